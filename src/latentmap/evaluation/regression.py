@@ -1,0 +1,76 @@
+"""The nonparametric regression behind every R² that we report."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from latentmap.data.rows import Array
+
+_KNOTS = np.linspace(-3, 3, 19)
+_PENALTIES = np.logspace(-9, 1, 11)
+
+
+def normal_scores(values: Array) -> Array:
+    """Each column's ranks as standard normal quantiles, which no monotone map can alter."""
+    return np.asarray(ndtri(rankdata(values, axis=0) / (len(values) + 1)))
+
+
+def whitened(values: Array) -> Array:
+    """Uncorrelated columns of variance 1. Directions without variance are dropped."""
+    left, singular, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
+    return np.asarray(left[:, singular > 1e-7 * singular.max(initial=0)] * np.sqrt(len(values)))
+
+
+def predict(inputs: Array, targets: Array, train: Array) -> Array:
+    """Predictions for all rows of the targets' normal scores, fitted on the rows where `train` is true.
+
+    A ridge regression on a spline of each input and on random tanh features. It is fitted to the
+    targets as they are and to their normal scores, and a spline of both fits gives the answer,
+    since a smooth function can turn sharp once its values are replaced by ranks.
+    """
+    scores = normal_scores(targets)
+    white = whitened(inputs / _spread(inputs))
+    if not white.shape[1]:
+        return np.broadcast_to(scores[train].mean(axis=0), scores.shape)
+    random = np.random.default_rng(0)
+    width = int(np.clip(train.sum() // 12, 10, 500))
+    directions = random.standard_normal((white.shape[1], width)) * random.uniform(0.3, 2, width)
+    bumps = np.tanh(white @ directions / np.sqrt(white.shape[1]) + random.normal(0, 1.2, width))
+    basis = np.hstack([10 * white, bumps, *([_hinges(normal_scores(inputs))] if inputs.shape[1] <= 20 else [])])
+    first = normal_scores(_ridge(basis, np.hstack([targets / _spread(targets), scores]), train))
+    count = targets.shape[1]
+    refined = [_ridge(_hinges(first[:, [i, count + i]]), scores[:, [i]], train) for i in range(count)]
+    return np.hstack(refined)
+
+
+def r_squared(inputs: Array, targets: Array, train: Array) -> Array:
+    """For each target, on normal scores, on the rows where `train` is false."""
+    actual = normal_scores(targets)[~train]
+    error = ((actual - predict(inputs, targets, train)[~train]) ** 2).mean(axis=0)
+    return np.asarray(1 - error / np.maximum(actual.var(axis=0), 1e-12))
+
+
+def _spread(values: Array) -> Array:
+    spread = values.std(axis=0)
+    return np.asarray(np.where(spread > 0, spread, 1))
+
+
+def _hinges(values: Array) -> Array:
+    return np.hstack([values, np.maximum(values[:, :, None] - _KNOTS, 0).reshape(len(values), -1)])
+
+
+def _ridge(basis: Array, targets: Array, train: Array) -> Array:
+    """Each target gets the penalty that generalised cross-validation likes best."""
+    basis = basis - basis[train].mean(axis=0)
+    mean, rows = targets[train].mean(axis=0), int(train.sum())
+    centred, seen = targets[train] - mean, basis[train]
+    variances, axes = np.linalg.eigh(seen.T @ seen / rows)
+    variances = np.maximum(variances, 0)
+    moments = axes.T @ (seen.T @ centred) / rows
+    gains = 1 / (variances + _PENALTIES[:, None])
+    errors = centred.var(axis=0) - (2 * gains - variances * gains**2) @ moments**2
+    freedom = np.maximum(1 - 1.4 * (variances * gains).sum(axis=1) / rows, 1e-3)
+    best = np.argmin(np.maximum(errors, 0) / freedom[:, None] ** 2, axis=0)
+    return np.asarray(basis @ (axes @ (gains[best].T * moments)) + mean)

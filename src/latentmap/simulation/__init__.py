@@ -1,0 +1,1 @@
+"""Synthetic data: random models of a study, and ColorMNISTBar."""

@@ -1,0 +1,235 @@
+"""Checks a study document, and turns it into the fields of a `Study`."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from latentmap import limits
+from latentmap.errors import LatentmapError, Place, listed, unknown
+from latentmap.graph import Graph, parse_graph, read_graph
+from latentmap.study.document import Node
+from latentmap.study.parts import Candidate, Dataset, DataSource, Domain, Kind, Mechanism
+
+FORMAT = 1
+DEFAULT_DOMAIN = "default"
+_KEYS = (
+    *("format", "graph", "dims", "domains", "datasets", "features", "truth", "split_by"),
+    *("goals", "candidates", "cannot_intervene"),
+)
+_PART_KEYS = ("sheet", "array", "obsm", "layer", "part")
+_NOTHING = Node(None, Place())
+
+
+def read_fields(root: Node, folder: Path) -> dict[str, Any]:
+    """`folder` is what relative paths start from."""
+    top = root.mapping("a study")
+    if "format" in top and top["format"].number("format", 1, whole=True) > FORMAT:
+        raise top["format"].error("this study was written by a newer latentmap", "upgrade latentmap")
+    root.mapping("a study", _KEYS)
+    if "graph" not in top:
+        raise root.error("the study has no graph", "add a line such as:  graph: A -> B")
+    reader = _Reader(_graph(top["graph"], folder), folder)
+    section = {key: top.get(key, _NOTHING) for key in _KEYS}
+    domains = reader.domains(section["domains"])
+    truth = reader.truth(section["truth"], dims := reader.dims(section["dims"]))
+    return {
+        "graph": reader.graph,
+        "dims": dims,
+        "domains": domains,
+        "datasets": reader.datasets(section["datasets"], domains),
+        "features": _features(section["features"], truth),
+        "truth": truth,
+        "split_by": None if section["split_by"].value is None else section["split_by"].text("split_by"),
+        "goals": reader.goals(section["goals"]),
+        "candidates": reader.candidates(section["candidates"], domains),
+        "cannot_intervene": tuple(map(reader.latent, section["cannot_intervene"].items())),
+    }
+
+
+def read_goals(node: Node, graph: Graph) -> dict[str, tuple[str, ...]]:
+    return _Reader(graph, Path()).goals(node)
+
+
+def _graph(node: Node, folder: Path) -> Graph:
+    if isinstance(node.value, Graph):
+        return node.value
+    if isinstance(node.value, list):
+        return parse_graph("\n".join(item.text("an edge") for item in node.value), origin=node.place)
+    if not isinstance(node.value, dict):
+        text = node.text("the graph")
+        if len(text) < 200 and "." in text and len(text.split()) == 1 and (folder / text).is_file():
+            raise node.error(f"{text!r} is a file, not a graph", f"write:  graph: {{file: {text}}}")
+        return parse_graph(text, origin=node.place)
+    keys = node.mapping("the graph", ("file", "text", "keep_unobserved"))
+    keep = keys.get("keep_unobserved")
+    if keep and keep.text("keep_unobserved").lower() not in ("true", "false"):
+        raise keep.error("keep_unobserved is neither true nor false", "write one of the two")
+    keep_unobserved = bool(keep and keep.text("keep_unobserved").lower() == "true")
+    if ("file" in keys) == ("text" in keys):
+        raise node.error("the graph needs either `file` or `text`", "write:  graph: {file: model.dag}")
+    if "text" in keys:
+        return parse_graph(keys["text"].text("the graph"), keep_unobserved=keep_unobserved, origin=keys["text"].place)
+    path = _path(keys["file"], folder)
+    if not path.is_file():
+        raise keys["file"].error(f"no such file: {path}", "paths start from the study file's folder")
+    return read_graph(path, keep_unobserved=keep_unobserved)
+
+
+def _path(node: Node, folder: Path) -> Path:
+    text = node.text("a path")
+    if "\0" in text or max(map(len, text.replace("\\", "/").split("/"))) > 255:
+        raise node.error(f"{text[:40]!r} cannot be a path", "name a file")
+    path = folder / text
+    return folder / text.replace("\\", "/") if "\\" in text and not path.exists() else path
+
+
+def _features(node: Node, truth: Mapping[str, tuple[str, ...]]) -> tuple[str, ...] | None:
+    seen: dict[str, None] = {}
+    true_columns = {column.strip().casefold() for columns in truth.values() for column in columns}
+    for item in node.items():
+        name = item.text("a feature")
+        if name in seen:
+            raise item.error(f"the feature {name!r} is listed twice", "remove one")
+        if name.strip().casefold() in true_columns:
+            raise item.error(f"{name!r} is both a feature and truth", "training must not see truth: remove one")
+        seen[name] = None
+    return tuple(seen) or None
+
+
+class _Reader:
+    def __init__(self, graph: Graph, folder: Path) -> None:
+        self.graph, self.folder = graph, folder
+        self.spellings = {unicodedata.normalize("NFC", node): node for node in graph.nodes}
+
+    def named(self, name: str, place: Place | None) -> str:
+        latent = self.spellings.get(unicodedata.normalize("NFC", name))
+        if latent is None:
+            raise unknown("latent", name, self.graph.nodes, place)
+        return latent
+
+    def latent(self, node: Node) -> str:
+        return self.named(node.text("a latent"), node.place)
+
+    def by_latent(self, node: Node, what: str) -> dict[str, Node]:
+        return {self.named(name, value.key_place): value for name, value in node.mapping(what).items()}
+
+    def dims(self, node: Node) -> dict[str, int]:
+        given = self.by_latent(node, "dims")
+        dims = dict.fromkeys(self.graph.nodes, 1)
+        dims |= {name: int(size.number(f"the size of {name}", 1, whole=True)) for name, size in given.items()}
+        limits.require_at_most(sum(dims.values()), limits.LATENT_DIMENSIONS, "latent dimensions", node.place)
+        return dims
+
+    def mechanisms(self, node: Node, kind: Kind, owner: str | None) -> list[Mechanism]:
+        found: dict[str, Mechanism] = {}
+        for item in node.items():
+            is_labelled = isinstance(item.value, dict)
+            labels = self.by_latent(item, kind) if is_labelled else {self.latent(item): _NOTHING}
+            for latent, label in labels.items():
+                if latent in found:
+                    raise item.error(f"{latent!r} is listed twice", "remove one")
+                if label.value is None:
+                    found[latent] = Mechanism(latent, kind, owner=owner)
+                else:
+                    found[latent] = Mechanism(latent, kind, label.text("a mechanism's label"))
+        return list(found.values())
+
+    def interventions(self, keys: Mapping[str, Node], owner: str | None) -> tuple[Mechanism, ...]:
+        soft = self.mechanisms(keys.get("soft", _NOTHING), "soft", owner)
+        hard = self.mechanisms(keys.get("hard", _NOTHING), "hard", owner)
+        if both := sorted({change.latent for change in soft} & {change.latent for change in hard}):
+            raise keys["hard"].error(
+                f"{listed(map(repr, both))} cannot be both soft and hard in one dataset",
+                "keep hard if the latent no longer depends on its causes, and soft if it does",
+            )
+        return (*soft, *hard)
+
+    def domains(self, node: Node) -> dict[str, Domain]:
+        domains = {}
+        for name, entry in node.mapping("domains").items():
+            shifts = entry.mapping(f"the domain {name!r}", ("shifts",)).get("shifts", _NOTHING)
+            domains[name] = Domain(name, tuple(self.mechanisms(shifts, "shift", name)))
+        return domains or {DEFAULT_DOMAIN: Domain(DEFAULT_DOMAIN)}
+
+    def domain_of(self, entry: Node, keys: Mapping[str, Node], domains: Mapping[str, Domain]) -> str:
+        if "domain" not in keys:
+            if len(domains) > 1:
+                raise entry.error("no domain is named here", f"add `domain:` with one of {listed(domains)}")
+            return next(iter(domains))
+        name = keys["domain"].text("the domain")
+        if name not in domains:
+            raise unknown("domain", name, domains, keys["domain"].place)
+        return name
+
+    def datasets(self, node: Node, domains: Mapping[str, Domain]) -> dict[str, Dataset]:
+        entries = node.mapping("datasets")
+        limits.require_at_most(len(entries), limits.DATASETS, "datasets", node.place)
+        datasets = {}
+        for name, entry in entries.items():
+            keys = entry.mapping(f"the dataset {name!r}", ("domain", "soft", "hard", "data"))
+            domain = self.domain_of(entry, keys, domains)
+            source = self.source(keys.get("data", _NOTHING))
+            datasets[name] = Dataset(name, domain, self.interventions(keys, name), source)
+        return datasets
+
+    def source(self, node: Node) -> DataSource | None:
+        if not isinstance(node.value, dict):
+            return None if node.value is None else DataSource(_path(node, self.folder))
+        keys = node.mapping("data", ("file", "where", "labels", *_PART_KEYS))
+        parts = [keys[key].text(key) for key in _PART_KEYS if key in keys]
+        if "file" not in keys or len(parts) > 1:
+            raise node.error("data needs a `file`, and at most one part of it", "write: {file: all.csv, where: ...}")
+        where = {
+            column: tuple(value.text(f"the value of {column!r}") for value in values.items() or [values])
+            for column, values in keys.get("where", _NOTHING).mapping("where").items()
+        }
+        labels = _path(keys["labels"], self.folder) if "labels" in keys else None
+        return DataSource(_path(keys["file"], self.folder), where, next(iter(parts), None), labels)
+
+    def truth(self, node: Node, dims: Mapping[str, int]) -> dict[str, tuple[str, ...]]:
+        truth = {}
+        for latent, entry in self.by_latent(node, "truth").items():
+            truth[latent] = tuple(item.text("a truth column") for item in entry.items())
+            if not 1 <= len(truth[latent]) <= dims[latent]:
+                cause = f"{latent!r} has {dims[latent]} dimensions, but {len(truth[latent])} truth columns"
+                raise entry.error(cause, "name one column a dimension")
+        return truth
+
+    def goals(self, node: Node) -> dict[str, tuple[str, ...]]:
+        entries = dict.fromkeys(self.graph.nodes, node) if node.value == "all" else self.by_latent(node, "goals")
+        goals = {}
+        for latent, entry in entries.items():
+            if entry.value == "all":
+                goals[latent] = tuple(other for other in self.graph.nodes if other != latent)
+                continue
+            goals[latent] = tuple(dict.fromkeys(map(self.latent, entry.items())))
+            if latent in goals[latent] or entry.value is None:
+                raise entry.error(f"the goal for {latent!r} must name other latents", "list them, or write `all`")
+        return goals
+
+    def candidates(self, node: Node, domains: Mapping[str, Domain]) -> tuple[Candidate, ...] | None:
+        """None stands for the default candidates; an empty list means that nothing can be run."""
+        return None if node.value is None else tuple(self.candidate(entry, domains) for entry in node.items())
+
+    def candidate(self, entry: Node, domains: Mapping[str, Domain]) -> Candidate:
+        keys = entry.mapping("a candidate", ("name", "domain", "shifts", "soft", "hard", "cost", "at_most"))
+        shifts = None
+        if "shifts" in keys:
+            shifts = tuple(self.mechanisms(keys["shifts"], "shift", None))
+            domain = keys["domain"].text("the domain") if "domain" in keys else "new_domain"
+            if "domain" in keys and domain in domains:
+                cause = f"`shifts` describes a new domain, but {domain!r} exists"
+                raise LatentmapError(cause, "give the new domain a new name", keys["domain"].place)
+        else:
+            domain = self.domain_of(entry, keys, domains)
+        return Candidate(
+            domain,
+            self.interventions(keys, None),
+            shifts,
+            cost=keys["cost"].number("cost", 0) if "cost" in keys else 1,
+            at_most=int(keys["at_most"].number("at_most", 0, whole=True)) if "at_most" in keys else None,
+            name=keys["name"].text("name") if "name" in keys else None,
+        )

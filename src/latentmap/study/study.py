@@ -1,0 +1,126 @@
+"""The study: a causal graph over the latents, and the datasets at hand."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from latentmap import files
+from latentmap.display import Displayable
+from latentmap.errors import LatentmapError, unknown
+from latentmap.graph import Graph
+from latentmap.study import document, schema, selection, writing
+from latentmap.study.parts import Candidate, Dataset, Domain, Mechanism
+
+Goals = Mapping[str, Iterable[str] | str] | str
+"""From a latent to those that it is to be disentangled from, or "all"; or "all" for every pair."""
+
+
+@dataclass(frozen=True, repr=False)
+class Study(Displayable):
+    """Build one with `load`, `from_dict` or `from_s_nodes`, which check it.
+
+    >>> study = Study.from_dict({"graph": "A -> B", "datasets": {"plain": {}, "trial": {"hard": ["B"]}}})
+    >>> print(study.mechanism("trial", "B"))
+    hard B (trial)
+    """
+
+    graph: Graph
+    dims: Mapping[str, int]
+    domains: Mapping[str, Domain]
+    datasets: Mapping[str, Dataset]
+    features: tuple[str, ...] | None
+    truth: Mapping[str, tuple[str, ...]]
+    split_by: str | None
+    goals: Mapping[str, tuple[str, ...]]
+    candidates: tuple[Candidate, ...] | None
+    cannot_intervene: tuple[str, ...]
+
+    @classmethod
+    def load(cls, path: files.PathLike) -> Study:
+        """From a YAML or JSON file."""
+        root = document.from_text(files.read_text(Path(path)), str(path))
+        return cls(**schema.read_fields(root, Path(path).absolute().parent))
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any], *, folder: files.PathLike = ".") -> Study:
+        """From the study file's structure. `graph` may also be a `Graph`. Paths start from `folder`."""
+        return cls(**schema.read_fields(document.from_python(content), Path(folder).absolute()))
+
+    @classmethod
+    def from_s_nodes(
+        cls, graph: Graph | str, s_nodes: Mapping[tuple[str, str], Iterable[str]], **content: Any
+    ) -> Study:
+        """From the paper's selection diagram: for pairs of domains, the latents that differ.
+
+        A pair that is not listed has no S-node. Other keywords are the study file's keys.
+        """
+        return cls.from_dict({"graph": graph, "domains": selection.domains_from(s_nodes), **content})
+
+    def to_dict(self, *, folder: files.PathLike | None = None) -> dict[str, Any]:
+        """The study file's structure, with paths relative to `folder`, or absolute without one."""
+        return writing.to_document(self, None if folder is None else Path(folder))
+
+    def save(self, path: files.PathLike, *, force: bool = False) -> None:
+        files.require_unused(Path(path), force)
+        content = self.to_dict(folder=Path(path).parent)
+        is_json = Path(path).suffix.lower() == ".json"
+        files.write_text(Path(path), files.json_text(content) if is_json else writing.to_yaml(content))
+
+    @property
+    def latents(self) -> tuple[str, ...]:
+        return self.graph.nodes
+
+    def dataset(self, name: str) -> Dataset:
+        if name not in self.datasets:
+            raise unknown("dataset", name, self.datasets)
+        return self.datasets[name]
+
+    def changes(self, dataset: str) -> dict[str, Mechanism]:
+        """The dataset's mechanisms that are not the default. An intervention overrides a shift."""
+        entry = self.dataset(dataset)
+        return {change.latent: change for change in (*self.domains[entry.domain].shifts, *entry.interventions)}
+
+    def mechanism(self, dataset: str, latent: str) -> Mechanism:
+        self.graph.require_nodes([latent])
+        return self.changes(dataset).get(latent) or Mechanism(latent)
+
+    def cut_graph(self, dataset: str) -> Graph:
+        return self.graph.cut(self.dataset(dataset).hard)
+
+    @cached_property
+    def regimes(self) -> tuple[tuple[str, ...], ...]:
+        """The datasets, grouped so that replicates, which have all mechanisms in common, stand together."""
+        groups: dict[frozenset[Mechanism], list[str]] = {}
+        for name in self.datasets:
+            groups.setdefault(frozenset(self.changes(name).values()), []).append(name)
+        return tuple(map(tuple, groups.values()))
+
+    def with_datasets(self, names: Iterable[str]) -> Study:
+        """The study with these datasets only."""
+        return replace(self, datasets={name: self.dataset(name) for name in names})
+
+    def goal_pairs(self, goals: Goals | None = None) -> tuple[tuple[str, str], ...]:
+        """Each (latent, other) of `goals`, or of the study's own."""
+        wanted = self.goals if goals is None else schema.read_goals(document.from_python(goals, "goals"), self.graph)
+        return tuple((latent, other) for latent, others in wanted.items() for other in others)
+
+    def __repr__(self) -> str:
+        return f"<Study: {len(self.latents)} latents, {len(self.domains)} domains, {len(self.datasets)} datasets>"
+
+
+def coordinate_names(dims: Mapping[str, int]) -> dict[str, tuple[str, ...]]:
+    """The column names of each latent.
+
+    >>> coordinate_names({"Red": 1, "Rest": 2})
+    {'Red': ('Red',), 'Rest': ('Rest.1', 'Rest.2')}
+    """
+    names = {q: (q,) if size == 1 else tuple(f"{q}.{i + 1}" for i in range(size)) for q, size in dims.items()}
+    for name, count in Counter(name for group in names.values() for name in group).items():
+        if count > 1:
+            raise LatentmapError(f"{name!r} is a latent, and a coordinate of another", "rename one of the two")
+    return names

@@ -1,0 +1,92 @@
+"""A study as a document that `schema` reads back unchanged."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import LiteralScalarString
+
+from latentmap.graph import to_dagitty
+from latentmap.study.parts import Candidate, Dataset, DataSource, Mechanism
+from latentmap.study.schema import DEFAULT_DOMAIN
+
+if TYPE_CHECKING:
+    from latentmap.study.study import Study
+
+
+def to_document(study: Study, folder: Path | None) -> dict[str, Any]:
+    """Paths are written relative to `folder`, or absolute without one."""
+    implicit = list(study.domains) == [DEFAULT_DOMAIN] and not study.domains[DEFAULT_DOMAIN].shifts
+    document = {
+        "graph": to_dagitty(study.graph, wrapped=False),
+        "dims": {latent: size for latent, size in study.dims.items() if size > 1},
+        "domains": {} if implicit else {name: changes(domain.shifts) for name, domain in study.domains.items()},
+        "datasets": {name: _dataset(dataset, implicit, folder) for name, dataset in study.datasets.items()},
+        "features": list(study.features or ()),
+        "truth": {latent: _one_or_list(columns) for latent, columns in study.truth.items()},
+        "split_by": study.split_by,
+        "goals": {q: "all" if 1 < len(zs) == len(study.latents) - 1 else list(zs) for q, zs in study.goals.items()},
+        "cannot_intervene": list(study.cannot_intervene),
+    }
+    document = {key: value for key, value in document.items() if value}
+    if study.candidates is not None:
+        document["candidates"] = [_candidate(candidate) for candidate in study.candidates]
+    return document
+
+
+def to_yaml(document: dict[str, Any]) -> str:
+    yaml = YAML()
+    yaml.default_flow_style, yaml.width = None, 110
+    graph = document["graph"]
+    printable = graph.replace("\n", "").isprintable()
+    stream = io.StringIO()
+    yaml.dump(document | {"graph": LiteralScalarString(graph) if printable else graph}, stream)
+    return stream.getvalue()
+
+
+def changes(mechanisms: Iterable[Mechanism]) -> dict[str, Any]:
+    """The `shifts`, `soft` and `hard` keys: a list, or a mapping where any mechanism has a label."""
+    labels: dict[str, dict[str, str | None]] = {}
+    for mechanism in mechanisms:
+        key = "shifts" if mechanism.kind == "shift" else mechanism.kind
+        labels.setdefault(key, {})[mechanism.latent] = mechanism.label
+    return {key: entries if any(entries.values()) else list(entries) for key, entries in labels.items()}
+
+
+def _one_or_list(values: tuple[str, ...]) -> str | list[str]:
+    return values[0] if len(values) == 1 else list(values)
+
+
+def _dataset(dataset: Dataset, implicit_domain: bool, folder: Path | None) -> dict[str, Any]:
+    entry = ({} if implicit_domain else {"domain": dataset.domain}) | changes(dataset.interventions)
+    return entry | ({"data": _source(dataset.data, folder)} if dataset.data else {})
+
+
+def _source(source: DataSource, folder: Path | None) -> str | dict[str, Any]:
+    entry = {
+        "file": _path(source.file, folder),
+        "where": {column: _one_or_list(values) for column, values in source.where.items()},
+        "part": source.part,
+        "labels": source.labels and _path(source.labels, folder),
+    }
+    entry = {key: value for key, value in entry.items() if value}
+    return entry if len(entry) > 1 else _path(source.file, folder)
+
+
+def _path(path: Path, folder: Path | None) -> str:
+    path = path.parent.resolve() / path.name
+    if folder is None or folder.resolve().drive != path.drive:
+        return path.as_posix()
+    return Path(os.path.relpath(path, folder.resolve())).as_posix()
+
+
+def _candidate(candidate: Candidate) -> dict[str, Any]:
+    entry = {"name": candidate.name, "domain": candidate.domain, "shifts": None if candidate.shifts is None else []}
+    entry |= changes([*(candidate.shifts or ()), *candidate.interventions])
+    entry_with_costs = entry | {"cost": candidate.cost, "at_most": candidate.at_most}
+    return {key: value for key, value in entry_with_costs.items() if value is not None}
