@@ -1,0 +1,117 @@
+"""A study as the rules see it: numbered coordinates, factors, and the contrasts between datasets."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from latentmap.identification.bits import mask_of, members
+from latentmap.identification.ranks import PRIME, Generic, Row, cancelling, connected, reduced, subtract
+from latentmap.study import Study
+from latentmap.study.factors import Factor, departures
+
+# Once a vector has more coordinates than there are changing factors around it, further ones
+# alter no rank. Those beyond this many are left out.
+_COORDINATES_KEPT = 12
+
+
+@dataclass(eq=False)
+class Block:
+    """Contrasts that have no factor in common with any others, as combinations of log factors."""
+
+    rows: list[Row[int]]
+    factors: frozenset[int]
+    scope: int
+    _cancelled: dict[frozenset[int], list[Row[int]]] = field(default_factory=dict)
+
+    def cancelling(self, factors: frozenset[int]) -> list[Row[int]]:
+        if factors not in self._cancelled:
+            self._cancelled[factors] = cancelling(self.rows, factors)
+        return self._cancelled[factors]
+
+
+class Evidence:
+    """Sets of coordinates are bit masks. Factors that no contrast can leave play no part.
+
+    Attributes:
+        span: The coordinates of each latent.
+        latent: The latent of each coordinate.
+        scopes: The coordinates in each factor's scope.
+        factors_on: For each coordinate, the changing factors with it in their scope.
+        neighbours: For each coordinate, the others in those scopes.
+        cuts: Each distinct set of hard targets, with one dataset that has it.
+    """
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.generic = Generic()
+        self.factors, contrasts = _contrasts(study)
+        basis = list(reduced(contrasts).values())
+        changing = {number for row in basis for number in row}
+        around = Counter(latent for number in changing for latent in self.factors[number].scope)
+
+        self.latent: list[str] = []
+        self.span: dict[str, int] = {}
+        for name, size in study.dims.items():
+            kept = min(size, max(_COORDINATES_KEPT, around[name] + 1))
+            self.span[name] = ((1 << kept) - 1) << len(self.latent)
+            self.latent += [name] * kept
+        self.size = len(self.latent)
+        self.everything = (1 << self.size) - 1
+        self.shortened = self.mask(name for name, span in self.span.items() if span.bit_count() < study.dims[name])
+
+        self.scopes = [self.mask(factor.scope) for factor in self.factors]
+        self.scope_members = [members(scope) for scope in self.scopes]
+        self.blocks = [self._block(rows) for rows in connected(basis)]
+        self.blocks_on: list[list[Block]] = [[] for _ in self.latent]
+        for block in self.blocks:
+            for coordinate in members(block.scope):
+                self.blocks_on[coordinate].append(block)
+        self.factors_on: list[set[int]] = [set() for _ in self.latent]
+        self.neighbours = [0] * self.size
+        for number in changing:
+            for coordinate in self.scope_members[number]:
+                self.factors_on[coordinate].add(number)
+                self.neighbours[coordinate] |= self.scopes[number] & ~(1 << coordinate)
+
+        graph = study.graph
+        self.parents = [self.mask(graph.parents[name]) for name in self.latent]
+        self.children = [self.mask(graph.children[name]) for name in self.latent]
+        self.spouses = [self.mask(graph.spouses[name]) for name in self.latent]
+        self.siblings = [self.span[name] for name in self.latent]
+        self.cuts = {self.mask(dataset.hard): name for name, dataset in reversed(study.datasets.items())}
+
+    def mask(self, latents: Iterable[str]) -> int:
+        mask = 0
+        for name in latents:
+            mask |= self.span[name]
+        return mask
+
+    def names(self, mask: int) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.latent[coordinate] for coordinate in members(mask)))
+
+    @cached_property
+    def scalars(self) -> int:
+        return mask_of(coordinate for coordinate, span in enumerate(self.siblings) if span.bit_count() == 1)
+
+    def _block(self, rows: list[Row[int]]) -> Block:
+        numbers = frozenset(number for row in rows for number in row)
+        scope = 0
+        for number in numbers:
+            scope |= self.scopes[number]
+        return Block(rows, numbers, scope)
+
+
+def _contrasts(study: Study) -> tuple[list[Factor], list[Row[int]]]:
+    """Each regime minus the plainest one. These span all contrasts, whichever baseline is taken."""
+    numbers: dict[Factor, int] = {}
+    rows = []
+    for name, *_ in study.regimes:
+        signs = departures(study.graph, study.changes(name))
+        rows.append({numbers.setdefault(factor, len(numbers)): sign % PRIME for factor, sign in signs.items()})
+    rows.sort(key=len)
+    for row in rows[1:]:
+        subtract(row, 1, rows[0])
+    return list(numbers), rows[1:]

@@ -1,0 +1,68 @@
+"""First order: Prop. 3, Lemma 2 and Lemma 7, as a rank condition.
+
+A contrast that cancels every factor with z in its scope does not vary with z, so neither does its
+image in the learned model. By the chain rule, Σ_q (∂ contrast / ∂q̂) · J[q,z] = 0.
+"""
+
+from __future__ import annotations
+
+from latentmap.identification.bits import mask_of, members
+from latentmap.identification.evidence import Block, Evidence
+from latentmap.identification.ranks import PRIME, Row, forced, reduced, solve_densely
+from latentmap.identification.state import State, Step
+
+
+class FirstOrder:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self._gradients: dict[tuple[Block, frozenset[int]], list[Row[int]]] = {}
+        self._solved: dict[tuple[frozenset[int], int], int] = {}
+
+    def apply(self, state: State, among: int) -> None:
+        for z in members(among):
+            unknowns = state.dependents[z]
+            if unknowns & (unknowns - 1) and (zeros := self.forced(z, unknowns)):
+                state.apply(Step("first order", zeros, 1 << z, (z,)))
+
+    def forced(self, z: int, unknowns: int) -> int:
+        """The q among `unknowns` whose J[q,z] must be zero, if it is zero for all other q."""
+        cancelled = frozenset(self.evidence.factors_on[z])
+        if (cancelled, unknowns) not in self._solved:
+            zeros = mask_of(forced(self._equations(cancelled, unknowns)))
+            self._solved[cancelled, unknowns] = zeros
+            self._solved[cancelled, unknowns & ~zeros] = 0
+        return self._solved[cancelled, unknowns]
+
+    def pinned(self) -> tuple[int, int]:
+        """The coordinates that cannot move while all density ratios stay put, and the rank of those ratios."""
+        rows = self._equations(frozenset(), self.evidence.everything)
+        if len(rows) > 30:
+            zeros, rank = solve_densely(rows)
+            return mask_of(zeros), rank
+        basis = reduced(rows)
+        return mask_of(pivot for pivot, row in basis.items() if len(row) == 1), len(basis)
+
+    def _equations(self, cancelled: frozenset[int], unknowns: int) -> list[Row[int]]:
+        rows = []
+        for block in self.evidence.blocks:
+            if block.scope & unknowns:
+                gradients = self._block_gradients(block, block.factors & cancelled)
+                if block.scope & ~unknowns:
+                    rows += [{q: g for q, g in row.items() if unknowns >> q & 1} for row in gradients]
+                else:
+                    rows += map(dict, gradients)
+        return rows
+
+    def _block_gradients(self, block: Block, cancelled: frozenset[int]) -> list[Row[int]]:
+        if (block, cancelled) not in self._gradients:
+            rows = [self._gradient(contrast) for contrast in block.cancelling(cancelled)]
+            # Reducing a small block once makes every system that it enters sparser.
+            self._gradients[block, cancelled] = list(reduced(rows).values()) if block.scope.bit_count() < 20 else rows
+        return self._gradients[block, cancelled]
+
+    def _gradient(self, contrast: Row[int]) -> Row[int]:
+        generic, row = self.evidence.generic, dict[int, int]()
+        for factor, weight in contrast.items():
+            for q in self.evidence.scope_members[factor]:
+                row[q] = (row.get(q, 0) + weight * generic[factor, q]) % PRIME
+        return row

@@ -1,0 +1,158 @@
+"""Exact linear algebra modulo a large prime, on sparse rows.
+
+A random number modulo the prime stands for a generic real: it is a root of a given polynomial of
+degree n with probability at most n / 2^61.
+"""
+
+from __future__ import annotations
+
+import random
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import TypeVar
+
+PRIME = 2**61 - 1
+_DENSE_FROM = 14  # rows; below it, plain Python beats handing the system to FLINT
+
+Key = TypeVar("Key", bound=Hashable)
+Row = dict[Key, int]
+
+
+class Generic(dict[Hashable, int]):
+    """A random non-zero number for each key, from a fixed seed."""
+
+    def __init__(self) -> None:
+        self._random = random.Random(0)
+
+    def __missing__(self, key: Hashable) -> int:
+        self[key] = value = self._random.getrandbits(60) + 1
+        return value
+
+
+def subtract(row: Row[Key], multiple: int, other: Mapping[Key, int]) -> None:
+    """row -= multiple · other, in place."""
+    for key, value in other.items():
+        if result := (row.get(key, 0) - multiple * value) % PRIME:
+            row[key] = result
+        else:
+            row.pop(key, None)
+
+
+def reduced(rows: Iterable[Mapping[Key, int]]) -> dict[Key, Row[Key]]:
+    """A basis of the rows' span, by pivot. A pivot is 1 in its own row and absent from the others.
+
+    >>> sorted(map(len, reduced([{"x": 1, "y": 2}, {"x": 2, "y": 4}, {"z": 5}]).values()))
+    [1, 2]
+    """
+    basis: dict[Key, Row[Key]] = {}
+    holders: defaultdict[Key, set[Key]] = defaultdict(set)  # the pivots whose rows have held a key
+    for given in rows:
+        row = dict(given)
+        for key in [key for key in row if key in basis]:
+            subtract(row, row[key], basis[key])
+        if not row:
+            continue
+        pivot = min(reversed(row), key=lambda key: len(holders[key]))  # the rarest key causes least fill
+        if row[pivot] != 1:
+            inverse = pow(row[pivot], -1, PRIME)
+            row = {key: value * inverse % PRIME for key, value in row.items()}
+        changed = [other for other in holders.pop(pivot) if pivot in basis[other]]
+        for other in changed:
+            subtract(basis[other], basis[other][pivot], row)
+        for key in row:
+            holders[key].update(changed, (pivot,))
+        basis[pivot] = row
+    return basis
+
+
+def cancelling(rows: Iterable[Mapping[Key, int]], keys: Iterable[Key]) -> list[Row[Key]]:
+    """Rows that span the combinations of `rows` in which all `keys` are zero."""
+    left = [dict(row) for row in rows]
+    for key in keys:
+        holding = [row for row in left if key in row]
+        if holding:
+            pivot = min(holding, key=len)
+            inverse = pow(pivot[key], -1, PRIME)
+            for row in holding:
+                if row is not pivot:
+                    subtract(row, row[key] * inverse, pivot)
+            left = [row for row in left if row and row is not pivot]
+    return left
+
+
+def connected(rows: list[Row[Key]]) -> Iterator[list[Row[Key]]]:
+    """The rows in groups that have no key in common."""
+    holders: defaultdict[Key, list[int]] = defaultdict(list)
+    for number, row in enumerate(rows):
+        for key in row:
+            holders[key].append(number)
+    seen: set[int] = set()
+    for start in range(len(rows)):
+        if start in seen:
+            continue
+        group = [start]
+        seen.add(start)
+        for number in group:
+            for key in rows[number]:
+                group += (fresh := [other for other in holders.pop(key, ()) if other not in seen])
+                seen.update(fresh)
+        yield [rows[number] for number in group]
+
+
+def forced(rows: list[Row[Key]]) -> set[Key]:
+    """The unknowns that are zero in every solution of the homogeneous system. Uses up the rows.
+
+    >>> sorted(forced([{"x": 1, "y": 1}, {"x": 1, "y": 2}, {"x": 1, "u": 1, "v": 1}]))
+    ['x', 'y']
+    """
+    holders: defaultdict[Key, list[Row[Key]]] = defaultdict(list)
+    for row in rows:
+        for key in row:
+            holders[key].append(row)
+    zeros: set[Key] = set()
+    single = [row for row in rows if len(row) == 1]
+    for row in single:
+        for key in list(row):
+            zeros.add(key)
+            for other in holders.pop(key):
+                del other[key]
+                if len(other) == 1:
+                    single.append(other)
+    _drop_satisfiable(rows, holders)
+    for group in connected([row for row in rows if row]):
+        if len(group) >= _DENSE_FROM:
+            zeros.update(solve_densely(group)[0])
+        elif len(group) > 1:
+            zeros.update(pivot for pivot, row in reduced(group).items() if len(row) == 1)
+    return zeros
+
+
+def _drop_satisfiable(rows: list[Row[Key]], holders: Mapping[Key, list[Row[Key]]]) -> None:
+    """Empty each row with two unknowns of its own: they satisfy it, and neither is forced."""
+    counts = {key: len(held) for key, held in holders.items()}
+    waiting = list(rows)
+    while waiting:
+        row = waiting.pop()
+        if [counts[key] for key in row].count(1) > 1:
+            keys = list(row)
+            row.clear()
+            for key in keys:
+                counts[key] -= 1
+                if counts[key] == 1:
+                    waiting += [other for other in holders[key] if other]
+
+
+def solve_densely(rows: list[Row[Key]]) -> tuple[list[Key], int]:
+    """The forced unknowns, which are those that are zero in a random solution, and the rank."""
+    from flint import nmod_mat
+
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    column = {key: number for number, key in enumerate(keys)}
+    matrix = nmod_mat(len(rows), len(keys), PRIME)
+    for number, row in enumerate(rows):
+        for key, value in row.items():
+            matrix[number, column[key]] = value
+    basis, nullity = matrix.nullspace()
+    weights = Generic()
+    solution = basis * nmod_mat(len(keys), 1, [weights[key] for key in keys], PRIME)
+    return [key for number, key in enumerate(keys) if not int(solution[number, 0])], len(keys) - nullity

@@ -1,0 +1,93 @@
+"""Second order: Prop. 4, Cor. 1 and Lemma 3 as a rank condition, and one step beyond them.
+
+A contrast that cancels every factor with both i and j in its scope has no mixed derivative in
+them. In the learned model, that is one linear equation in each ∂²q̂/∂i∂j, each square
+J[q,i]·J[q,j], and each cross term J[k,i]·J[r,j] + J[r,i]·J[k,j].
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from latentmap.identification.bits import members, union
+from latentmap.identification.evidence import Block, Evidence
+from latentmap.identification.ranks import PRIME, Row, forced
+from latentmap.identification.state import State, Step
+
+Term = tuple[int, int]
+"""(q, q) is the square of q; (k, r) with k < r a cross term; (-1, q) the second derivative of q̂."""
+
+
+class SecondOrder:
+    """With `paper_only`, cross terms prove nothing."""
+
+    def __init__(self, evidence: Evidence, paper_only: bool) -> None:
+        self.evidence, self.paper_only = evidence, paper_only
+        self._solved: dict[tuple[frozenset[int], int, int], frozenset[Term]] = {}
+        self._rows: dict[tuple[Block, frozenset[int], int, int], list[Row[Term]]] = {}
+
+    def apply(self, state: State, among: int) -> None:
+        for i in members(among):
+            if (learned := state.matching[i]) is None:
+                continue
+            for j in members(self.worth_trying(state, learned) & ~(1 << i)):
+                for step in self.consequences(state, i, j, learned):
+                    state.apply(step)
+                if not state.dep[learned] >> i & 1:
+                    return
+
+    def worth_trying(self, state: State, learned: int) -> int:
+        """The j that a rule could remove from `learned` or from a neighbour."""
+        if not self.evidence.factors_on[learned]:
+            return 0
+        return state.dep[learned] | (0 if self.paper_only else union(state.dep, self.evidence.neighbours[learned]))
+
+    def consequences(self, state: State, i: int, j: int, learned: int) -> Iterator[Step]:
+        """The removals for the pair (i, j), supposing J[learned, i] ≠ 0."""
+        on_i, on_j = state.dependents[i], state.dependents[j]
+        partners = 0 if self.paper_only else self.evidence.neighbours[learned] & on_j
+        if not partners and not on_j >> learned & 1:
+            return
+        zeros = self.forced(i, j, on_i, on_j)
+        if (learned, learned) in zeros:
+            on_j &= ~(1 << learned)
+            yield Step("second order (a)", 1 << learned, 1 << j, (i, j))
+        for r in members(partners) if zeros else ():
+            if (min(learned, r), max(learned, r)) in zeros and not (on_i >> r & 1 and on_j >> learned & 1):
+                yield Step("second order (b)", 1 << r, 1 << j, (i, j))
+
+    def forced(self, i: int, j: int, on_i: int, on_j: int) -> frozenset[Term]:
+        """`on_i` and `on_j` are the learned coordinates that may depend on i and on j."""
+        evidence = self.evidence
+        cancelled = frozenset(evidence.factors_on[i] & evidence.factors_on[j])
+        key = (cancelled, min(on_i, on_j), max(on_i, on_j))
+        if key not in self._solved:
+            rarer = min(on_i, on_j, key=int.bit_count)
+            rows: list[Row[Term]] = []
+            for block in dict.fromkeys(block for q in members(rarer) for block in evidence.blocks_on[q]):
+                here_i, here_j = on_i & block.scope, on_j & block.scope
+                if here_i and here_j:
+                    rows += map(dict, self._equations(block, block.factors & cancelled, here_i, here_j))
+            self._solved[key] = frozenset(term for term in forced(rows) if term[0] >= 0)
+        return self._solved[key]
+
+    def _equations(self, block: Block, cancelled: frozenset[int], on_i: int, on_j: int) -> list[Row[Term]]:
+        key = (block, cancelled, min(on_i, on_j), max(on_i, on_j))
+        if key not in self._rows:
+            generic, terms = self.evidence.generic, dict[int, list[Term]]()
+            self._rows[key] = []
+            for contrast in block.cancelling(cancelled):
+                row: Row[Term] = {}
+                for factor, weight in contrast.items():
+                    if factor not in terms:
+                        terms[factor] = _terms(self.evidence.scopes[factor], on_i, on_j)
+                    for term in terms[factor]:
+                        row[term] = (row.get(term, 0) + weight * generic[factor, term]) % PRIME
+                self._rows[key].append(row)
+        return self._rows[key]
+
+
+def _terms(scope: int, on_i: int, on_j: int) -> list[Term]:
+    right = members(scope & on_j)
+    products = {(min(k, r), max(k, r)) for k in members(scope & on_i) for r in right}
+    return [*products, *((-1, q) for q in members(scope & on_i & on_j))]

@@ -1,0 +1,1 @@
+"""The flow, its prior, training, storage and editing: the only place with torch."""
