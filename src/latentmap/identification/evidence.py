@@ -44,7 +44,8 @@ class Evidence:
         cuts: Each distinct set of hard targets, with one dataset that has it.
     """
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, like: Evidence | None = None) -> None:
+        """With `like`, of the same study with more datasets, coordinates are numbered as they are there."""
         self.study = study
         self.generic = Generic()
         self.factors, contrasts = _contrasts(study)
@@ -56,6 +57,7 @@ class Evidence:
         self.span: dict[str, int] = {}
         for name, size in study.dims.items():
             kept = min(size, max(_COORDINATES_KEPT, around[name] + 1))
+            kept = like.span[name].bit_count() if like else kept
             self.span[name] = ((1 << kept) - 1) << len(self.latent)
             self.latent += [name] * kept
         self.size = len(self.latent)

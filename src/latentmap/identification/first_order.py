@@ -21,7 +21,7 @@ class FirstOrder:
     def apply(self, state: State, among: int) -> None:
         for z in members(among):
             unknowns = state.dependents[z]
-            if unknowns & (unknowns - 1) and (zeros := self.forced(z, unknowns)):
+            if unknowns != 1 << z and (zeros := self.forced(z, unknowns)):
                 state.apply(Step("first order", zeros, 1 << z, (z,)))
 
     def forced(self, z: int, unknowns: int) -> int:

@@ -29,9 +29,8 @@ class Independence:
         self._blankets: dict[tuple[int, int, int], tuple[int, int]] = {}
         self._ancestors: dict[tuple[int, int], int] = {}
 
-    def apply(self, state: State, among: int, groups: list[int]) -> None:
-        """`groups` holds, for each coordinate, those that it may be matched with."""
-        needs, images = _closure_steps(state, groups)
+    def apply(self, state: State, among: int) -> None:
+        needs, images = _closure_steps(state)
         for v in members(among & self.evidence.scalars):
             learned = state.matching[v]
             if learned is None or state.dep[learned] == 1 << v:
@@ -119,15 +118,22 @@ class Independence:
         return self._blankets[v, given, cut]
 
 
-def _closure_steps(state: State, groups: list[int]) -> tuple[list[int], list[int]]:
+def _closure_steps(state: State) -> tuple[list[int], list[int]]:
     """For each true coordinate, what a closed set must hold along with it, and its learned image.
 
-    A coordinate that is not matched yet brings its whole group, whose image is the group itself.
+    A coordinate that is not matched yet brings all such in its group, whose joint image is known.
     """
     needs, images = [], []
+    pools: dict[int, int] = {}
     for z, learned in enumerate(state.matching):
-        image = groups[z] if learned is None else 1 << learned
-        needs.append(union(state.dep, image) | (groups[z] if learned is None else 1 << z))
+        if learned is None:
+            image = state.groups[z] & state.free_learned
+            if image not in pools:
+                pools[image] = union(state.dep, image) | state.groups[z] & state.free_true
+            needs.append(pools[image])
+        else:
+            image = 1 << learned
+            needs.append(state.dep[learned] | 1 << z)
         images.append(image)
     return needs, images
 

@@ -36,6 +36,18 @@ class SecondOrder:
                 if not state.dep[learned] >> i & 1:
                     return
 
+    def could_fire(self, state: State, i: int, choices: list[int]) -> bool:
+        """Whether matching i with any of `choices` would remove something."""
+        others = 0
+        for learned in choices:
+            others |= self.worth_trying(state, learned)
+        return any(
+            any(self.consequences(state, i, j, learned))
+            for j in members(others & ~(1 << i))
+            if self.forced(i, j, state.dependents[i], state.dependents[j])
+            for learned in choices
+        )
+
     def worth_trying(self, state: State, learned: int) -> int:
         """The j that a rule could remove from `learned` or from a neighbour."""
         if not self.evidence.factors_on[learned]:
