@@ -1,0 +1,1 @@
+"""Which latents can be disentangled from which, and why. docs/method.md has the mathematics."""

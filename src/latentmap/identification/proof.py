@@ -22,7 +22,7 @@ class Proof:
     def __init__(self, study: Study, rules: str = "all") -> None:
         if rules not in RULE_SETS:
             raise unknown("set of rules", rules, RULE_SETS)
-        self.evidence = Evidence(study)
+        self.rule_set, self.evidence = rules, Evidence(study)
         self.rules = Rules(self.evidence, paper_only=rules == "paper")
         self.outcome = swaps.analyse(self.rules)
         self._dep = {latent: union(self.outcome.dep, span) for latent, span in self.evidence.span.items()}

@@ -1,0 +1,87 @@
+"""What a proved goal rests on: the single changes to the study that would lose its proof."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations, permutations
+from typing import Any
+
+from latentmap.display import Printable
+from latentmap.graph import Graph
+from latentmap.identification.proof import Pair, Proof
+from latentmap.progress import progress_bar
+from latentmap.study import Goals, Mechanism, Study
+
+
+@dataclass(frozen=True)
+class Threats:
+    """Each of these alone would break a goal. An off-target effect is a (dataset, latent)."""
+
+    datasets: tuple[str, ...] = ()
+    edges: tuple[Pair, ...] = ()
+    confounders: tuple[Pair, ...] = ()
+    off_targets: tuple[Pair, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
+class Sensitivity(Printable):
+    """`threats` has each proved goal. Any one of the `unneeded` datasets could go, though not always all at once."""
+
+    threats: Mapping[Pair, Threats]
+    unproved: tuple[Pair, ...]
+    unneeded: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        goals = [
+            {"latent": latent, "from": other, "datasets": list(threats.datasets)}
+            | {kind: [list(pair) for pair in getattr(threats, kind)] for kind in ("edges", "confounders", "off_targets")}
+            for (latent, other), threats in self.threats.items()
+        ]
+        return {"goals": goals, "unproved": [list(pair) for pair in self.unproved], "unneeded": list(self.unneeded)}
+
+
+def sensitivity(study: Study, *, goals: Goals | None = None, rules: str = "all", progress: bool = False) -> Sensitivity:
+    """Try each lost dataset, added edge, added confounder and off-target effect.
+
+    Without goals here or in the study, every proved pair counts as one.
+    """
+    proof = Proof(study, rules)
+    wanted = study.goal_pairs(goals) or proof.proved(study.goal_pairs("all"))
+    threats = dict.fromkeys(proof.proved(wanted), Threats())
+    variants = list(_variants(study)) if threats else []
+    with progress_bar(progress) as advance:
+        for number, (kind, change) in enumerate(variants):
+            advance(f"trying {kind.replace('_', '-')}", number / len(variants))
+            altered = Proof(_altered(study, kind, change), rules)
+            for pair, known in threats.items():
+                if not altered.separates(*pair):
+                    threats[pair] = replace(known, **{kind: (*getattr(known, kind), change)})
+    needed = {name for known in threats.values() for name in known.datasets}
+    unproved = tuple(pair for pair in wanted if pair not in threats)
+    return Sensitivity(threats, unproved, tuple(name for name in study.datasets if name not in needed))
+
+
+def _variants(study: Study) -> Iterator[tuple[str, Any]]:
+    graph = study.graph
+    yield from (("datasets", name) for name in study.datasets)
+    ancestors = {latent: graph.ancestors([latent]) for latent in graph.nodes}
+    yield from (("edges", (a, b)) for a, b in permutations(graph.nodes, 2) if a not in graph.parents[b] and b not in ancestors[a])
+    yield from (("confounders", (a, b)) for a, b in combinations(graph.nodes, 2) if a not in graph.spouses[b])
+    for name, dataset in study.datasets.items():
+        if study.changes(name):  # a dataset that changes nothing has no target to miss
+            targets = {change.latent for change in dataset.interventions}
+            yield from (("off_targets", (name, latent)) for latent in graph.nodes if latent not in targets)
+
+
+def _altered(study: Study, kind: str, change: Any) -> Study:
+    graph = study.graph
+    if kind == "datasets":
+        return study.with_datasets(name for name in study.datasets if name != change)
+    if kind == "edges":
+        return replace(study, graph=Graph(graph.nodes, (*graph.directed, change), graph.bidirected))
+    if kind == "confounders":
+        return replace(study, graph=Graph(graph.nodes, graph.directed, (*graph.bidirected, change)))
+    dataset, side_effect = study.datasets[change[0]], Mechanism(change[1], "soft", owner=change[0])
+    hit = replace(dataset, interventions=(*dataset.interventions, side_effect))
+    return replace(study, datasets={**study.datasets, dataset.name: hit})

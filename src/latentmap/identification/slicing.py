@@ -1,0 +1,103 @@
+"""From all the steps that the rules took to the few that one removal rests on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from latentmap.identification.bits import mask_of, members
+from latentmap.identification.evidence import Evidence
+from latentmap.identification.fixed_point import Rules
+from latentmap.identification.minimal import minimal_subset
+from latentmap.identification.proof import Pair, Proof
+from latentmap.identification.state import State, Step
+from latentmap.study import Study
+
+Entry = tuple[int, int]
+"""(q, z): the learned coordinate q does not depend on the true coordinate z."""
+
+
+@dataclass
+class Use:
+    """The part of step `number` that is needed, with the datasets and the earlier steps that it takes."""
+
+    number: int
+    step: Step
+    datasets: list[str]
+    premises: set[int] = field(default_factory=set)
+
+
+def smallest_study(proof: Proof, pair: Pair) -> Study:
+    """The study with only those datasets that the pair's proof cannot do without."""
+    study = proof.evidence.study
+    around = {*study.graph.ancestors([pair[0]]), *study.graph.c_component(pair[0])}
+
+    def remoteness(name: str) -> tuple[bool, int, int]:
+        changes = study.changes(name).keys()
+        return bool(changes) and pair[0] not in changes, len(changes - around), len(changes)
+
+    names = sorted((name for name, *_ in study.regimes), key=remoteness)
+    needed = minimal_subset(names, lambda kept: Proof(study.with_datasets(kept), proof.rule_set).separates(*pair))
+    return study.with_datasets(name for name in study.datasets if name in needed)
+
+
+def uses_for(proof: Proof, pair: Pair) -> list[Use]:
+    """In the order in which they were taken."""
+    evidence, steps = proof.evidence, proof.outcome.steps
+    removed_by = {entry: number for number, step in enumerate(steps) for entry in _entries(step.learned, step.true)}
+    wanted: dict[int, list[Entry]] = {}
+    for entry in _entries(*(evidence.span[latent] for latent in pair)):
+        if entry in removed_by:
+            wanted.setdefault(removed_by[entry], []).append(entry)
+    uses = []
+    while wanted:
+        number = max(wanted)
+        entries = wanted.pop(number)
+        step = steps[number]._replace(learned=mask_of(q for q, _ in entries), true=mask_of(z for _, z in entries))
+        known = [entry for entry, by in removed_by.items() if by < number]
+        premises, datasets = _support(proof, step, known)
+        for entry in premises:
+            wanted.setdefault(removed_by[entry], []).append(entry)
+        uses.append(Use(number, step, datasets, {removed_by[entry] for entry in premises}))
+    return uses[::-1]
+
+
+def _support(proof: Proof, step: Step, known: list[Entry]) -> tuple[list[Entry], list[str]]:
+    evidence = proof.evidence
+    if step.rule == "independence":
+        v, closed, cut = step.about
+        blanket = proof.rules.independence.blanket(v, closed, cut)
+        premises = [
+            (q, z)
+            for q, z in known
+            if (closed >> q & 1 and not closed >> z & 1)
+            or (q == v and not closed >> z & 1)
+            or (blanket >> q & 1 and step.true >> z & 1)
+        ]
+        return premises, [evidence.cuts[cut]]
+    relevant = [entry for entry in known if entry[1] in step.about]
+    names = [name for name, *_ in evidence.study.regimes]
+    if not _follows(proof.rules, step, relevant):  # the fallback's removals hold for a whole group, not one step
+        return relevant, names
+
+    def from_datasets(entries: list[Entry], kept: list[str]) -> bool:
+        fewer = Evidence(evidence.study.with_datasets(kept), like=evidence)
+        return _follows(Rules(fewer, proof.rules.paper_only), step, entries)
+
+    premises = minimal_subset(relevant, partial(_follows, proof.rules, step))
+    return premises, minimal_subset(names, partial(from_datasets, premises))
+
+
+def _follows(rules: Rules, step: Step, entries: list[Entry]) -> bool:
+    state = State(rules.evidence.size)
+    for q, z in entries:
+        state.apply(Step(step.rule, 1 << q, 1 << z, ()))
+    if step.rule == "first order":
+        [z] = step.about
+        return not step.learned & ~rules.first_order.forced(z, state.dependents[z])
+    i, j = step.about
+    return any(found.learned == step.learned for found in rules.second_order.consequences(state, i, j, i))
+
+
+def _entries(learned: int, true: int) -> list[Entry]:
+    return [(q, z) for q in members(learned) for z in members(true)]

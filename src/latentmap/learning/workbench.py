@@ -1,0 +1,161 @@
+"""The things that can be done to a network on given rows: start it, align it, train it, score it."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from latentmap.learning.alignment import Moments, best_matrix, regress
+from latentmap.learning.batches import Sampler
+from latentmap.learning.conditionals import Structure
+from latentmap.learning.layers import Linear
+from latentmap.learning.network import Architecture, Flow, Network, seeded, surprise
+from latentmap.learning.optimisers import Adam, NaturalGradient
+from latentmap.learning.prior import Prior
+from latentmap.learning.scouting import Scout
+from latentmap.learning.training import Optimiser, Task, Trainer
+
+_MOST_FOR_NATURAL_GRADIENT = 16_000  # parameters
+_PRIOR_UNITS = 6
+_WORST_ROW = 40.0  # nats above the median; one wild row must not decide between models
+
+
+@dataclass(frozen=True)
+class Pace:
+    batch: int = 1024
+    rate: float = 0.5
+    damping: float = 1e-2
+    reach: float = 0.2
+    segment_steps: int = 20
+    curvature_rows: int = 2048
+    adam: bool = False
+
+
+class Workbench:
+    def __init__(self, trainer: Trainer, training: Sampler, validation: Sampler) -> None:
+        self.trainer, self.training, self.validation = trainer, training, validation
+        self.cluster, self.size = trainer.journal.cluster, int(training.values.shape[1])
+
+    def start(self, name: str, architecture: Architecture, structure: Structure, *, rotate: bool) -> Network:
+        """Each linear layer whitens its input, and with `rotate` turns it at random."""
+        with seeded(self.trainer.seed_for(name)), torch.no_grad():
+            flow = architecture.build(self.size).to(self.cluster.device)
+            for number, layer in enumerate(flow.layers):
+                if isinstance(layer, Linear):
+                    self._recondition(Flow(flow.layers[: number + 1]), np.random.default_rng(0))
+                    rotation = torch.linalg.qr(torch.randn(self.size, self.size)).Q
+                    layer.weight.copy_(rotation if rotate else torch.eye(self.size))
+                    layer.bias.zero_()
+        return self.with_prior(name, Network(architecture, flow, Prior(structure)), structure)
+
+    def scouted(self, name: str, architecture: Architecture, structure: Structure, starts: int, steps: int, work: float = 1) -> Network:
+        """The best of many starts, by successive halving on ever larger samples."""
+        journal, seed = self.trainer.journal, self.trainer.seed_for(name)
+        random, points = np.random.default_rng(seed), None
+        with seeded(seed):
+            for stage, rows in enumerate((600, 1500, 4000)):
+                scout = Scout(architecture, self.training.common_sample(random, min(rows, len(self.training))))
+                if points is None:
+                    points = torch.stack([scout.random_start() for _ in range(starts)])
+                kept = points[: max(starts // 4**stage, 1)]
+                improved = partial(scout.improve, kept, steps, journal.is_late)
+                journal.advance("scouting for a flow", work / 3)
+                points = journal.once(f"{name} {stage}", improved)
+            assert points is not None
+            flow = scout.flow(points[0]).to(self.cluster.device)
+        return self.with_prior(name, Network(architecture, flow, Prior(structure)), structure)
+
+    def enriched(self, name: str, network: Network, layers: str) -> Network:
+        """A copy with further layers, written as capitals among its own, which start as the identity."""
+        with seeded(self.trainer.seed_for(name)):
+            architecture = replace(network.architecture, layers=layers.lower())
+            fresh, own = architecture.build(self.size).layers, iter(deepcopy(network.flow).layers)
+        flow = Flow([new if letter.isupper() else next(own) for letter, new in zip(layers, fresh, strict=True)])
+        return Network(architecture, flow.to(self.cluster.device), deepcopy(network.prior))
+
+    def with_prior(self, name: str, network: Network, structure: Structure, *, neural: bool = False) -> Network:
+        """A copy of the flow, under the best linear-Gaussian prior of this structure."""
+        with seeded(self.trainer.seed_for(name)):
+            prior = Prior(structure, _PRIOR_UNITS * neural).to(self.cluster.device)
+        regress(prior, self.moments(network.flow))
+        return Network(network.architecture, deepcopy(network.flow), prior)
+
+    def aligned(self, name: str, network: Network, structure: Structure) -> Network:
+        """A copy with the last linear layer that suits this structure best."""
+        journal, flow = self.trainer.journal, deepcopy(network.flow)
+        moments = self.moments(flow)
+        pooled = moments.pooled(torch.zeros(len(moments.weights), 1, dtype=torch.long))
+        variances, axes = torch.linalg.eigh(pooled.covariances[0])
+        whitener = (axes / variances.clamp(min=1e-12).sqrt()) @ axes.T
+        white = moments.mapped(whitener, -whitener @ pooled.means[0])
+        seed = self.trainer.seed_for(name)
+        found = journal.once(name, partial(best_matrix, structure, white, seed, journal.is_late))
+        matrix, last = (found @ whitener).to(flow.last.weight), flow.last
+        with torch.no_grad():
+            last.weight.copy_(matrix @ last.weight)
+            last.bias.copy_(matrix @ (last.bias - pooled.means[0, :, None].to(last.bias)))
+        return self.with_prior(name, Network(network.architecture, flow, network.prior), structure)
+
+    def train(self, name: str, activity: str, network: Network, segments: int, pace: Pace, work: float = 1) -> float:
+        """In place. Returns the validation loss."""
+        count = sum(parameter.numel() for parameter in network.parameters() if parameter.requires_grad)
+        is_large = count > _MOST_FOR_NATURAL_GRADIENT and not pace.adam
+        size = min(pace.batch, 2 * len(self.training))
+
+        def loss(module: nn.Module, random: np.random.Generator) -> Tensor:
+            batch = self.training.draw(random, size)
+            return (surprise(*module(batch.x, batch.regimes)) * batch.weights).sum()
+
+        def optimiser(moments: Tensor, random: np.random.Generator) -> Optimiser:
+            if pace.adam or is_large:
+                return Adam(moments)
+            if all(parameter.requires_grad for parameter in network.flow.parameters()):
+                self._recondition(network.flow, random)
+            batch = self.training.draw(random, min(pace.curvature_rows, 2 * len(self.training)))
+            damping = max(pace.damping, 10 / len(self.training))
+            return NaturalGradient(network, batch, self.cluster, damping, pace.reach)
+
+        rate, steps = (0.004, 3 * pace.segment_steps) if is_large else (pace.rate, pace.segment_steps)
+        task = Task(network, loss, optimiser, lambda: self.held_out(network), rate, steps)
+        return self.trainer.run(name, activity, task, segments, work=work)
+
+    @torch.no_grad()
+    def held_out(self, network: Network) -> float:
+        total = torch.zeros(())
+        for batch in self.validation.sweep(20_000):
+            losses = surprise(*network(batch.x, batch.regimes))
+            total += (losses.clamp(max=_WORST_ROW + 2 * self.size) * batch.weights).sum().cpu()
+        return float(self.cluster.total(total))
+
+    @torch.no_grad()
+    def moments(self, flow: Flow) -> Moments:
+        sums = torch.zeros(len(self.training.counts), self.size + 1, self.size + 1, dtype=torch.float64)
+        for batch in self.training.sweep():
+            z, regimes = flow(batch.x[:, 0].T.contiguous())[0].cpu().double(), batch.regimes.cpu()
+            extended = torch.cat([z, torch.ones_like(z[:1])])
+            present, counts = regimes.unique_consecutive(return_counts=True)
+            for regime, part in zip(present.tolist(), extended.split(counts.tolist(), dim=1), strict=True):
+                sums[regime] += part @ part.T
+        sums = self.cluster.total(sums)
+        rows, means = sums[:, -1:, -1:], sums[:, :-1, -1:] / sums[:, -1:, -1:]
+        covariances = sums[:, :-1, :-1] / rows - means * means.mT
+        # A regime with few rows borrows from the others, or its covariance would be singular.
+        borrowed = (self.size / rows).clamp(max=1) ** 2
+        covariances = (1 - borrowed) * covariances + borrowed * (covariances.mean(0) + 1e-6 * torch.eye(self.size))
+        return Moments(torch.from_numpy(self.training.shares), means[..., 0], covariances)
+
+    @torch.no_grad()
+    def _recondition(self, flow: Flow, random: np.random.Generator) -> None:
+        batch = self.training.draw(random, 2048)
+        x, weights = batch.x.flatten(0, 1).T.contiguous(), batch.weights.flatten().cpu().double()
+        for layer in flow.layers:
+            if isinstance(layer, Linear):
+                values = x.cpu().double()
+                mean = self.cluster.total(values @ weights)[:, None]
+                layer.recondition(mean, self.cluster.total((values - mean) * weights @ (values - mean).T))
+            x = layer(x)[0]
