@@ -1,0 +1,82 @@
+"""Which hidden causal factors can be disentangled, what to run next, and a learner that gets there.
+
+>>> import latentmap as lm
+>>> lm.identify(lm.example("epilepsy")).is_disentangled("Drug", "Sleep")
+True
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from latentmap.errors import LatentmapError, LatentmapWarning, needing_learn
+from latentmap.version import __version__
+
+if TYPE_CHECKING:
+    from latentmap.data.checks import DataCheck, check
+    from latentmap.data.loading import load_data
+    from latentmap.evaluation.evaluating import Evaluation, evaluate
+    from latentmap.evaluation.scores import Scores, score
+    from latentmap.graph import Graph, parse_graph, read_graph
+    from latentmap.identification.explanation import Explanation
+    from latentmap.identification.result import DisentanglementMap, identify
+    from latentmap.identification.sensitivity import Sensitivity, sensitivity
+    from latentmap.learning.estimator import Disentangler
+    from latentmap.learning.exporting import edit_file, encode_file, sample_file
+    from latentmap.learning.fitting import fit
+    from latentmap.learning.model import Model
+    from latentmap.planning.planner import Plan, plan
+    from latentmap.reporting import pictures
+    from latentmap.reporting.demonstration import demo
+    from latentmap.reporting.page import report
+    from latentmap.simulation.colormnistbar import write_colormnistbar
+    from latentmap.simulation.simulator import Simulation, simulate
+    from latentmap.study import Study, paper
+    from latentmap.study.examples import example, examples
+
+# Imported on first use, so that `identify` never waits for numpy, nor anything symbolic for torch.
+_HOMES = {
+    "data.checks": ("DataCheck", "check"),
+    "data.loading": ("load_data",),
+    "evaluation.evaluating": ("Evaluation", "evaluate"),
+    "evaluation.scores": ("Scores", "score"),
+    "graph": ("Graph", "parse_graph", "read_graph"),
+    "identification.explanation": ("Explanation",),
+    "identification.result": ("DisentanglementMap", "identify"),
+    "identification.sensitivity": ("Sensitivity", "sensitivity"),
+    "learning.estimator": ("Disentangler",),
+    "learning.exporting": ("edit_file", "encode_file", "sample_file"),
+    "learning.fitting": ("fit",),
+    "learning.model": ("Model",),
+    "planning.planner": ("Plan", "plan"),
+    "reporting.demonstration": ("demo",),
+    "reporting.page": ("report",),
+    "simulation.colormnistbar": ("write_colormnistbar",),
+    "simulation.simulator": ("Simulation", "simulate"),
+    "study": ("Study",),
+    "study.examples": ("example", "examples"),
+}
+_MODULES = {"paper": "study.paper", "pictures": "reporting.pictures"}
+
+__all__ = [
+    "DataCheck", "DisentanglementMap", "Disentangler", "Evaluation", "Explanation", "Graph", "LatentmapError",
+    "LatentmapWarning", "Model", "Plan", "Scores", "Sensitivity", "Simulation", "Study", "__version__", "check",
+    "demo", "edit_file", "encode_file", "evaluate", "example", "examples", "fit", "identify", "load_data", "paper",
+    "parse_graph", "pictures", "plan", "read_graph", "report", "sample_file", "score", "sensitivity", "simulate",
+    "write_colormnistbar",
+]  # fmt: skip
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return import_module(f"latentmap.{_MODULES[name]}")
+        for home, names in _HOMES.items():
+            if name in names:
+                with needing_learn():
+                    return getattr(import_module(f"latentmap.{home}"), name)
+        raise AttributeError(f"module 'latentmap' has no attribute {name!r}")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 INSTALL_LEARN = 'in the latentmap checkout, run: pip install ".[learn]"'
@@ -36,6 +37,15 @@ class LatentmapError(ValueError):
 
 class LatentmapWarning(UserWarning):
     """Something that does not stop the work, but bears on its result."""
+
+
+@contextmanager
+def needing_learn() -> Iterator[None]:
+    """Turns a missing optional package into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise LatentmapError(f"this needs {error.name}, which comes with the `learn` extra", INSTALL_LEARN) from None
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:

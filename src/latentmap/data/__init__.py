@@ -1,0 +1,1 @@
+"""Reading, checking and writing the rows of a study: tables, arrays and images."""

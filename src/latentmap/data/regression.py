@@ -23,26 +23,33 @@ def whitened(values: Array) -> Array:
     return np.asarray(left[:, singular > 1e-7 * singular.max(initial=0)] * np.sqrt(len(values)))
 
 
-def predict(inputs: Array, targets: Array, train: Array) -> Array:
-    """Predictions for all rows of the targets' normal scores, fitted on the rows where `train` is true.
+def regress(inputs: Array, targets: Array, train: Array) -> Array:
+    """Predictions for all rows, from a ridge regression on the rows where `train` is true.
 
-    A ridge regression on a spline of each input and on random tanh features. It is fitted to the
-    targets as they are and to their normal scores, and a spline of both fits gives the answer,
-    since a smooth function can turn sharp once its values are replaced by ranks.
+    Its terms are the inputs, a spline of each, and random tanh features of all.
     """
-    scores = normal_scores(targets)
-    white = whitened(inputs / _spread(inputs))
+    white = whitened(inputs / _spread(inputs))[:, :60] if inputs.size else inputs
     if not white.shape[1]:
-        return np.broadcast_to(scores[train].mean(axis=0), scores.shape)
+        return np.broadcast_to(targets[train].mean(axis=0), targets.shape)
     random = np.random.default_rng(0)
     width = int(np.clip(train.sum() // 12, 10, 500))
     directions = random.standard_normal((white.shape[1], width)) * random.uniform(0.3, 2, width)
     bumps = np.tanh(white @ directions / np.sqrt(white.shape[1]) + random.normal(0, 1.2, width))
-    basis = np.hstack([10 * white, bumps, *([_hinges(normal_scores(inputs))] if inputs.shape[1] <= 20 else [])])
-    first = normal_scores(_ridge(basis, np.hstack([targets / _spread(targets), scores]), train))
+    splines = [_hinges(normal_scores(inputs))] if inputs.shape[1] <= 20 else []
+    return _ridge(np.hstack([10 * white, bumps, *splines]), targets, train)
+
+
+def predict(inputs: Array, targets: Array, train: Array) -> Array:
+    """Predictions for all rows of the targets' normal scores, fitted on the rows where `train` is true.
+
+    The targets are regressed as they are and as normal scores, and a spline of both fits gives the
+    answer, since a smooth function can turn sharp once its values are replaced by ranks.
+    """
+    scores = normal_scores(targets)
+    first = normal_scores(regress(inputs, np.hstack([targets / _spread(targets), scores]), train))
     count = targets.shape[1]
     refined = [_ridge(_hinges(first[:, [i, count + i]]), scores[:, [i]], train) for i in range(count)]
-    return np.hstack(refined)
+    return np.hstack(refined).clip(scores.min(), scores.max())
 
 
 def r_squared(inputs: Array, targets: Array, train: Array) -> Array:

@@ -31,11 +31,13 @@ class Rows:
 class Data(Mapping[str, Any]):
     """Maps each dataset's name to its features. The truth stays apart, in `rows`.
 
-    `columns` names the features, and is None for images and for arrays without names.
+    `columns` names the features, and is None for images and for arrays without names. `notes` say
+    what was left out in reading.
     """
 
     rows: Mapping[str, Rows]
     columns: tuple[str, ...] | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def has_images(self) -> bool:
@@ -56,3 +58,8 @@ class Data(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return f"<Data: {sum(map(len, self.rows.values())):,} rows in {len(self)} datasets>"
+
+
+def slices(rows: int, size: int = 8192) -> list[slice]:
+    """Pieces that fit in memory. There is always one, even of no rows."""
+    return [slice(start, start + size) for start in range(0, max(rows, 1), size)]

@@ -30,6 +30,9 @@ class Moments(NamedTuple):
     def mapped(self, matrix: Tensor, shift: Tensor) -> Moments:
         return Moments(self.weights, self.means @ matrix.T + shift, matrix @ self.covariances @ matrix.T)
 
+    def overall(self) -> Moments:
+        return self.pooled(torch.zeros(len(self.weights), 1, dtype=torch.long))
+
     def pooled(self, table: Tensor) -> Moments:
         """The moments of each number in `table`, over the regimes in whose row it stands."""
         second = self.covariances + self.means[:, :, None] * self.means[:, None]

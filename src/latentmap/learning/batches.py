@@ -41,7 +41,7 @@ class Sampler:
         regimes, shares = np.flatnonzero(self.counts), self.shares[self.counts > 0]
         if len(regimes) > _MOST_GROUPS:
             regimes, shares = random.choice(regimes, _MOST_GROUPS, p=shares), np.full(_MOST_GROUPS, 1 / _MOST_GROUPS)
-        each = max(size // len(regimes), self.cluster.size)
+        each = max(min(size, len(self)) // len(regimes), self.cluster.size)
         places = (random.random((len(regimes), each)) * self.counts[regimes, None]).astype(int)
         own = places[:, self.cluster.rank :: self.cluster.size] + self._starts[regimes, None]
         return self._batch(own, regimes, np.repeat(shares[:, None] / each, own.shape[1], axis=1))
@@ -49,7 +49,7 @@ class Sampler:
     def common_sample(self, random: np.random.Generator, size: int) -> Tensor:
         """(regimes, rows, coordinates), from the largest regimes: the same in every process, and on the CPU."""
         regimes = np.argsort(-self.counts, kind="stable")[:24]
-        each = max(size // len(regimes), 10 * self.values.shape[1])
+        each = max(min(size, len(self)) // len(regimes), 10 * self.values.shape[1])
         regimes = regimes[self.counts[regimes] >= min(each // 2, self.counts.max())]
         places = [np.resize(random.permutation(self.counts[regime]), each) + self._starts[regime] for regime in regimes]
         return torch.from_numpy(np.asarray(self.values[self._rows[np.array(places)]]))

@@ -37,6 +37,9 @@ class Cluster:
     def anyone(self, flag: bool) -> bool:
         return bool(self.total(torch.tensor(float(flag))))
 
+    def wait_for_all(self) -> None:
+        self.anyone(False)
+
     def parallel(self, module: nn.Module) -> nn.Module:
         """The module, such that `backward` averages its gradients over all processes."""
         return module if self.size == 1 else nn.parallel.DistributedDataParallel(module)

@@ -53,9 +53,9 @@ def coordinates(sizes: Mapping[str, int]) -> dict[str, range]:
     return {latent: range(*bound) for latent, bound in zip(sizes, bounds, strict=True)}
 
 
-def obeying(study: Study, sizes: Mapping[str, int]) -> Structure:
+def obeying(study: Study) -> Structure:
     """Eq. 85 for each regime: a latent given its c-component so far and that component's parents."""
-    spans, orders = coordinates(sizes), _orders(study)
+    spans, orders = coordinates(study.dims), _orders(study)
     regimes = []
     for name, *_ in study.regimes:
         changes, hard = study.changes(name), study.dataset(name).hard
@@ -72,19 +72,19 @@ def obeying(study: Study, sizes: Mapping[str, int]) -> Structure:
     return Structure.from_keys(regimes)
 
 
-def unconstrained(study: Study, sizes: Mapping[str, int], *, shared: bool = False) -> Structure:
-    """Every coordinate given all before it: in each regime anew, or with `shared` once for all."""
-    spans = coordinates(sizes)
+def unconstrained(study: Study) -> Structure:
+    """Every coordinate given all before it, in each regime anew."""
+    spans = coordinates(study.dims)
     order = [i for latent in best_order(study.graph) for i in spans[latent]]
     contexts = {i: tuple(sorted(order[:position])) for position, i in enumerate(order)}
     return Structure.from_keys(
-        [(None if shared else regime, contexts[i]) for i in sorted(contexts)] for regime in range(len(study.regimes))
+        [(regime, contexts[i]) for i in sorted(contexts)] for regime in range(len(study.regimes))
     )
 
 
-def given_parents(study: Study, sizes: Mapping[str, int]) -> Structure:
+def given_parents(study: Study) -> Structure:
     """Every latent given its parents alone. Only for an unconfounded latent is this shared by regimes."""
-    spans = coordinates(sizes)
+    spans = coordinates(study.dims)
     regimes = []
     for regime, (name, *_) in enumerate(study.regimes):
         cut, changes = study.cut_graph(name), study.changes(name)

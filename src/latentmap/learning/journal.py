@@ -30,7 +30,7 @@ class Journal:
         self, cluster: Cluster, advance: Advance, deadline: float | None, path: Path | None, fingerprint: str
     ) -> None:
         self.cluster, self.path, self.fingerprint = cluster, path, fingerprint
-        self.expired = False
+        self.expired = self.was_cut_short = False
         self.planned = 1.0
         self._advance, self._deadline = advance, deadline
         self._entries: dict[str, Tensors] = {}
@@ -47,14 +47,18 @@ class Journal:
         """As agreed by all processes, which must all ask."""
         if self._deadline is not None and not self.expired:
             self.expired = self.cluster.anyone(self.is_late())
+            self.was_cut_short |= self.expired
         return self.expired
+
+    def move_deadline(self, deadline: float | None) -> None:
+        self._deadline, self.expired = deadline, False
 
     def recall(self, name: str) -> Tensors | None:
         return self._entries.get(name)
 
     def record(self, name: str, tensors: Tensors) -> None:
         """Work that the deadline has cut short is left out, so that a resumed fit does it in full."""
-        if self.out_of_time():
+        if self.out_of_time() or self.was_cut_short:
             return
         self._entries[name] = {key: value.detach().cpu().clone().contiguous() for key, value in tensors.items()}
         now = time.monotonic()

@@ -5,6 +5,8 @@ Values are (groups, coordinates, rows); all rows of a group belong to one regime
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import torch
 from torch import Tensor, nn
 
@@ -51,13 +53,13 @@ class Prior(nn.Module):
         noise, log_slope = spline(residual, (self.shape @ self.basis)[used])
         return noise, log_slope - log_scale
 
-    def from_noise(self, noise: Tensor, regime: int, z: Tensor, drawn: Tensor) -> Tensor:
-        """`z` with the coordinates where `drawn` is true computed from their noise. Both are (coordinates, rows)."""
+    def from_noise(self, noise: Tensor, regime: int, z: Tensor, drawn: Collection[int]) -> Tensor:
+        """`z` with the coordinates in `drawn` computed from their noise. Both are (coordinates, rows)."""
         used = self.table[[regime]]
         residual = spline_inverse(noise, (self.shape @ self.basis)[used[0]]) if self.hidden else noise
         z = z.clone()
         for wave in self.structure.levels(regime):
-            if chosen := [i for i in wave if drawn[i]]:
+            if chosen := [i for i in wave if i in drawn]:
                 mean, log_scale = self._location_and_scale(z[None], used)
                 z[chosen] = (mean[0] + residual * log_scale[0].exp())[chosen]
         return z

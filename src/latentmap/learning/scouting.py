@@ -40,6 +40,21 @@ class Scout:
                     layer.log_ratio.normal_(1.7, 0.3)
         return parameters_to_vector(flow.parameters()).detach()
 
+    def repairs(self, start: Tensor, count: int) -> Tensor | None:
+        """The start, and copies in which coordinates that found no bend, where others did, begin anew."""
+        renew = torch.zeros_like(start)
+        own, marks = self._by_layer(start), self._by_layer(renew)
+        for number, layer in enumerate(own):
+            if "log_ratio" in layer and (sharpest := layer["log_ratio"].max()) > 1:
+                for mark in (*marks[number].values(), *(marks[number - 1].values() if number else ())):
+                    mark[layer["log_ratio"][:, 0] < 0.4 * sharpest] = 1
+        if not renew.any():
+            return None
+        return torch.stack([start, *(start.lerp(self.random_start(), renew) for _ in range(count))])
+
+    def loss(self, start: Tensor) -> float:
+        return float(self._loss(start))
+
     def improve(self, starts: Tensor, steps: int, should_stop: Callable[[], bool]) -> Tensor:
         """The starts after `steps` more steps, best first."""
         points, losses = minimise(self._loss_and_gradient, starts, steps, should_stop)

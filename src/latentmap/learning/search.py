@@ -9,11 +9,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from math import ceil
 
-from latentmap.learning.conditionals import Structure
+from latentmap.learning.conditionals import given_parents, obeying, unconstrained
 from latentmap.learning.network import Architecture, Network
 from latentmap.learning.workbench import Pace, Workbench
+from latentmap.learning.prior import Prior
+from latentmap.study import Study
 
 _ADEQUATE = 0.01  # nats; a gain below this does not call for a richer model
+_HOPELESS = 0.2  # nats a coordinate; no refinement makes up for this much
 _EXPLORING = Pace()
 _REFINING = Pace(batch=2048, damping=5e-3)
 _POLISHING = Pace(batch=4096, damping=1e-3, reach=0.1, curvature_rows=4096)
@@ -31,6 +34,9 @@ class Recipe:
     neural: bool = False
     enriched: bool = False
 
+    def __str__(self) -> str:
+        return f"flow {self.layers}{' with more layers' * self.enriched}, {'neural' if self.neural else 'linear'} prior"
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -47,6 +53,7 @@ class Found:
     """`second` had an independent start, and `free` a prior that ignores the study. Time may run out before them."""
 
     best: Attempt
+    mechanisms: Prior
     second: Network | None
     free: Network | None
     tried: list[Attempt]
@@ -55,8 +62,9 @@ class Found:
 class Search:
     """`neural` fixes the kind of prior; by default both are tried. `effort` scales all training."""
 
-    def __init__(self, bench: Workbench, obeying: Structure, free: Structure, neural: bool | None, effort: float) -> None:
-        self.bench, self.obeying, self.free, self.neural, self.effort = bench, obeying, free, neural, effort
+    def __init__(self, bench: Workbench, study: Study, neural: bool | None, effort: float) -> None:
+        self.bench, self.study, self.neural, self.effort = bench, study, neural, effort
+        self.obeying, self.free = obeying(study), unconstrained(study)
         self.journal = bench.trainer.journal
         self.tried: list[Attempt] = []
         self._runs = 0
@@ -64,6 +72,9 @@ class Search:
     def run(self, recipes: list[Recipe]) -> Found:
         self._start(Recipe("l"))
         for recipe in recipes:
+            rivals = [attempt.loss for attempt in self.tried if "a" in attempt.recipe.layers]
+            if not recipe.starts and rivals and min(rivals) > self._best().loss + _HOPELESS * self.bench.size:
+                continue
             if self.journal.out_of_time() or self._is_adequate(self._start(recipe)):
                 break
         best = self._polished(self._best())
@@ -79,20 +90,30 @@ class Search:
         network.prior.shape.requires_grad_(False)  # Gaussian noise, as in Eq. 148
         start = Attempt(Recipe("pl", neural=True), network, 0, ())
         best = self._trained(start, "training the paper's model", 300, _PAPER, work=PLANNED_WORK)
-        return Found(best, None, None, [best])
+        return Found(best, self._mechanisms(best), None, None, [best])
 
     def _found(self, best: Attempt, second: Attempt | None) -> Found:
-        free = None
+        free, mechanisms = None, self._mechanisms(best)
         if not self.journal.out_of_time():
             network = self.bench.with_prior(self._name(), best.network, self.free, neural=best.recipe.neural)
             attempt = replace(best, network=network)
             free = self._trained(attempt, "fitting without the study, to compare", 10, _REFINING, work=8).network
         is_whole = not self.journal.out_of_time()
-        return Found(best, second.network if second and is_whole else None, free if is_whole else None, self.tried)
+        return Found(best, mechanisms, second.network if second and is_whole else None, free if is_whole else None, self.tried)
+
+    def _mechanisms(self, best: Attempt) -> Prior:
+        """For editing: each latent given its parents. Without confounding, that is the prior itself."""
+        if not self.study.graph.bidirected:
+            return best.network.prior
+        network = self.bench.with_prior(self._name(), best.network, given_parents(self.study), neural=best.recipe.neural)
+        network.flow.requires_grad_(False)
+        segments = 10 * best.recipe.neural
+        return self._trained(replace(best, network=network), "fitting the mechanisms", segments, _REFINING, 2).network.prior
 
     def _is_adequate(self, attempt: Attempt) -> bool:
-        attempt = self._best() if self._best().recipe.layers == "l" else attempt
-        if attempt.loss > self._best().loss + 0.2 * self.bench.size:
+        if self._best().recipe == Recipe("l") and len(self.tried) == 2:
+            attempt = self._best()
+        if attempt.loss > self._best().loss + _HOPELESS * self.bench.size:
             return False
         if self.neural is not False:
             neural = self._with_neural_prior(attempt)
@@ -158,9 +179,13 @@ class Search:
         return str(self._runs)
 
 
-def recipes_for(size: int, has_sensor_axes: bool) -> list[Recipe]:
+def recipes_for(size: int, has_sensor_axes: bool, is_embedding: bool) -> list[Recipe]:
     """Elementwise layers can come first only where each coordinate is still one sensor."""
     front = "" if has_sensor_axes else "l"
-    scouted = [Recipe(f"{front}ulul", 24 if size <= 6 else 8, 40 + 15 * size), Recipe(f"{front}ululul", 32 if size <= 6 else 4, 100 + 20 * size)]
-    general = [Recipe("lalalal"), Recipe(f"{front}slaslaslal")]
-    return [scouted[0], general[0], scouted[1], general[1]] if size <= 16 else general
+    steps, is_small = 40 + 15 * size, size <= 5
+    shallow = Recipe(f"{front}ulul", 24 if is_small else 6, steps)
+    deep = Recipe(f"{front}ululul", 32 if is_small else 4, steps + 60)
+    smooth, general = Recipe("lalalal"), Recipe(f"{front}slaslaslal")
+    if is_embedding:
+        return [smooth]
+    return [shallow, smooth, deep, general] if size <= 16 else [smooth, general]

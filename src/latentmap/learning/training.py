@@ -14,8 +14,6 @@ from torch import Tensor, nn
 
 from latentmap.learning.journal import Journal, Tensors
 
-_DIVERGED = 0.5  # a rise of the loss by this share of its size, plus as many nats
-
 
 class Optimiser(Protocol):
     def step(self, gradient: Tensor, rate: float) -> Tensor: ...
@@ -26,7 +24,8 @@ class Task:
     """What to train, and how.
 
     `loss` gives this process's part of a batch's loss. `optimiser` is called before each segment,
-    with Adam's moments. `held_out` gives the validation loss.
+    with Adam's moments. `held_out` gives the validation loss. A segment has diverged if that rises
+    by half a nat and the share `tolerance`.
     """
 
     module: nn.Module
@@ -35,6 +34,7 @@ class Task:
     held_out: Callable[[], float]
     rate: float
     segment_steps: int
+    tolerance: float = 0.05
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Trainer:
                 for step in range(task.segment_steps)
             ]
             losses = [self._segment(task, parallel, moments, rates, random), task.held_out()]
-            state = _next_state(module, state, moments, losses)
+            state = _next_state(task, state, moments, losses)
             if segment + 1 == segments:
                 state = {key: value for key, value in state.items() if key != "moments"}
             journal.advance(activity, work / segments)
@@ -106,11 +106,11 @@ def _first_state(task: Task) -> Tensors:
     return fresh | _snapshot(task.module, "now.") | _snapshot(task.module, "best.")
 
 
-def _next_state(module: nn.Module, state: Tensors, moments: Tensor, losses: list[float]) -> Tensors:
-    curve, now = state["curve"], _snapshot(module, "now.")
+def _next_state(task: Task, state: Tensors, moments: Tensor, losses: list[float]) -> Tensors:
+    module, curve, now = task.module, state["curve"], _snapshot(task.module, "now.")
     previous = float(curve[-1, 1])
     is_finite = math.isfinite(sum(losses)) and all(bool(value.isfinite().all()) for value in now.values())
-    if not is_finite or losses[1] > previous + _DIVERGED * (1 + abs(previous) / 10):
+    if not is_finite or losses[1] > previous + 0.5 + task.tolerance * abs(previous):
         _restore(module, state, "now.")
         return state | {"curve": torch.cat([curve, curve[-1:]]), "caution": state["caution"] / 2}
     best = _snapshot(module, "best.") if losses[1] < curve[:, 1].min() else {}

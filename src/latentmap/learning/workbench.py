@@ -54,20 +54,25 @@ class Workbench:
         return self.with_prior(name, Network(architecture, flow, Prior(structure)), structure)
 
     def scouted(self, name: str, architecture: Architecture, structure: Structure, starts: int, steps: int, work: float = 1) -> Network:
-        """The best of many starts, by successive halving on ever larger samples."""
+        """The best of many starts, repaired while that helps, and refined on a larger sample."""
         journal, seed = self.trainer.journal, self.trainer.seed_for(name)
-        random, points = np.random.default_rng(seed), None
+        random = np.random.default_rng(seed)
+
+        def best_of(stage: str, scout: Scout, points: Tensor) -> Tensor:
+            journal.advance("scouting for a flow", work / 4)
+            return journal.once(f"{name} {stage}", partial(scout.improve, points, steps, journal.is_late))
+
         with seeded(seed):
-            for stage, rows in enumerate((600, 1500, 4000)):
-                scout = Scout(architecture, self.training.common_sample(random, min(rows, len(self.training))))
-                if points is None:
-                    points = torch.stack([scout.random_start() for _ in range(starts)])
-                kept = points[: max(starts // 4**stage, 1)]
-                improved = partial(scout.improve, kept, steps, journal.is_late)
-                journal.advance("scouting for a flow", work / 3)
-                points = journal.once(f"{name} {stage}", improved)
-            assert points is not None
-            flow = scout.flow(points[0]).to(self.cluster.device)
+            small, large = (Scout(architecture, self.training.common_sample(random, rows)) for rows in (750, 4000))
+            points = best_of("starts", small, torch.stack([small.random_start() for _ in range(starts)]))
+            points, failures = best_of("finalists", small, points[: starts // 4 + 1]), 0
+            for number in range(2 * self.size):
+                repairs = small.repairs(points[0], max(starts // 3, 5))
+                if self.cluster.anyone(repairs is None) or repairs is None or failures > 1 + self.size // 8 or journal.out_of_time():
+                    break
+                before, points = small.loss(points[0]), best_of(f"repair {number}", small, repairs)
+                failures = failures + 1 if self.cluster.anyone(small.loss(points[0]) > before - 0.02) else 0
+            flow = large.flow(best_of("winner", large, points[:1])[0]).to(self.cluster.device)
         return self.with_prior(name, Network(architecture, flow, Prior(structure)), structure)
 
     def enriched(self, name: str, network: Network, layers: str) -> Network:
@@ -89,12 +94,14 @@ class Workbench:
         """A copy with the last linear layer that suits this structure best."""
         journal, flow = self.trainer.journal, deepcopy(network.flow)
         moments = self.moments(flow)
-        pooled = moments.pooled(torch.zeros(len(moments.weights), 1, dtype=torch.long))
+        pooled = moments.overall()
         variances, axes = torch.linalg.eigh(pooled.covariances[0])
         whitener = (axes / variances.clamp(min=1e-12).sqrt()) @ axes.T
         white = moments.mapped(whitener, -whitener @ pooled.means[0])
         seed = self.trainer.seed_for(name)
-        found = journal.once(name, partial(best_matrix, structure, white, seed, journal.is_late))
+        # The plain linear flow is what a very short time limit returns, so it is worth finishing.
+        should_stop = journal.is_late if len(flow.layers) > 1 or self.size > 6 else lambda: False
+        found = journal.once(name, partial(best_matrix, structure, white, seed, should_stop))
         matrix, last = (found @ whitener).to(flow.last.weight), flow.last
         with torch.no_grad():
             last.weight.copy_(matrix @ last.weight)

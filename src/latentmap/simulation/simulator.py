@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
+from latentmap import files
 from latentmap.data.rows import Array, Data, Rows
+from latentmap.data.table import Table
+from latentmap.data.writing import write_table
 from latentmap.errors import LatentmapError, unknown
 from latentmap.simulation.mechanisms import MECHANISMS, NOISES, CausalModel
 from latentmap.simulation.mixings import MIXINGS, Layer, draw_mixing
-from latentmap.study import Study
+from latentmap.study import DataSource, Study, coordinate_names
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -21,6 +25,23 @@ class Simulation(Data):
     _model: CausalModel
     _mixing: Layer
     _noise: Mapping[str, Mapping[str | tuple[str, ...], Array]]
+
+    def save(self, folder: files.PathLike, *, force: bool = False) -> Study:
+        """Write a CSV file a dataset, and a study.yaml whose `data` and `truth` point into them."""
+        study, folder = self._model.study, Path(folder)
+        files.require_unused(folder, force)
+        stems = files.file_stems(study.latents)
+        truth = coordinate_names({f"true_{stems[latent]}": size for latent, size in study.dims.items()})
+        names = [*(self.columns or ()), *(name for group in truth.values() for name in group)]
+        datasets = {}
+        for name, stem in files.file_stems(self).items():
+            path = folder.absolute() / f"{stem}.csv"
+            write_table(path, Table.of_array(np.hstack([self[name], *self.rows[name].truth.values()]), name, names))
+            datasets[name] = replace(study.datasets[name], data=DataSource(path))
+        named = dict(zip(study.latents, truth.values(), strict=True))
+        filled = replace(study, datasets=datasets, features=self.columns, truth=named, split_by=None)
+        filled.save(folder / "study.yaml", force=True)
+        return filled
 
     def counterfactual(self, dataset: str, values: Mapping[str, Array | float]) -> Rows:
         """The dataset's rows, without sensor noise, had these latents been set to these values."""
@@ -63,7 +84,7 @@ def simulate(
         if choice not in known:
             raise unknown(option, choice, known)
     size = sum(study.dims.values())
-    features = size if features is None else features
+    features = max(size, len(study.features or ())) if features is None else features
     counts = dict(rows) if isinstance(rows, Mapping) else dict.fromkeys(study.datasets, rows)
     if not study.datasets or set(counts) != set(study.datasets) or min(counts.values()) < 1:
         raise LatentmapError("there are no rows to draw", "give the study datasets, and each of them 1 row or more")
@@ -84,7 +105,8 @@ def simulate(
         latents = model.solve(name, noises[name])
         clean = mix(_side_by_side(latents))
         datasets[name] = Rows(clean + sensor_spread * random.standard_normal(clean.shape), latents)
-    columns = tuple(f"x{number + 1}" for number in range(features))
+    named = study.features if len(study.features or ()) == features else None
+    columns = named or tuple(f"x{number + 1}" for number in range(features))
     return Simulation(datasets, columns, _model=model, _mixing=mix, _noise=noises)
 
 
