@@ -13,6 +13,7 @@ from scipy.stats import rankdata
 
 from latentmap.data.regression import r_squared
 from latentmap.data.rows import Array
+from latentmap.display import Printable
 from latentmap.study import coordinate_names
 
 Blocks = Mapping[str, Array]
@@ -22,8 +23,8 @@ _FEWEST_POOLED = 50
 _REGRESSED_ROWS = 12_000
 
 
-@dataclass(frozen=True)
-class Scores:
+@dataclass(frozen=True, repr=False)
+class Scores(Printable):
     """Each of the first three is by true latent.
 
     Attributes:

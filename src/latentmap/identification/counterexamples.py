@@ -49,8 +49,7 @@ class GaussianModel:
 
     def to_json(self) -> list[dict[str, Any]]:
         """One entry for each coordinate of each mechanism."""
-        names = [name for group in coordinate_names(self.study.dims).values() for name in group]
-        edges, value = self.study.graph.bidirected, self.parameters
+        names, edges, value = _names(self.study), self.study.graph.bidirected, self.parameters
         used = dict.fromkeys(e for name in self.study.datasets for e in equations(self.study, name))
         return [
             {
@@ -83,6 +82,16 @@ class Counterexample:
     point: Array
     description: Mapping[str, Any]
 
+    def __str__(self) -> str:
+        owner, names = owners(self.first.study), _names(self.first.study)
+        if self.kind == "nonlinear":
+            centre = ", ".join(f"{value:.2f}" for value in self.description["centre"])
+            return f"For example, a swirl of radius {self.description['radius']:.2g} around the point ({centre})."
+        rows = [(name, row) for name, latent, row in zip(names, owner, self.description["matrix"], strict=True) if latent == self.latent]
+        sums = (" ".join(f"{x:+.2f}·{name}" for x, name in zip(row, names, strict=True) if abs(x) >= 0.005) for _, row in rows)
+        formulas = "; ".join(f"{name} = {terms.lstrip('+')}" for (name, _), terms in zip(rows, sums, strict=True))
+        return f"For example, up to a constant, the second model's {formulas} in terms of the first's."
+
     def to_json(self) -> dict[str, Any]:
         models = {"first": self.first.to_json(), "second": self.second.to_json()}
         return {"kind": self.kind, **models, "transform": dict(self.description)}
@@ -105,6 +114,10 @@ def construct(study: Study, latent: str, other: str, kind: str) -> Counterexampl
 
 
 _Found = tuple[GaussianModel, Callable[[Array], Array], Array, dict[str, Any]]
+
+
+def _names(study: Study) -> list[str]:
+    return [name for group in coordinate_names(study.dims).values() for name in group]
 
 
 def _random_model(study: Study, random: np.random.Generator) -> GaussianModel:

@@ -14,6 +14,7 @@ from latentmap.study import Dataset, Mechanism
 
 _SOURCES = {
     "first order": "Prop. 3",
+    "independence": "Prop. 5, generalised",
     "second order (a)": "Prop. 4",
     "second order (b)": "beyond the paper",
 }
@@ -35,6 +36,10 @@ class ProofStep:
     reason: str
     conclusion: str
     rests_on: tuple[int, ...]
+
+    def __str__(self) -> str:
+        earlier = f", with step{'s' * (len(self.rests_on) > 1)} {listed(map(str, self.rests_on), most=30)}"
+        return f"{self.reason}. So {self.conclusion} ({self.rule}: {self.source}{earlier * bool(self.rests_on)})."
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,8 +74,7 @@ class Explanation(Printable):
 def explain(proof: Proof, pair: Pair, status: str, counterexample: str | None) -> Explanation:
     latent, other = pair
     if status != "disentangled":
-        shown = [_COUNTEREXAMPLES[counterexample].format(latent=latent, other=other)] if counterexample else []
-        return Explanation(latent, other, status, (), (), (*shown, *_missing(proof, pair)))
+        return Explanation(latent, other, status, (), (), (*_shown(pair, counterexample), *_missing(proof, pair)))
     small = Proof(smallest_study(proof, pair), proof.rule_set)
     uses, remarks = uses_for(small, pair), []
     if any(use.number >= small.outcome.certain for use in uses):
@@ -84,6 +88,20 @@ def explain(proof: Proof, pair: Pair, status: str, counterexample: str | None) -
             "as in additive-noise models, there is a counterexample."
         )
     return Explanation(latent, other, status, _steps(small, uses), tuple(small.evidence.study.datasets), tuple(remarks))
+
+
+def outline(proof: Proof, pair: Pair, status: str, counterexample: str | None) -> Explanation:
+    """Only the last step's rule, or the kind of counterexample. This costs nothing, even in a large study."""
+    remarks = _shown(pair, counterexample)
+    if status == "disentangled":
+        learned, true = (proof.evidence.span[latent] for latent in pair)
+        rule = next(step.rule for step in proof.outcome.steps if step.learned & learned and step.true & true)
+        remarks = [f"The last step of the proof is the {rule} rule ({_SOURCES[rule]})."]
+    return Explanation(*pair, status, (), (), (*remarks, "`latentmap explain` gives the whole account of this pair."))
+
+
+def _shown(pair: Pair, counterexample: str | None) -> list[str]:
+    return [_COUNTEREXAMPLES[counterexample].format(latent=pair[0], other=pair[1])] if counterexample else []
 
 
 def _steps(proof: Proof, uses: list[Use]) -> tuple[ProofStep, ...]:
@@ -140,7 +158,7 @@ def _independence(proof: Proof, use: Use) -> tuple[str, str]:
     is_papers = not blanket and closed | 1 << v == evidence.everything
     rest, whole = listed(evidence.names(closed & ~blanket)), listed(evidence.names(closed))
     separated = f"{name} is independent of {rest}{given}" if rest else f"{name} has one distribution{given}"
-    return "Prop. 5" if is_papers else "Prop. 5, generalised", (
+    return "Prop. 5" if is_papers else _SOURCES["independence"], (
         f"In {use.datasets[0]}, {separated}. With {whole} fixed, learned {name} is a monotone function of {name} "
         "that carries the true distribution onto the learned one, and there is only one such in each direction"
     )

@@ -71,12 +71,15 @@ class Search:
 
     def run(self, recipes: list[Recipe]) -> Found:
         self._start(Recipe("l"))
+        is_adequate = False
         for recipe in recipes:
             rivals = [attempt.loss for attempt in self.tried if "a" in attempt.recipe.layers]
             if not recipe.starts and rivals and min(rivals) > self._best().loss + _HOPELESS * self.bench.size:
                 continue
-            if self.journal.out_of_time() or self._is_adequate(self._start(recipe)):
+            # A neural prior can hide what a flow lacks, so it must first beat a more flexible flow.
+            if self.journal.out_of_time() or (is_adequate and (rivals or not self._best().recipe.neural)):
                 break
+            is_adequate |= self._is_adequate(self._start(recipe))
         best = self._polished(self._best())
         second = None if self.journal.out_of_time() else self._polished(self._repeated(best.recipe))
         if second and not self.journal.out_of_time() and second.loss < best.loss:

@@ -65,11 +65,14 @@ class Study(Displayable):
         """The study file's structure, with paths relative to `folder`, or absolute without one."""
         return writing.to_document(self, None if folder is None else Path(folder))
 
+    def to_yaml(self, *, folder: files.PathLike | None = None) -> str:
+        return writing.to_yaml(self.to_dict(folder=folder))
+
     def save(self, path: files.PathLike, *, force: bool = False) -> None:
         files.require_unused(Path(path), force)
-        content = self.to_dict(folder=Path(path).parent)
-        is_json = Path(path).suffix.lower() == ".json"
-        files.write_text(Path(path), files.json_text(content) if is_json else writing.to_yaml(content))
+        folder, is_json = Path(path).parent, Path(path).suffix.lower() == ".json"
+        text = files.json_text(self.to_dict(folder=folder)) if is_json else self.to_yaml(folder=folder)
+        files.write_text(Path(path), text)
 
     @property
     def latents(self) -> tuple[str, ...]:

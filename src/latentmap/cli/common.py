@@ -1,0 +1,89 @@
+"""What all commands share: common options, output, and the way from an error to an exit status."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from latentmap.errors import LatentmapError, Place, needing_learn
+from latentmap.files import json_text
+from latentmap.reporting.text import visible
+
+NOT_PROVED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file, in YAML or JSON.", readable=False)]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `fit` wrote.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Force = Annotated[bool, typer.Option("--force", help="Overwrite earlier output.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+DropMissing = Annotated[bool, typer.Option("--drop-missing", help="Leave out rows with a missing or non-numeric value.")]
+
+
+def reported(command: Callable[..., int | None]) -> Callable[..., None]:
+    """The command, with warnings and errors as plain lines, and its result as the exit status."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            with warnings.catch_warnings(), needing_learn():
+                warnings.showwarning = lambda message, *_, **__: warn([str(message)])
+                status = command(**arguments)
+        except BrokenPipeError:
+            raise  # typer ends quietly on this one
+        except (LatentmapError, OSError, MemoryError) as error:
+            status = _fail(error, arguments.get("as_json", False))
+        except KeyboardInterrupt:
+            hint = " The same command with --resume goes on from here." * (command.__name__ == "fit")
+            print(f"Interrupted.{hint}", file=sys.stderr)
+            status = INTERRUPTED
+        raise typer.Exit(status or 0)
+
+    return run
+
+
+def show(as_json: bool, content: Mapping[str, Any], text: object) -> None:
+    print(json_text(content) if as_json else visible(f"{text}\n"), end="")
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        _tell("Warning", 33, message)
+
+
+def split_name(text: str, names: Collection[str], separators: str) -> tuple[str, str | None]:
+    """NAME=REST. A name may itself hold a separator, so a cut after a known name is preferred."""
+    cuts = [place for place, sign in enumerate(text) if sign in separators]
+    if text in names or not cuts:
+        return text, None
+    cut = next((place for place in reversed(cuts) if text[:place].strip() in names), cuts[0])
+    return text[:cut].strip(), text[cut + 1 :].strip()
+
+
+def _fail(error: Exception, as_json: bool) -> int:
+    if isinstance(error, MemoryError):
+        error = LatentmapError("this needs more memory than there is", "use fewer rows or features")
+    elif not isinstance(error, LatentmapError):
+        place = Place(str(getattr(error, "filename", None) or ""))
+        error = LatentmapError(getattr(error, "strerror", None) or str(error), "check the path, its permissions and the free space", place)
+    assert isinstance(error, LatentmapError)
+    _tell("Error", 31, str(error))
+    if as_json:
+        place = error.place or Place()
+        show(True, {"error": {"file": place.source, "line": place.line, "where": place.detail, "cause": error.cause, "fix": error.fix}}, "")
+    return BAD_INPUT
+
+
+def _tell(kind: str, colour: int, message: str) -> None:
+    is_coloured = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
+    print(f"\x1b[{colour}m{kind}:\x1b[0m" if is_coloured else f"{kind}:", visible(message), file=sys.stderr)

@@ -1,0 +1,1 @@
+"""The cheapest further datasets that make the goals provable."""

@@ -1,0 +1,1 @@
+"""Results for people: terminal text, LaTeX, pictures, notebooks and the report page."""

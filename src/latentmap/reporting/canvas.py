@@ -1,0 +1,77 @@
+"""What all pictures share: colours, labels, and the way to a file."""
+
+from __future__ import annotations
+
+import io
+import textwrap
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from latentmap import files
+from latentmap.errors import unknown
+from latentmap.reporting.text import one_line
+
+FORMATS = ("svg", "png", "pdf")
+# From Okabe and Ito's palette, which people with each kind of colour blindness can tell apart.
+BLUE, ORANGE, SKY, YELLOW, GREEN, PINK = "#0072B2", "#D55E00", "#56B4E9", "#F0E442", "#009E73", "#CC79A7"
+INK, GREY, PALE = "#1c2430", "#66707c", "#eef1f4"
+STATES = {"disentangled": ("#cfe6f5", "·"), "entangled": (ORANGE, "×"), "open": (YELLOW, "?"), "itself": (INK, "")}
+
+_STYLE = {
+    "font.size": 9,
+    "text.parse_math": False,  # a $ in a name is a dollar sign
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "latentmap",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+_Arguments = ParamSpec("_Arguments")
+
+
+def styled(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, Figure]:
+    @wraps(draw)
+    def drawn(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Figure:
+        with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+            return draw(*arguments, **options)
+
+    return drawn
+
+
+def label(name: str, line: int = 42, lines: int = 1) -> str:
+    """Wrapped, and where that is not enough, without its middle: long names often differ at the end."""
+    text, most = one_line(name), line * lines
+    text = text if len(text) <= most else f"{text[: most * 2 // 3 - 1]}…{text[-(most // 3) :]}"
+    return "\n".join(textwrap.wrap(text, line)) if lines > 1 else text
+
+
+def rendered(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    undated = {"svg": {"Date": None, "Creator": None, "Format": None, "Type": None}, "pdf": {"CreationDate": None}}
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        if kind == "svg":
+            warnings.filterwarnings("ignore", "Glyph")  # the viewer's fonts will draw the text
+        dpi = min(160, 8000 / max(figure.get_size_inches()))
+        figure.savefig(buffer, format=kind, dpi=dpi, bbox_inches="tight", metadata=undated.get(kind))
+    return buffer.getvalue()
+
+
+def inline_svg(figure: Figure) -> str:
+    text = rendered(figure, "svg").decode()
+    return text[text.index("<svg") :]
+
+
+def save(figure: Figure, path: files.PathLike, *, force: bool = False) -> None:
+    """As SVG, PNG or PDF, by the file's name."""
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in FORMATS:
+        raise unknown("picture format", kind, FORMATS)
+    files.require_unused(Path(path), force)
+    files.write_bytes(Path(path), rendered(figure, kind))

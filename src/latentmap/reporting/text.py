@@ -1,0 +1,40 @@
+"""Plain text that is safe to show, and small aligned tables."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+
+# Controls, direction overrides and lone surrogates would act on a terminal, or break XML.
+_UNSEEN = re.compile("[\0-\t\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def visible(text: str) -> str:
+    r"""
+    >>> print(visible("\x1b[31mred"))
+    \x1b[31mred
+    """
+    return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n")
+
+
+def wrapped(text: str, first: str = "") -> str:
+    """A paragraph that hangs under its marker `first`."""
+    options = {"break_long_words": False, "break_on_hyphens": False}
+    return textwrap.fill(one_line(text), 100, initial_indent=first, subsequent_indent=" " * len(first), **options)  # type: ignore[arg-type]
+
+
+def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> str:
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    lines = ("  ".join(cell + " " * (room - width(cell)) for cell, room in zip(row, widths, strict=True)) for row in cells)
+    return "\n".join(indent + line.rstrip() for line in lines)
+
+
+def width(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
