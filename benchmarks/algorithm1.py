@@ -1,4 +1,4 @@
-"""Algorithm 1 of the paper as printed, for timing only: it counts comparisons where ranks are needed, so it is unsound."""
+"""Algorithm 1 of the paper as printed, for timing only. It is unsound: it counts where it needs ranks."""
 
 from itertools import combinations
 

@@ -1,6 +1,6 @@
 """Can the scores and the checks fail?
 
-    python -m benchmarks.controls
+python -m benchmarks.controls
 """
 
 import numpy as np
@@ -25,7 +25,10 @@ def leak_of_v1(fitted_as, seed):
         study = whole.with_datasets(["d1", "d2", "d3"])
         del rows["d4"]
     elif fitted_as == "a prior that ignores the study":
-        study, rows = lm.Study.from_dict({"graph": "V1; V2; V3", "datasets": {"all": {}}}), {"all": np.vstack(list(rows.values()))}
+        study, rows = (
+            lm.Study.from_dict({"graph": "V1; V2; V3", "datasets": {"all": {}}}),
+            {"all": np.vstack(list(rows.values()))},
+        )
     else:
         study = whole
     model, _ = timed_fit(study, rows, seed)
@@ -58,7 +61,9 @@ def main():
     kinds, lines = ("likelihood", "mechanism", "independence", "agreement", "convergence"), []
     for fault in ("none", "wrong target", "missing confounder", "unconverged"):
         found = [row["flagged"] for row in measured("control-flags", flags, [[fault, seed] for seed in SEEDS])]
-        lines.append([fault, f"{sum(map(bool, found))} of {len(found)}", *(sum(kind in f for f in found) for kind in kinds)])
+        lines.append(
+            [fault, f"{sum(map(bool, found))} of {len(found)}", *(sum(kind in f for f in found) for kind in kinds)]
+        )
     print_table(["Fault", "Flagged", *kinds], lines)
 
 

@@ -15,7 +15,11 @@ def measured(name, function, cases):
     """`function(*case)` for each case, with its peak memory in `gb`. Cases that are kept already are not rerun."""
     path = RESULTS / f"{name}.jsonl"
     RESULTS.mkdir(exist_ok=True)
-    kept = {json.dumps(row["case"]): row for row in map(json.loads, path.read_text().splitlines())} if path.exists() else {}
+    kept = (
+        {json.dumps(row["case"]): row for row in map(json.loads, path.read_text().splitlines())}
+        if path.exists()
+        else {}
+    )
     for case in cases:
         if json.dumps(case) not in kept:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -42,4 +46,6 @@ def print_table(header, rows):
 
 def _with_memory(function, case):
     result = function(*case)
-    return result | {"gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)}
+    return result | {
+        "gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    }

@@ -1,6 +1,6 @@
 """The engine's speed, its soundness, and how many pairs it leaves open.
 
-    python -m benchmarks.identification [--data FOLDER]
+python -m benchmarks.identification [--data FOLDER]
 """
 
 import argparse
@@ -31,7 +31,9 @@ def whole_process(seed):
 
 def timed(engine, graph, seed):
     rng = random.Random(seed)
-    graph = lm.read_graph(graph, keep_unobserved=True) if isinstance(graph, str) else sparse_graph(rng, graph, graph // 10)
+    graph = (
+        lm.read_graph(graph, keep_unobserved=True) if isinstance(graph, str) else sparse_graph(rng, graph, graph // 10)
+    )
     study, run = with_interventions(graph, rng), lm.identify if engine == "latentmap" else crid
     started = time.perf_counter()
     run(study)
@@ -54,7 +56,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="../shared/data", help="the folder that holds graphs/")
     graphs = Path(parser.parse_args().data) / "graphs"
-    lines = [["epilepsy, as a whole process", "latentmap", middle(measured("process", whole_process, [[n] for n in range(5)]), "seconds"), ""]]
+    lines = [
+        [
+            "epilepsy, as a whole process",
+            "latentmap",
+            middle(measured("process", whole_process, [[n] for n in range(5)]), "seconds"),
+            "",
+        ]
+    ]
     work = [("latentmap", size) for size in (12, 100, 400, 1000)] + [("Algorithm 1", size) for size in (6, 9, 12)]
     largest = max(graphs.glob("*"), key=_size, default=None)
     if largest:
@@ -71,8 +80,23 @@ def main():
     for confounding in (False, True):
         [c] = measured("shares", shares, [[confounding, 10_000, 15_000]])
         parts = (c["proved"], c["linear"], c["shown"] - c["linear"], c["pairs"] - c["proved"] - c["shown"])
-        lines.append(["with" if confounding else "without", c["studies"], *(f"{part / c['pairs']:.1%}" for part in parts), c["both"]])
-    header = ["Confounding", "Studies", "Disentangled", "Entangled, linear", "Entangled, only nonlinear", "Open", "Studies with both"]
+        lines.append(
+            [
+                "with" if confounding else "without",
+                c["studies"],
+                *(f"{part / c['pairs']:.1%}" for part in parts),
+                c["both"],
+            ]
+        )
+    header = [
+        "Confounding",
+        "Studies",
+        "Disentangled",
+        "Entangled, linear",
+        "Entangled, only nonlinear",
+        "Open",
+        "Studies with both",
+    ]
     print_table(header, lines)
 
 

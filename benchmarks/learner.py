@@ -38,7 +38,11 @@ def study_of(setting, seed):
 
 def summary(scores):
     worst = {key: max(getattr(scores, key).values()) for key in ("leak", "unexplained")}
-    return worst | {"mcc": scores.mcc, "within": next(iter(scores.mcc_within.values())), "correlation": scores.correlation}
+    return worst | {
+        "mcc": scores.mcc,
+        "within": next(iter(scores.mcc_within.values())),
+        "correlation": scores.correlation,
+    }
 
 
 def timed_fit(study, data, seed, **options):
@@ -56,7 +60,12 @@ def fit_and_score(study, data, seed):
         rival, _ = timed_fit(study, data, seed, preset="paper", time_limit=seconds)
         result["preset"] = summary(lm.evaluate(rival, data, baselines=False).scores)
     flagged = sorted({check.kind for check in evaluation.diagnostics if not check.passed})
-    return result | {"seconds": seconds, "chosen": model.training["chosen"], "flagged": flagged, "matching": evaluation.scores.matching}
+    return result | {
+        "seconds": seconds,
+        "chosen": model.training["chosen"],
+        "flagged": flagged,
+        "matching": evaluation.scores.matching,
+    }
 
 
 def simulated(row, setting, seed):
@@ -88,10 +97,16 @@ def print_simulated(row):
         own = [result for result in results if result["case"][1] == setting]
         good = sum(max(r["ours"]["leak"], r["ours"]["unexplained"]) <= 0.05 for r in own)
         ours = [middle(own, "ours", key) for key in ("leak", "unexplained", "mcc")]
-        cost = [f"{middle(own, 'seconds'):.0f} ({max(r['seconds'] for r in own):.0f})", f"{max(r['gb'] for r in own):.1f}"]
+        cost = [
+            f"{middle(own, 'seconds'):.0f} ({max(r['seconds'] for r in own):.0f})",
+            f"{max(r['gb'] for r in own):.1f}",
+        ]
         others = [f"{middle(own, name, 'leak'):.2f}, {middle(own, name, 'mcc'):.2f}" for name in rivals]
         lines.append([setting, *ours, f"{good} of {len(own)}", *cost, *others])
-    print_table(["Study", "Leak", "1 − R²", "MCC", "Both ≤ 0.05", "Seconds (most)", "GB", "Paper preset", "FastICA", "Raw"], lines)
+    print_table(
+        ["Study", "Leak", "1 − R²", "MCC", "Both ≤ 0.05", "Seconds (most)", "GB", "Paper preset", "FastICA", "Raw"],
+        lines,
+    )
     print(f"`evaluate` flagged {sum(bool(result['flagged']) for result in results)} of these {len(results)} fits.")
 
 
@@ -111,7 +126,10 @@ def main():
     else:
         results = measured("light-tunnel", light_tunnel, [[arguments.data, seed] for seed in range(5)])
         names = ("ours", "preset", "FastICA", "raw features", "supervised")
-        print_table(["", "MCC in the reference", "MCC pooled"], [[n, middle(results, n, "within"), middle(results, n, "mcc")] for n in names])
+        print_table(
+            ["", "MCC in the reference", "MCC pooled"],
+            [[n, middle(results, n, "within"), middle(results, n, "mcc")] for n in names],
+        )
         print(f"{middle(results, 'seconds'):.0f} s a fit.")
 
 

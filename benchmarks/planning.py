@@ -1,6 +1,6 @@
 """The planner's speed, and its cost beside the textbook design of two hard interventions a latent.
 
-    python -m benchmarks.planning
+python -m benchmarks.planning
 """
 
 import random
@@ -24,7 +24,12 @@ def planned(size, goal, seed):
     latent, plan = rng.choice(study.latents), lm.plan
     started = time.perf_counter()
     found = plan(study, "all" if goal == "all" else {latent: "all"}, cannot_intervene=[latent] * (goal == "protected"))
-    return {"seconds": time.perf_counter() - started, "cost": found.cost, "bound": found.lower_bound, "optimal": found.optimal}
+    return {
+        "seconds": time.perf_counter() - started,
+        "cost": found.cost,
+        "bound": found.lower_bound,
+        "optimal": found.optimal,
+    }
 
 
 def main():
@@ -33,7 +38,16 @@ def main():
         rows = measured("planning", planned, [[size, goal, seed] for seed in range(5)])
         seconds = f"{middle(rows, 'seconds'):.1f} ({max(row['seconds'] for row in rows):.1f})"
         optimal = f"{sum(row['optimal'] for row in rows)} of {len(rows)}"
-        lines.append([name, seconds, optimal, f"{middle(rows, 'cost'):g}", f"{middle(rows, 'bound'):g}", 2 * size if goal == "all" else ""])
+        lines.append(
+            [
+                name,
+                seconds,
+                optimal,
+                f"{middle(rows, 'cost'):g}",
+                f"{middle(rows, 'bound'):g}",
+                2 * size if goal == "all" else "",
+            ]
+        )
     print_table(["Work", "Seconds (most)", "Proved optimal", "Cost", "Lower bound", "Textbook"], lines)
 
 

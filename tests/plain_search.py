@@ -106,7 +106,9 @@ class PlainSearch:
         answer = {latent: set() for latent in self.study.latents}
         swapped = {latent: {latent} for latent in self.study.latents}
         for images in product(*map(permutations, groups)):
-            sigma = {z: q for group, image in zip(groups, images, strict=True) for z, q in zip(group, image, strict=True)}
+            sigma = {
+                z: q for group, image in zip(groups, images, strict=True) for z, q in zip(group, image, strict=True)
+            }
             if dep := self.fixed_point(start, sigma, [*rules, self.second_order]):
                 for z, q in sigma.items():
                     answer[self.owner[z]] |= {self.owner[x] for x in dep[q]}

@@ -10,10 +10,20 @@ from latentmap.cli import learning, sharing, symbolic
 from latentmap.cli.common import reported
 from latentmap.version import __version__
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
 _PANELS = {
     "Before any data": (symbolic.example, symbolic.graph, symbolic.identify, symbolic.explain, symbolic.plan),
-    "With data": (learning.simulate, learning.check, learning.fit, learning.evaluate, learning.encode, learning.edit, learning.sample),
+    "With data": (
+        learning.simulate,
+        learning.check,
+        learning.fit,
+        learning.evaluate,
+        learning.encode,
+        learning.edit,
+        learning.sample,
+    ),
     "To show": (sharing.draw, sharing.report, sharing.demo),
 }
 for _panel, _commands in _PANELS.items():
@@ -29,7 +39,9 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _overview(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
 ) -> None:
     """Which hidden causal factors can be disentangled, what to run next, and a learner that gets there.
 

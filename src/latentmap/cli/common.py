@@ -24,7 +24,9 @@ ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder tha
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Force = Annotated[bool, typer.Option("--force", help="Overwrite earlier output.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
-DropMissing = Annotated[bool, typer.Option("--drop-missing", help="Leave out rows with a missing or non-numeric value.")]
+DropMissing = Annotated[
+    bool, typer.Option("--drop-missing", help="Leave out rows with a missing or non-numeric value.")
+]
 
 
 def reported(command: Callable[..., int | None]) -> Callable[..., None]:
@@ -75,12 +77,26 @@ def _fail(error: Exception, as_json: bool) -> int:
         error = LatentmapError("this needs more memory than there is", "use fewer rows or features")
     elif not isinstance(error, LatentmapError):
         place = Place(str(getattr(error, "filename", None) or ""))
-        error = LatentmapError(getattr(error, "strerror", None) or str(error), "check the path, its permissions and the free space", place)
+        error = LatentmapError(
+            getattr(error, "strerror", None) or str(error), "check the path, its permissions and the free space", place
+        )
     assert isinstance(error, LatentmapError)
     _tell("Error", 31, str(error))
     if as_json:
         place = error.place or Place()
-        show(True, {"error": {"file": place.source, "line": place.line, "where": place.detail, "cause": error.cause, "fix": error.fix}}, "")
+        show(
+            True,
+            {
+                "error": {
+                    "file": place.source,
+                    "line": place.line,
+                    "where": place.detail,
+                    "cause": error.cause,
+                    "fix": error.fix,
+                }
+            },
+            "",
+        )
     return BAD_INPUT
 
 

@@ -38,7 +38,15 @@ def simulate(
     Example: latentmap simulate study.yaml --out data --rows 5000
     """
     lm.simulate(
-        lm.Study.load(study), rows, seed=seed, mixing=mixing, layers=layers, mechanisms=mechanisms, noise=noise, features=features, sensor_noise=sensor_noise
+        lm.Study.load(study),
+        rows,
+        seed=seed,
+        mixing=mixing,
+        layers=layers,
+        mechanisms=mechanisms,
+        noise=noise,
+        features=features,
+        sensor_noise=sensor_noise,
     ).save(out, force=force)
     show(as_json, {"study": str(out / "study.yaml")}, out / "study.yaml")
 
@@ -56,13 +64,24 @@ def fit(
     study: StudyFile,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder for the model and its checkpoints.")],
     seed: Seed = 0,
-    time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="Then keep the best model so far.")] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Then keep the best model so far.")
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint in MODEL.")] = False,
-    device: Annotated[Literal["auto", "cpu", "cuda", "mps"], typer.Option(help="`auto` takes CUDA where there is one.")] = "auto",
-    prior: Annotated[Literal["auto", "linear", "neural"], typer.Option(help="`auto` goes by validation likelihood.")] = "auto",
-    preset: Annotated[Literal["default", "paper"], typer.Option(help="`paper` is the model of its section 5.1.2.")] = "default",
+    device: Annotated[
+        Literal["auto", "cpu", "cuda", "mps"], typer.Option(help="`auto` takes CUDA where there is one.")
+    ] = "auto",
+    prior: Annotated[
+        Literal["auto", "linear", "neural"], typer.Option(help="`auto` goes by validation likelihood.")
+    ] = "auto",
+    preset: Annotated[
+        Literal["default", "paper"], typer.Option(help="`paper` is the model of its section 5.1.2.")
+    ] = "default",
     effort: Annotated[float, typer.Option(help="Scales the length of all training.")] = 1.0,
-    coordinates: Annotated[list[str] | None, typer.Option(metavar="[Q=]N", help="Learned coordinates for a latent, or for each. Repeatable.")] = None,
+    coordinates: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[Q=]N", help="Learned coordinates for a latent, or for each. Repeatable."),
+    ] = None,
     drop_missing: DropMissing = False,
     force: Force = False,
     as_json: AsJson = False,
@@ -78,7 +97,18 @@ def fit(
     named = _assignments([text for text in coordinates or () if not text.isdecimal()], loaded.latents)
     sizes = {latent: max(size, each) for latent, size in loaded.dims.items()} | {q: int(n) for q, n in named.items()}
     model = train(
-        loaded, seed=seed, out=out, time_limit=time_limit, resume=resume, force=force, device=device, prior=prior, preset=preset, effort=effort, coordinates=sizes, drop_missing=drop_missing
+        loaded,
+        seed=seed,
+        out=out,
+        time_limit=time_limit,
+        resume=resume,
+        force=force,
+        device=device,
+        prior=prior,
+        preset=preset,
+        effort=effort,
+        coordinates=sizes,
+        drop_missing=drop_missing,
     )
     if os.environ.get("RANK", "0") == "0":
         training = {key: value for key, value in model.training.items() if key != "curves"}
@@ -89,7 +119,9 @@ def fit(
 
 def evaluate(
     model: ModelFolder,
-    study: Annotated[Path | None, typer.Argument(help="A study that names the data. By default, that of the fit.")] = None,
+    study: Annotated[
+        Path | None, typer.Argument(help="A study that names the data. By default, that of the fit.")
+    ] = None,
     drop_missing: DropMissing = False,
     as_json: AsJson = False,
 ) -> None:
@@ -102,7 +134,13 @@ def evaluate(
 
 
 def encode(
-    model: ModelFolder, file: DataFile, out: OutFile, part: Part = None, drop_missing: DropMissing = False, force: Force = False, as_json: AsJson = False
+    model: ModelFolder,
+    file: DataFile,
+    out: OutFile,
+    part: Part = None,
+    drop_missing: DropMissing = False,
+    force: Force = False,
+    as_json: AsJson = False,
 ) -> None:
     """Write the learned latents of each row or image.
 
@@ -118,9 +156,13 @@ def edit(
     file: DataFile,
     dataset: DatasetName,
     out: OutFile,
-    set_to: Annotated[list[str] | None, typer.Option("--set", metavar="Q=X", help="In `encode`'s units. Repeatable.")] = None,
+    set_to: Annotated[
+        list[str] | None, typer.Option("--set", metavar="Q=X", help="In `encode`'s units. Repeatable.")
+    ] = None,
     shift: Annotated[list[str] | None, typer.Option(metavar="Q=DX", help="In `encode`'s units. Repeatable.")] = None,
-    propagate: Annotated[bool, typer.Option(help="Let the change flow on to descendants, or hold the rest fixed.")] = True,
+    propagate: Annotated[
+        bool, typer.Option(help="Let the change flow on to descendants, or hold the rest fixed.")
+    ] = True,
     part: Part = None,
     drop_missing: DropMissing = False,
     force: Force = False,
@@ -133,11 +175,27 @@ def edit(
     loaded = lm.Model.load(model)
     values, shifts = (_assignments(texts or [], (*loaded.study.latents, *loaded.columns)) for texts in (set_to, shift))
     at_risk = loaded.unprotected([*values, *shifts], dataset=dataset, propagate=propagate)
-    warn([f"The map does not protect {listed(at_risk, most=30)}: the true factor may move with this edit."] * bool(at_risk))
-    written = lm.edit_file(
-        loaded, file, out, dataset=dataset, set=values, shift=shifts, propagate=propagate, part=part, drop_missing=drop_missing, force=force
+    warn(
+        [f"The map does not protect {listed(at_risk, most=30)}: the true factor may move with this edit."]
+        * bool(at_risk)
     )
-    show(as_json, {"out": str(out), "written": list(map(str, written)), "unprotected": at_risk}, "\n".join(map(str, written)))
+    written = lm.edit_file(
+        loaded,
+        file,
+        out,
+        dataset=dataset,
+        set=values,
+        shift=shifts,
+        propagate=propagate,
+        part=part,
+        drop_missing=drop_missing,
+        force=force,
+    )
+    show(
+        as_json,
+        {"out": str(out), "written": list(map(str, written)), "unprotected": at_risk},
+        "\n".join(map(str, written)),
+    )
 
 
 def sample(

@@ -42,12 +42,16 @@ def report(
 
     Example: latentmap report data/study.yaml --model model --out report.html
     """
-    lm.report(lm.Study.load(study), out, model=lm.Model.load(model) if model else None, drop_missing=drop_missing, force=force)
+    lm.report(
+        lm.Study.load(study), out, model=lm.Model.load(model) if model else None, drop_missing=drop_missing, force=force
+    )
     show(as_json, {"report": str(out)}, out)
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the data, the model and the page.")] = Path("latentmap-demo"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the data, the model and the page.")] = Path(
+        "latentmap-demo"
+    ),
     rows: Annotated[int, typer.Option(help="For each dataset.")] = 10_000,
     force: Force = False,
     as_json: AsJson = False,

@@ -14,16 +14,22 @@ from latentmap.reporting.terminal import to_text
 from latentmap.reporting.text import table
 from latentmap.study import Goals, Study
 
-Rules = Annotated[Literal["all", "paper"], typer.Option(help="`paper` keeps to Props. 3 to 5 of Li, Pan and Bareinboim.")]
+Rules = Annotated[
+    Literal["all", "paper"], typer.Option(help="`paper` keeps to Props. 3 to 5 of Li, Pan and Bareinboim.")
+]
 GoalOptions = Annotated[
     list[str] | None,
-    typer.Option("--goal", metavar="Q=Z,...", help="In place of the study's goals: Q=Z1,Z2 or Q=all, or just `all`. Repeatable."),
+    typer.Option(
+        "--goal", metavar="Q=Z,...", help="In place of the study's goals: Q=Z1,Z2 or Q=all, or just `all`. Repeatable."
+    ),
 ]
 
 
 def example(
     name: Annotated[str | None, typer.Argument(help="Leave it out for the list.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write DIR/study.yaml, instead of printing it.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write DIR/study.yaml, instead of printing it.")
+    ] = None,
     rows: Annotated[int, typer.Option(help="For colormnistbar: images a dataset.")] = 10_000,
     images: Annotated[Path | None, typer.Option(help="For colormnistbar: an IDX file of digits to use.")] = None,
     labels: Annotated[Path | None, typer.Option(help="For colormnistbar: the IDX file of their labels.")] = None,
@@ -56,7 +62,9 @@ def example(
 
 def graph(
     file: Annotated[Path, typer.Argument(help="dagitty, DOT, TETRAD, causalfusion, GML, GraphML or CSV.")],
-    keep_unobserved: Annotated[bool, typer.Option("--keep-unobserved", help="Keep nodes marked as unobserved.")] = False,
+    keep_unobserved: Annotated[
+        bool, typer.Option("--keep-unobserved", help="Keep nodes marked as unobserved.")
+    ] = False,
     to: Annotated[Literal["dagitty", "dot"] | None, typer.Option(help="Print the graph in this format.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -74,7 +82,9 @@ def identify(
     study: StudyFile,
     rules: Rules = "all",
     goal: GoalOptions = None,
-    counterexamples: Annotated[bool | None, typer.Option(help="Search for them. By default: where that is quick.", show_default=False)] = None,
+    counterexamples: Annotated[
+        bool | None, typer.Option(help="Search for them. By default: where that is quick.", show_default=False)
+    ] = None,
     sensitivity: Annotated[bool, typer.Option("--sensitivity", help="Also list what would break each goal.")] = False,
     as_json: AsJson = False,
 ) -> int:
@@ -99,7 +109,9 @@ def explain(
     latent: Annotated[str, typer.Argument(metavar="Q", help="The learned latent.")],
     other: Annotated[str, typer.Option("--from", metavar="Z", help="The true latent that it should not depend on.")],
     rules: Rules = "all",
-    counterexamples: Annotated[bool | None, typer.Option(help="Search for them. By default: where that is quick.", show_default=False)] = None,
+    counterexamples: Annotated[
+        bool | None, typer.Option(help="Search for them. By default: where that is quick.", show_default=False)
+    ] = None,
     models: Annotated[bool, typer.Option("--models", help="For an entangled pair, give the two models.")] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX.")] = False,
     as_json: AsJson = False,
@@ -122,9 +134,13 @@ def plan(
     study: StudyFile,
     goal: GoalOptions = None,
     budget: Annotated[float | None, typer.Option(help="Reach as many goals as possible for this cost.")] = None,
-    cannot_intervene: Annotated[list[str] | None, typer.Option(metavar="Q", help="A latent to leave alone. Repeatable.")] = None,
+    cannot_intervene: Annotated[
+        list[str] | None, typer.Option(metavar="Q", help="A latent to leave alone. Repeatable.")
+    ] = None,
     rules: Rules = "all",
-    out: Annotated[Path | None, typer.Option(metavar="NEW_STUDY", help="Write the study with the experiments added.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="NEW_STUDY", help="Write the study with the experiments added.")
+    ] = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> int:
@@ -135,8 +151,12 @@ def plan(
     loaded = Study.load(study)
     if out:
         files.require_unused(out, force)
-    warn([*loaded.graph.notes, *["No goals are stated, so every pair counts as one."] * (not goal and not loaded.goals)])
-    result = lm.plan(loaded, _goals(goal, loaded), budget=budget, cannot_intervene=cannot_intervene or (), rules=rules, progress=True)
+    warn(
+        [*loaded.graph.notes, *["No goals are stated, so every pair counts as one."] * (not goal and not loaded.goals)]
+    )
+    result = lm.plan(
+        loaded, _goals(goal, loaded), budget=budget, cannot_intervene=cannot_intervene or (), rules=rules, progress=True
+    )
     if out:
         result.study.save(out, force=force)
     show(as_json, result.to_json(), result)

@@ -90,7 +90,7 @@ def _rows(study: Study, data: Data) -> Iterator[Finding]:
 def _columns(samples: Mapping[str, Array], names: Array, usable: Array) -> Iterator[Finding]:
     """Clears `usable` for each column that measures nothing of its own."""
     pooled, parts = np.vstack(list(samples.values())), list(samples.values())
-    lows, highs = np.array([part.min(axis=0) for part in parts]), np.array([part.max(axis=0) for part in parts])
+    lows, highs = (np.array([part.min(axis=0) for part in parts]), np.array([part.max(axis=0) for part in parts]))
     steps = np.vstack([np.diff(part, axis=0) for part in parts])
     one_way = np.maximum((steps > 0).mean(axis=0), (steps < 0).mean(axis=0))
     is_ordered = (one_way > 0.98) & (len(steps) >= 20)
@@ -101,25 +101,46 @@ def _columns(samples: Mapping[str, Array], names: Array, usable: Array) -> Itera
     tests = (
         ("constant", np.ptp(pooled, axis=0) == 0, "Constant, and so ignored", "nothing, unless it should vary"),
         ("counter", is_ordered & is_even, "Counts the rows", _LEAVE_OUT),
-        ("timestamp", is_ordered | is_named_time, "Runs one way, like a clock", f"unless the rows are sorted by it, {_LEAVE_OUT}"),
+        (
+            "timestamp",
+            is_ordered | is_named_time,
+            "Runs one way, like a clock",
+            f"unless the rows are sorted by it, {_LEAVE_OUT}",
+        ),
     )
     for kind, found, message, fix in tests:
         if columns := tuple(names[found & usable]):
             yield Finding(kind, f"{message}: {listed(columns)}.", fix, columns)
         usable &= ~found
     if columns := tuple(names[is_label]):
-        yield Finding("gives away the dataset", f"Tells the datasets apart by itself: {listed(columns)}.", _LEAVE_OUT, columns)
+        yield Finding(
+            "gives away the dataset", f"Tells the datasets apart by itself: {listed(columns)}.", _LEAVE_OUT, columns
+        )
     usable &= ~is_label
     # Copies, in any units, agree in two random projections of their standardised values.
     standard = (pooled[:, usable] - pooled[:, usable].mean(axis=0)) / pooled[:, usable].std(axis=0)
     signatures = np.abs(np.random.default_rng(0).standard_normal((2, len(pooled))) @ standard) / len(pooled) ** 0.5
     originals: dict[tuple[float, ...], int] = {}
-    for column, signature in zip(np.flatnonzero(usable), signatures.T.round(5), strict=True):
+    for column, signature in zip(np.flatnonzero(usable).tolist(), signatures.T.round(5), strict=True):
         if (original := originals.setdefault(tuple(signature), column)) != column:
             usable[column] = False
-            yield Finding("duplicate", f"{names[column]} repeats {names[original]}, and is ignored.", _LEAVE_OUT, (names[original], names[column]))
-    if columns := tuple(names[c] for c in np.flatnonzero(usable) if len(np.unique(pooled[:2000, c])) <= 5 and len(np.unique(pooled[:, c])) <= 5):
-        yield Finding("few values", f"Takes at most 5 values, but the theory needs continuous data: {listed(columns)}.", f"if it is a label or a flag, {_LEAVE_OUT}", columns)
+            yield Finding(
+                "duplicate",
+                f"{names[column]} repeats {names[original]}, and is ignored.",
+                _LEAVE_OUT,
+                (names[original], names[column]),
+            )
+    if columns := tuple(
+        names[c]
+        for c in np.flatnonzero(usable)
+        if len(np.unique(pooled[:2000, c])) <= 5 and len(np.unique(pooled[:, c])) <= 5
+    ):
+        yield Finding(
+            "few values",
+            f"Takes at most 5 values, but the theory needs continuous data: {listed(columns)}.",
+            f"if it is a label or a flag, {_LEAVE_OUT}",
+            columns,
+        )
 
 
 def _features(dimensions: int, usable: int, width: int) -> Iterator[Finding]:
@@ -134,9 +155,15 @@ def _datasets(study: Study, samples: Mapping[str, Array]) -> Iterator[Finding]:
         for other in others:
             if compare(samples[first], samples[other]).p_value < 1e-4:
                 message = f"{first} and {other} are declared the same, but differ."
-                yield Finding("declared same", message, "declare the shift or intervention between them", datasets=(first, other))
-    names = sorted((name for name, *_ in study.regimes), key=lambda name: (len(study.changes(name)), -len(samples[name])))
-    pairs = list(combinations(names, 2)) if len(names) <= _ALL_PAIRS_UP_TO else [(names[0], name) for name in names[1:200]]
+                yield Finding(
+                    "declared same", message, "declare the shift or intervention between them", datasets=(first, other)
+                )
+    names = sorted(
+        (name for name, *_ in study.regimes), key=lambda name: (len(study.changes(name)), -len(samples[name]))
+    )
+    pairs = (
+        list(combinations(names, 2)) if len(names) <= _ALL_PAIRS_UP_TO else [(names[0], name) for name in names[1:200]]
+    )
     apart = []
     for pair in pairs:
         comparison = compare(samples[pair[0]], samples[pair[1]])
@@ -147,6 +174,9 @@ def _datasets(study: Study, samples: Mapping[str, Array]) -> Iterator[Finding]:
         elif comparison.confusion < 0.002 and comparison.p_value < 1e-9:
             apart.append(pair)
     if apart:
-        message = f"The supports hardly overlap for {listed((f'{a} against {b}' for a, b in apart), most=3)}, so the map is no guarantee."
+        named = listed((f"{a} against {b}" for a, b in apart), most=3)
+        message = f"The supports hardly overlap for {named}, so the map is no guarantee."
         involved = tuple(dict.fromkeys(name for pair in apart for name in pair))
-        yield Finding("supports", message, "add datasets in between, and trust scores within datasets only", datasets=involved)
+        yield Finding(
+            "supports", message, "add datasets in between, and trust scores within datasets only", datasets=involved
+        )

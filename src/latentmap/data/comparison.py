@@ -15,7 +15,7 @@ _ROWS = 2000
 
 
 class Comparison(NamedTuple):
-    """`p_value` is for the hypothesis of one distribution. `confusion` is the share of rows mistaken for the other's."""
+    """`p_value` is for the hypothesis of one distribution. `confusion` is 1 − AUC: 0.5 for alike, 0 for apart."""
 
     p_value: float
     confusion: float

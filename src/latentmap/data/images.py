@@ -132,7 +132,7 @@ class FileImages(Images):
                     continue
                 if upright.has_transparency_data:
                     upright = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
-                pixels[number] = np.atleast_3d(upright.convert("L" if self.shape[2] == 1 else "RGB")) / 255
+                pixels[number] = np.atleast_3d(np.asarray(upright.convert("L" if self.shape[2] == 1 else "RGB"))) / 255
         return pixels
 
     def in_own_form(self, pixels: Array) -> Array:

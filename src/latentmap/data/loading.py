@@ -81,7 +81,9 @@ def load_data(
                 notes.append(f"Dropped {counted(int((~usable).sum()), 'row')} of {len(usable):,} in {name!r}.")
             part = part.take(usable)
         groups = part.require(study.split_by).labels(study.split_by) if study.split_by else None
-        rows[name] = Rows(values, data.rows[name].truth if isinstance(data, Data) and name in data else _truth(study, part), groups)
+        rows[name] = Rows(
+            values, data.rows[name].truth if isinstance(data, Data) and name in data else _truth(study, part), groups
+        )
     _require_one_shape([part.content for part in parts.values() if isinstance(part.content, Images)])
     for column in (column for columns in study.truth.values() for column in columns) if data is None else ():
         if not any(part.holder(column) for part in parts.values()):  # misspelt, the real one would be a feature
@@ -96,7 +98,9 @@ def feature_positions(table: Table, features: Sequence[str] | None, count: int) 
     positions = table.measurements()
     if len(positions) != count:
         cause = f"there are {counted(len(positions), 'column')} here, but {counted(count, 'feature')}"
-        raise LatentmapError(cause, "without names, columns are matched by order: give exactly the features", Place(table.source))
+        raise LatentmapError(
+            cause, "without names, columns are matched by order: give exactly the features", Place(table.source)
+        )
     return positions
 
 
@@ -120,7 +124,9 @@ class _Opener:
         for column, wanted in source.where.items():
             chosen &= part.require(column).matching(column, wanted)
         if not chosen.any():
-            raise LatentmapError(f"no row meets all of `where` for the {label}", "check its conditions", Place(content.source))
+            raise LatentmapError(
+                f"no row meets all of `where` for the {label}", "check its conditions", Place(content.source)
+            )
         return part.take(chosen)
 
     def _file(self, path: Path, part: str | None) -> Table | Images:

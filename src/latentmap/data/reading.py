@@ -38,13 +38,17 @@ def _read(path: Path, part: str | None, expected: Collection[str]) -> Table | Im
     if path.is_dir():
         return FileImages.in_folder(path)
     if not path.exists():
-        raise LatentmapError("no such file", "check the path; in a study it starts from the study's folder", Place(str(path)))
+        raise LatentmapError(
+            "no such file", "check the path; in a study it starts from the study's folder", Place(str(path))
+        )
     with understood(path, "a data file"), open_unpacked(path) as file:
         start = file.read(8)
     if start.startswith(b"PK\3\4"):
         with understood(path, "an archive"), open_zip(path) as archive:
             is_workbook = any(name.startswith("xl/") for name in archive.namelist())
-        return excel.read(path, part, expected) if is_workbook else _from_array(arrays.read_archive(path, part), str(path))
+        return (
+            excel.read(path, part, expected) if is_workbook else _from_array(arrays.read_archive(path, part), str(path))
+        )
     if start.startswith(b"\x89HDF"):
         return h5ad.read(path, part)
     if part is not None:
@@ -56,7 +60,9 @@ def _read(path: Path, part: str | None, expected: Collection[str]) -> Table | Im
     if start.startswith((b"\x89PNG", b"\xff\xd8\xff")):
         return FileImages([path], str(path))
     if start.startswith((b"\xd0\xcf\x11\xe0", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
-        raise LatentmapError("old .xls workbooks and pickles are not read", "save it as CSV, Parquet or .xlsx", Place(str(path)))
+        raise LatentmapError(
+            "old .xls workbooks and pickles are not read", "save it as CSV, Parquet or .xlsx", Place(str(path))
+        )
     return delimited.read(path, expected)
 
 

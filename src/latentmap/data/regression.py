@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 
 from latentmap.data.rows import Array
 
-_KNOTS = np.linspace(-3, 3, 19)
+_KNOTS = np.linspace(-2.5, 2.5, 17)
 _PENALTIES = np.logspace(-9, 1, 11)
 
 
@@ -48,7 +48,7 @@ def predict(inputs: Array, targets: Array, train: Array) -> Array:
     scores = normal_scores(targets)
     first = normal_scores(regress(inputs, np.hstack([targets / _spread(targets), scores]), train))
     count = targets.shape[1]
-    refined = [_ridge(_hinges(first[:, [i, count + i]]), scores[:, [i]], train) for i in range(count)]
+    refined = [_ridge(_hinges(first[:, [i, count + i]]), scores[:, [i]], train, _PENALTIES[4:]) for i in range(count)]
     return np.hstack(refined).clip(scores.min(), scores.max())
 
 
@@ -68,16 +68,17 @@ def _hinges(values: Array) -> Array:
     return np.hstack([values, np.maximum(values[:, :, None] - _KNOTS, 0).reshape(len(values), -1)])
 
 
-def _ridge(basis: Array, targets: Array, train: Array) -> Array:
-    """Each target gets the penalty that generalised cross-validation likes best."""
+def _ridge(basis: Array, targets: Array, train: Array, penalties: Array = _PENALTIES) -> Array:
+    """Each target gets the penalty with the least leave-one-out error."""
     basis = basis - basis[train].mean(axis=0)
     mean, rows = targets[train].mean(axis=0), int(train.sum())
-    centred, seen = targets[train] - mean, basis[train]
-    variances, axes = np.linalg.eigh(seen.T @ seen / rows)
-    variances = np.maximum(variances, 0)
-    moments = axes.T @ (seen.T @ centred) / rows
-    gains = 1 / (variances + _PENALTIES[:, None])
-    errors = centred.var(axis=0) - (2 * gains - variances * gains**2) @ moments**2
-    freedom = np.maximum(1 - 1.4 * (variances * gains).sum(axis=1) / rows, 1e-3)
-    best = np.argmin(np.maximum(errors, 0) / freedom[:, None] ** 2, axis=0)
-    return np.asarray(basis @ (axes @ (gains[best].T * moments)) + mean)
+    variances, axes = np.linalg.eigh(basis[train].T @ basis[train] / rows)
+    turned = basis @ axes
+    seen, centred = turned[train], targets[train] - mean
+    moments, gains = seen.T @ centred / rows, 1 / (np.maximum(variances, 0) + penalties[:, None])
+    spare = np.maximum(1 - (1 + seen**2 @ gains.T) / rows, 1e-6).T
+    errors = [
+        (((centred - seen @ (g[:, None] * moments)) / s[:, None]) ** 2).mean(axis=0)
+        for g, s in zip(gains, spare, strict=True)
+    ]
+    return np.asarray(turned @ (gains[np.argmin(errors, axis=0)].T * moments) + mean)

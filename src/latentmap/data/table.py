@@ -113,7 +113,9 @@ class Table:
         row = int(np.argmin(usable))
         position = positions[int(np.argmin(np.isfinite(values[row])))]
         cell = str(self.columns[position][row])
-        problem = "missing" if cell.casefold() in MISSING else "infinite" if "inf" in cell.casefold() else "not a number"
+        problem = (
+            "missing" if cell.casefold() in MISSING else "infinite" if "inf" in cell.casefold() else "not a number"
+        )
         raise LatentmapError(
             f"the value {cell[:40]!r} is {problem} ({counted(int((~usable).sum()), 'such row')} of {len(self):,})",
             "correct it, leave the column out of `features`, or drop such rows with --drop-missing",
@@ -135,7 +137,9 @@ class Table:
             if not alike:
                 raise unknown("value", value, labels[:1000], Place(self.source, detail=f"column {column!r}"))
             if len(alike) > 1 and not set(alike) <= set(wanted):
-                cause = f"the column {column!r} has both {alike[0]!r} and {alike[1]!r}, which may or may not be the same"
+                cause = (
+                    f"the column {column!r} has both {alike[0]!r} and {alike[1]!r}, which may or may not be the same"
+                )
                 raise LatentmapError(cause, "list both under `where`, or rename one", Place(self.source))
             chosen.update(alike)
         return np.asarray(np.array([label in chosen for label in labels])[which])

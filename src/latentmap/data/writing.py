@@ -37,7 +37,9 @@ def write_table(path: Path, table: Table, decimal_mark: str = ".") -> None:
     elif suffix == ".xlsx":
         _write_workbook(path, table)
     elif suffix in (".h5ad", ".xls", *SUFFIXES):
-        raise LatentmapError(f"tables are not written as {suffix}", "use .csv, .parquet, .xlsx or .npy", Place(str(path)))
+        raise LatentmapError(
+            f"tables are not written as {suffix}", "use .csv, .parquet, .xlsx or .npy", Place(str(path))
+        )
     else:
         _write_delimited(path, table, "\t" if suffix == ".tsv" else table.separator, decimal_mark)
 
@@ -74,12 +76,12 @@ def write_image(path: Path, pixels: Array) -> None:
         Image.fromarray(content[..., 0] if content.shape[2] == 1 else content).save(scratch, quality=95)
 
 
-def _open(path: Path) -> io.BufferedIOBase:
+def _open(path: Path) -> gzip.GzipFile | io.BufferedWriter:
     return gzip.GzipFile(path, "wb", mtime=0) if path.name.lower().endswith(".gz") else path.open("wb")
 
 
 def _write_delimited(path: Path, table: Table, separator: str, decimal_mark: str) -> None:
-    with files.atomic(path) as scratch, io.TextIOWrapper(_open(scratch), "utf-8", "replace", newline="") as file:  # type: ignore[type-var]
+    with files.atomic(path) as scratch, io.TextIOWrapper(_open(scratch), "utf-8", "replace", newline="") as file:
         writer = csv.writer(file, delimiter=separator, lineterminator="\n")
         if table.names is not None:
             writer.writerow(_inert(table.names))
@@ -103,7 +105,9 @@ def _write_workbook(path: Path, table: Table) -> None:
 
     book = openpyxl.Workbook()
     for row in (_titles(table), *zip(*_typed_columns(table), strict=True)):
-        book.active.append([openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.sub("", v) if isinstance(v, str) else v for v in row])
+        book.active.append(
+            [openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.sub("", v) if isinstance(v, str) else v for v in row]
+        )
     for cell in (cell for row in book.active.rows for cell in row if cell.data_type == "f"):
         cell.data_type = "s"
     with files.atomic(path) as scratch:

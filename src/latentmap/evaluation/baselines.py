@@ -31,7 +31,9 @@ def baselines(
         if values.shape[1] >= targets.shape[1]:
             strengths = np.abs(correlations(targets[is_held_out][pooled], values[pooled]))
             matched = values[:, linear_sum_assignment(strengths, maximize=True)[1]]
-            found[name] = score(dict(zip(truth, np.hsplit(matched, borders), strict=True)), held_truth, labels, may_depend_on)
+            found[name] = score(
+                dict(zip(truth, np.hsplit(matched, borders), strict=True)), held_truth, labels, may_depend_on
+            )
     return found
 
 

@@ -86,15 +86,19 @@ def _mechanisms(study: Study, conditionals: Conditionals, found: Inspection) -> 
     columns = blocks(study, np.arange(sum(study.dims.values()))[None])
     for latent, [own] in columns.items():
         sharing: dict[int, list[str]] = {}
-        for name in (name for name, one in found.items() if len(one["loss"]) >= _FEWEST_ROWS + 3 * len(conditionals.table[0])):
+        for name in (
+            name for name, one in found.items() if len(one["loss"]) >= _FEWEST_ROWS + 3 * len(conditionals.table[0])
+        ):
             sharing.setdefault(conditionals.table[regime[name]][own[0]], []).append(name)
         for names in (names for names in sharing.values() if len(names) > 1):
             gain, freedom, by_dataset = 0.0, 0, np.zeros(len(names))
             for i in own:
                 context = list(conditionals.contexts[conditionals.table[regime[names[0]]][i]])
-                samples = [(found[name]["latents"][:, context], found[name]["noise"][:, i].clip(-6, 6)) for name in names]
+                samples = [
+                    (found[name]["latents"][:, context], found[name]["noise"][:, i].clip(-6, 6)) for name in names
+                ]
                 gains = _gains_from_refitting(samples)
-                gain, by_dataset = gain + gains.sum(), by_dataset + gains / [len(noise) for _, noise in samples]
+                gain, by_dataset = (gain + gains.sum(), by_dataset + gains / [len(noise) for _, noise in samples])
                 freedom += (len(names) - 1) * (len(context) + 2)
             rows = sum(len(found[name]["loss"]) for name in names)
             effect = max(gain - freedom / 2, 0) / rows
@@ -112,7 +116,9 @@ def _gains_from_refitting(samples: list[tuple[Array, Array]]) -> Array:
     shared = [noise - design @ common for design, noise in zip(designs, noises, strict=True)]
     variance = np.mean(np.concatenate(shared) ** 2) + 1e-12
     own = [np.mean((n - d @ np.linalg.lstsq(d, n)[0]) ** 2) + 1e-12 for d, n in zip(designs, noises, strict=True)]
-    return np.array([len(r) / 2 * (np.mean(r**2) / variance - 1 + np.log(variance / v)) for r, v in zip(shared, own, strict=True)])
+    return np.array(
+        [len(r) / 2 * (np.mean(r**2) / variance - 1 + np.log(variance / v)) for r, v in zip(shared, own, strict=True)]
+    )
 
 
 def _independences(study: Study, found: Inspection) -> Iterator[Diagnostic]:
@@ -156,8 +162,13 @@ def _dependence(latents: Mapping[str, Array], a: str, b: str, given: tuple[str, 
 def _residuals(found: Inspection) -> Diagnostic:
     """A model that has learned the distributions turns each dataset into standard normal noise."""
     random = np.random.default_rng(0)
-    tests = {name: compare(one["noise"], random.standard_normal(one["noise"].shape)) for name, one in islice(found.items(), 40)}
-    failing = [name for name, test in tests.items() if test.p_value < _SIGNIFICANT and 1 - test.confusion > _TELLING_APART]
+    tests = {
+        name: compare(one["noise"], random.standard_normal(one["noise"].shape))
+        for name, one in islice(found.items(), 40)
+    }
+    failing = [
+        name for name, test in tests.items() if test.p_value < _SIGNIFICANT and 1 - test.confusion > _TELLING_APART
+    ]
     area = max(1 - tests[name].confusion for name in failing or tests)
     verdict = f"does not yet fit {listed(failing)}" if failing else "fits each dataset"
     message = f"the model {verdict} (a classifier tells its residuals from pure noise with AUC {area:.2f})"

@@ -96,7 +96,9 @@ def evaluate(
     unseen = {name: ~np.isin(fingerprints(rows.features), model._seen) for name, rows in loaded.rows.items()}
     held = {name: np.flatnonzero(mask)[:each] for name, mask in unseen.items() if mask.any()}
     if sum(map(len, held.values())) < _FEWEST_ROWS:
-        raise LatentmapError("the model has seen nearly all of these rows", "evaluate on the whole data of the fit, or on new rows")
+        raise LatentmapError(
+            "the model has seen nearly all of these rows", "evaluate on the whole data of the fit, or on new rows"
+        )
     found = {name: model._inspect(_rows(loaded[name], rows), name) for name, rows in held.items()}
     diagnostics = list(diagnose(result, model._structure, found))
     if not model.training["finished"]:
@@ -115,7 +117,9 @@ def _loaded(model: Fitted, data: Study | Mapping[str, Any] | None, drop_missing:
         if name not in own.datasets:
             raise unknown("dataset", name, own.datasets)
     own.graph.require_nodes(study.truth)
-    return load_data(study, None if isinstance(data, Study) else data, features=model.features, drop_missing=drop_missing)
+    return load_data(
+        study, None if isinstance(data, Study) else data, features=model.features, drop_missing=drop_missing
+    )
 
 
 def _with_scores(
@@ -163,4 +167,6 @@ def _flat(features: Array | Images) -> Array:
         return np.asarray(features, dtype=float)
     stride = max(1, max(features.shape[:2]) // 14)
     grids = (piece.read()[:, ::stride, ::stride] for piece in features.pieces())
-    return np.vstack([np.broadcast_to(grid, (*grid.shape[:3], 3)).reshape(len(grid), -1) for grid in grids]).astype(float)
+    return np.vstack([np.broadcast_to(grid, (*grid.shape[:3], 3)).reshape(len(grid), -1) for grid in grids]).astype(
+        float
+    )

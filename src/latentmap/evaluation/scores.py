@@ -90,7 +90,10 @@ def score(
         return float(np.mean([strength(matrix, matching[latent], latent) for latent in counted]))
 
     def named(matrix: Array) -> dict[str, dict[str, float]]:
-        return {q: dict(zip(_names(truth), row, strict=True)) for q, row in zip(_names(learned), matrix.tolist(), strict=True)}
+        return {
+            q: dict(zip(_names(truth), row, strict=True))
+            for q, row in zip(_names(learned), matrix.tolist(), strict=True)
+        }
 
     everything = explained(tuple(may_depend_on))
     inside = {name: datasets == name for name in dict.fromkeys(datasets.tolist())}
@@ -131,4 +134,8 @@ def _spans(blocks: Blocks) -> dict[str, list[int]]:
 
 
 def _names(blocks: Blocks) -> list[str]:
-    return [name for names in coordinate_names({q: block.shape[1] for q, block in blocks.items()}).values() for name in names]
+    return [
+        name
+        for names in coordinate_names({q: block.shape[1] for q, block in blocks.items()}).values()
+        for name in names
+    ]

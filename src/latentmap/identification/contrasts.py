@@ -26,7 +26,8 @@ class Contrast:
 def contrasts_without(study: Study, datasets: Sequence[str], latents: Collection[str]) -> list[Contrast]:
     """A basis of the contrasts that cancel each factor whose scope holds all these latents."""
     rows: list[Row[Factor | str | None]] = [
-        {None: 1, name: 1} | {factor: sign % PRIME for factor, sign in departures(study.graph, study.changes(name)).items()}
+        {None: 1, name: 1}
+        | {factor: sign % PRIME for factor, sign in departures(study.graph, study.changes(name)).items()}
         for name in datasets
     ]
     factors = dict.fromkeys(key for row in rows for key in row if isinstance(key, Factor))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -87,8 +88,15 @@ class Counterexample:
         if self.kind == "nonlinear":
             centre = ", ".join(f"{value:.2f}" for value in self.description["centre"])
             return f"For example, a swirl of radius {self.description['radius']:.2g} around the point ({centre})."
-        rows = [(name, row) for name, latent, row in zip(names, owner, self.description["matrix"], strict=True) if latent == self.latent]
-        sums = (" ".join(f"{x:+.2f}·{name}" for x, name in zip(row, names, strict=True) if abs(x) >= 0.005) for _, row in rows)
+        rows = [
+            (name, row)
+            for name, latent, row in zip(names, owner, self.description["matrix"], strict=True)
+            if latent == self.latent
+        ]
+        sums = (
+            " ".join(f"{x:+.2f}·{name}" for x, name in zip(row, names, strict=True) if abs(x) >= 0.005)
+            for _, row in rows
+        )
         formulas = "; ".join(f"{name} = {terms.lstrip('+')}" for (name, _), terms in zip(rows, sums, strict=True))
         return f"For example, up to a constant, the second model's {formulas} in terms of the first's."
 
@@ -155,13 +163,17 @@ def _linear(first: GaussianModel, entry: tuple[int, int], amount: float) -> _Fou
             if min(variances, default=1) < 0.05 or np.linalg.cond(matrix) > 100:
                 return None
             numbers = {"matrix": matrix.tolist(), "shift": shift.tolist()}
-            return second, lambda values: values @ matrix.T + shift, np.zeros(size), numbers
+            return second, partial(_affine, matrix, shift), np.zeros(size), numbers
         steps = 1e-5 * np.eye(len(vector))
         jacobian = np.stack([mismatch(vector + step) - mismatch(vector - step) for step in steps], axis=1) / 2e-5
         vector = vector - np.linalg.lstsq(jacobian, residual, rcond=1e-8)[0]
         if not np.abs(vector).max() < 100:
             break
     return None
+
+
+def _affine(matrix: Array, shift: Array, values: Array) -> Array:
+    return np.asarray(values @ matrix.T + shift)
 
 
 def _swirl(model: GaussianModel, rows: Array, random: np.random.Generator) -> _Found | None:

@@ -83,7 +83,7 @@ class Evidence:
         self.children = [self.mask(graph.children[name]) for name in self.latent]
         self.spouses = [self.mask(graph.spouses[name]) for name in self.latent]
         self.siblings = [self.span[name] for name in self.latent]
-        self.cuts = {self.mask(dataset.hard): name for name, dataset in reversed(study.datasets.items())}
+        self.cuts = {self.mask(dataset.hard): name for name, dataset in reversed(list(study.datasets.items()))}
 
     def mask(self, latents: Iterable[str]) -> int:
         mask = 0

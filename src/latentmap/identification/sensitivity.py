@@ -35,7 +35,10 @@ class Sensitivity(Printable):
     def to_json(self) -> dict[str, Any]:
         goals = [
             {"latent": latent, "from": other, "datasets": list(threats.datasets)}
-            | {kind: [list(pair) for pair in getattr(threats, kind)] for kind in ("edges", "confounders", "off_targets")}
+            | {
+                kind: [list(pair) for pair in getattr(threats, kind)]
+                for kind in ("edges", "confounders", "off_targets")
+            }
             for (latent, other), threats in self.threats.items()
         ]
         return {"goals": goals, "unproved": [list(pair) for pair in self.unproved], "unneeded": list(self.unneeded)}
@@ -66,7 +69,11 @@ def _variants(study: Study) -> Iterator[tuple[str, Any]]:
     graph = study.graph
     yield from (("datasets", name) for name in study.datasets)
     ancestors = {latent: graph.ancestors([latent]) for latent in graph.nodes}
-    yield from (("edges", (a, b)) for a, b in permutations(graph.nodes, 2) if a not in graph.parents[b] and b not in ancestors[a])
+    yield from (
+        ("edges", (a, b))
+        for a, b in permutations(graph.nodes, 2)
+        if a not in graph.parents[b] and b not in ancestors[a]
+    )
     yield from (("confounders", (a, b)) for a, b in combinations(graph.nodes, 2) if a not in graph.spouses[b])
     for name, dataset in study.datasets.items():
         if study.changes(name):  # a dataset that changes nothing has no target to miss

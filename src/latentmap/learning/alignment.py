@@ -56,7 +56,9 @@ def regress(prior: Prior, moments: Moments) -> None:
     targets = torch.tensor(structure.targets)
     covariance = pooled.covariances + 1e-8 * torch.eye(context.shape[1])
     shared = covariance[numbers, targets] * context
-    weight = torch.linalg.solve(covariance * context[:, None] * context[:, :, None] + torch.diag_embed(1 - context), shared)
+    weight = torch.linalg.solve(
+        covariance * context[:, None] * context[:, :, None] + torch.diag_embed(1 - context), shared
+    )
     variance = covariance[numbers, targets, targets] - (weight * shared).sum(1)
     with torch.no_grad():
         prior.weight.copy_(weight)
@@ -75,7 +77,8 @@ def best_matrix(structure: Structure, moments: Moments, seed: int, should_stop: 
     starts = torch.linalg.qr(torch.randn(count, size, size, generator=random, dtype=torch.float64)).Q
     starts = starts.contiguous()
     starts[0] = torch.eye(size)
-    best, lowest, failures = starts[0], torch.inf, 0
+    best: Tensor = starts[0]
+    lowest, failures = torch.inf, 0
     for _ in range(min(3 * size - 8, 16) if size > 3 else 1):
         matrices, losses = _descend(loss, starts, should_stop)
         failures = 0 if float(losses.min()) < lowest - 1e-3 else failures + 1
@@ -94,7 +97,9 @@ class _Loss:
         pooled = moments.pooled(torch.tensor(structure.table))
         self.weights, self.covariances = pooled.weights, pooled.covariances
         longest = max(map(len, structure.contexts))
-        families = [[*[-1] * (longest - len(c)), *c, t] for t, c in zip(structure.targets, structure.contexts, strict=True)]
+        families = [
+            [*[-1] * (longest - len(c)), *c, t] for t, c in zip(structure.targets, structure.contexts, strict=True)
+        ]
         self.families = torch.tensor(families)
         self.present = (self.families >= 0).double()
 
@@ -114,7 +119,9 @@ class _Loss:
         overlaps = matrices @ matrices.mT
         lengths = overlaps.diagonal(dim1=1, dim2=2)
         losses = losses + _APART * (lengths.log().sum(1) / 2 - volume) - volume
-        return losses, gradient @ matrices.mT + _APART * overlaps / lengths[..., None] - (1 + _APART) * torch.eye(len(lengths.T))
+        return losses, gradient @ matrices.mT + _APART * overlaps / lengths[..., None] - (1 + _APART) * torch.eye(
+            len(lengths.T)
+        )
 
 
 def _descend(loss: _Loss, matrices: Tensor, should_stop: Callable[[], bool]) -> tuple[Tensor, Tensor]:

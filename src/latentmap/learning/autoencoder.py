@@ -16,8 +16,9 @@ from latentmap.learning.training import Task, Trainer
 
 LONGEST_SIDE = 64
 _DENSE_UP_TO = 32 * 32  # pixels; larger images pass through convolutions first
-_PIXEL_NOISE = 0.08
+_PIXEL_NOISE = 0.15
 _BATCH = 96
+_LAYERS = 4
 _SEGMENT_STEPS = 100
 
 
@@ -36,7 +37,11 @@ def resized(pixels: Array, shape: tuple[int, ...]) -> Array:
 
 
 class Autoencoder(nn.Module):
-    """`shape` is that of the user's images. Pixels here are flat rows at the working shape, between 0 and 1."""
+    """`shape` is that of the user's images. Pixels here are flat rows at the working shape, between 0 and 1.
+
+    The decoder paints a few layers, each a soft mask in a colour of its own. Colour and shape then
+    take separate directions of the embedding, where a plain decoder would bend them together.
+    """
 
     average: Tensor
 
@@ -46,14 +51,20 @@ class Autoencoder(nn.Module):
         height, width, channels = self.working
         self.register_buffer("average", torch.full((prod(self.working),), 0.5))
         self.stem, self.crown = nn.Sequential(), nn.Sequential()
-        self.inner = (channels, height, width)
+        self.seen, self.painted = (channels, height, width), (_LAYERS, height, width)
         if height * width > _DENSE_UP_TO:
-            self.inner = (16, ceil(height / 4), ceil(width / 4))
+            self.seen = self.painted = (16, ceil(height / 4), ceil(width / 4))
             self.stem.extend([nn.Conv2d(channels, 12, 5, 2, 2), nn.SiLU(), nn.Conv2d(12, 16, 3, 2, 1), nn.SiLU()])
-            self.crown.extend([nn.SiLU(), nn.Conv2d(16, 32, 3, 1, 1), nn.SiLU(), nn.Conv2d(32, 16 * channels, 1), nn.PixelShuffle(4)])
-        flat = prod(self.inner)
-        self.encoder = nn.Sequential(nn.Linear(flat, 192), nn.SiLU(), nn.Linear(192, 192), nn.SiLU(), nn.Linear(192, 2 * size))
-        self.decoder = nn.Sequential(nn.Linear(size, 192), nn.SiLU(), nn.Linear(192, 192), nn.SiLU(), nn.Linear(192, flat))
+            self.crown.extend(
+                [nn.SiLU(), nn.Conv2d(16, 32, 3, 1, 1), nn.SiLU(), nn.Conv2d(32, 16 * _LAYERS, 1), nn.PixelShuffle(4)]
+            )
+        self.encoder = nn.Sequential(
+            nn.Linear(prod(self.seen), 192), nn.SiLU(), nn.Linear(192, 192), nn.SiLU(), nn.Linear(192, 2 * size)
+        )
+        self.decoder = nn.Sequential(
+            nn.Linear(size, 192), nn.SiLU(), nn.Linear(192, 192), nn.SiLU(), nn.Linear(192, prod(self.painted))
+        )
+        self.palette = nn.Sequential(nn.Linear(size, 32), nn.SiLU(), nn.Linear(32, (_LAYERS + 1) * channels))
 
     def forward(self, pixels: Tensor, noise: Tensor) -> Tensor:
         """The negative evidence lower bound of each image, up to a constant."""
@@ -65,8 +76,9 @@ class Autoencoder(nn.Module):
         return self._posterior(pixels)[0]
 
     def decode(self, embedding: Tensor) -> Tensor:
-        planes = self.crown(self.decoder(embedding).view(-1, *self.inner))[:, :, : self.working[0], : self.working[1]]
-        return torch.sigmoid(planes.permute(0, 2, 3, 1).flatten(1) + self.average.logit(0.02))
+        planes = self.crown(self.decoder(embedding).view(-1, *self.painted))[:, :, : self.working[0], : self.working[1]]
+        colours = self.palette(embedding).view(len(embedding), _LAYERS + 1, -1)
+        return torch.baddbmm(colours[:, :1], planes.flatten(2).sigmoid().mT, colours[:, 1:]).flatten(1)
 
     def _posterior(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         planes = (pixels - self.average).view(-1, *self.working).permute(0, 3, 1, 2)
@@ -74,7 +86,9 @@ class Autoencoder(nn.Module):
         return mean, (log_scale - 2).clamp(max=2)
 
 
-def train(autoencoder: Autoencoder, trainer: Trainer, training: Sampler, validation: Sampler, effort: float, work: float) -> None:
+def train(
+    autoencoder: Autoencoder, trainer: Trainer, training: Sampler, validation: Sampler, effort: float, work: float
+) -> None:
     """The samplers give bytes."""
     cluster = trainer.journal.cluster
     with torch.no_grad():
@@ -96,4 +110,4 @@ def train(autoencoder: Autoencoder, trainer: Trainer, training: Sampler, validat
         return float(cluster.total(total))
 
     task = Task(autoencoder, loss, lambda moments, _: Adam(moments), held_out, 2e-3, _SEGMENT_STEPS, tolerance=0.5)
-    trainer.run("autoencoder", "training the autoencoder", task, ceil(100 * effort), work)
+    trainer.run("autoencoder", "training the autoencoder", task, ceil(80 * effort), work)

@@ -40,7 +40,7 @@ class Sampler:
     def draw(self, random: np.random.Generator, size: int) -> Batch:
         regimes, shares = np.flatnonzero(self.counts), self.shares[self.counts > 0]
         if len(regimes) > _MOST_GROUPS:
-            regimes, shares = random.choice(regimes, _MOST_GROUPS, p=shares), np.full(_MOST_GROUPS, 1 / _MOST_GROUPS)
+            regimes, shares = (random.choice(regimes, _MOST_GROUPS, p=shares), np.full(_MOST_GROUPS, 1 / _MOST_GROUPS))
         each = max(min(size, len(self)) // len(regimes), self.cluster.size)
         places = (random.random((len(regimes), each)) * self.counts[regimes, None]).astype(int)
         own = places[:, self.cluster.rank :: self.cluster.size] + self._starts[regimes, None]
@@ -63,7 +63,9 @@ class Sampler:
         own = np.arange(self.cluster.rank, len(places), self.cluster.size)
         for start in range(0, len(own), _SLICE):
             part = own[start : start + _SLICE]
-            yield self._batch(places[part, None], regimes[part], (self.shares[regimes[part]] / taken[regimes[part]])[:, None])
+            yield self._batch(
+                places[part, None], regimes[part], (self.shares[regimes[part]] / taken[regimes[part]])[:, None]
+            )
 
     def _batch(self, places: Array, regimes: Array, weights: Array) -> Batch:
         arrays = (np.asarray(self.values[self._rows[places]]), regimes, weights.astype(np.float32))

@@ -130,6 +130,8 @@ def _orders(study: Study) -> dict[frozenset[str], tuple[str, ...]]:
     orders = {}
     for hard, cut in cuts.items():
         confounded = [members for members in cut.c_components() if len(members) > 1]
-        fixed = [pair for members in confounded if uses[members] > 1 for pair in pairwise(sorted(members, key=common.index))]
+        fixed = [
+            pair for members in confounded if uses[members] > 1 for pair in pairwise(sorted(members, key=common.index))
+        ]
         orders[hard] = best_order(cut, fixed) if any(uses[members] == 1 for members in confounded) else common
     return orders

@@ -22,13 +22,17 @@ def propagation(study: Study, dataset: str, edited: Collection[str]) -> dict[str
         moved = [parent for parent in graph.parents[latent] if parent in changed]
         if latent in changed or not moved:
             continue
-        alike = ((n, name) for n, (name, *_) in own_first if study.mechanism(name, latent) == study.mechanism(dataset, latent))
+        alike = (
+            (n, name)
+            for n, (name, *_) in own_first
+            if study.mechanism(name, latent) == study.mechanism(dataset, latent)
+        )
         regime = next((n for n, name in alike if _is_unconfounded(study.cut_graph(name), moved, latent)), None)
         if regime is None:
             raise LatentmapError(
                 f"the effect of {listed(moved)} on {latent} is not identified in {dataset!r}: they are confounded "
                 f"in every dataset that has this mechanism of {latent}, so its conditional mixes cause and confounding",
-                f"add a dataset with a hard intervention on {listed(moved)}, or hold the rest fixed with --no-propagate",
+                f"add a dataset with a hard intervention on {listed(moved)}, or hold the rest with --no-propagate",
             )
         route[latent] = regime
         changed.add(latent)

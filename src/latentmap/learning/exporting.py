@@ -24,7 +24,13 @@ SWEEP = (-1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5)
 
 
 def encode_file(
-    model: Model, file: files.PathLike, out: files.PathLike, *, part: str | None = None, drop_missing: bool = False, force: bool = False
+    model: Model,
+    file: files.PathLike,
+    out: files.PathLike,
+    *,
+    part: str | None = None,
+    drop_missing: bool = False,
+    force: bool = False,
 ) -> int:
     """A row for each row or image, and a column for each coordinate. Returns the number of rows."""
     given = _read(model, file, Path(out), part, drop_missing, force)
@@ -72,7 +78,9 @@ def edit_file(
     return [path, sheet]
 
 
-def sample_file(model: Model, out: files.PathLike, *, dataset: str, rows: int, seed: int = 0, force: bool = False) -> None:
+def sample_file(
+    model: Model, out: files.PathLike, *, dataset: str, rows: int, seed: int = 0, force: bool = False
+) -> None:
     """As `Model.sample`, into a table, an array, or a folder of images."""
     path, pictures = Path(out), model._parts.front.pictures
     files.require_unused(path, force)
@@ -91,7 +99,9 @@ def editing_sheet(model: Model, images: Images, dataset: str, latents: Iterable[
     assert pictures is not None
     reconstruction = pictures.draw(given.values)
     panels = [[np.broadcast_to(images.read(), reconstruction.shape), reconstruction]]
-    panels += [[pictures.draw(model._edited(given, dataset, {q: value}, {}, propagate)) for value in SWEEP] for q in latents]
+    panels += [
+        [pictures.draw(model._edited(given, dataset, {q: value}, {}, propagate)) for value in SWEEP] for q in latents
+    ]
 
     def side_by_side(parts: list[Array], gap: int) -> Array:
         padded = [np.pad(part, ((0, 0), (0, 0), (0, gap), (0, 0)), constant_values=1) for part in parts]

@@ -84,7 +84,9 @@ def fit(
         if choice not in known:
             raise unknown(kind, choice, known)
     if seed < 0 or not 0 < effort <= 1000 or not (time_limit is None or time_limit > 0):
-        raise LatentmapError("these settings are impossible", "use a seed of 0 or more, and a positive effort and time limit")
+        raise LatentmapError(
+            "these settings are impossible", "use a seed of 0 or more, and a positive effort and time limit"
+        )
     folder, study = None if out is None else Path(out), _with_coordinates(study, coordinates)
     with joined(device) as cluster, progress_bar(progress and cluster.leads) as advance:
         if folder is None and (resume or cluster.size > 1):
@@ -167,7 +169,9 @@ class _Run:
 
             columns = preparation.shelve_codes(embed, [self.shelf.get("pixels")], pictures.autoencoder.size)
         else:
-            columns = preparation.shelve_codes(np.asarray, list(preparation.data.values()), sum(self.study.dims.values()))
+            columns = preparation.shelve_codes(
+                np.asarray, list(preparation.data.values()), sum(self.study.dims.values())
+            )
         self._share("front", columns.has_sensor_axes)
         return Front(columns, preparation.data.columns, pictures)
 
@@ -227,7 +231,9 @@ def _with_coordinates(study: Study, coordinates: Mapping[str, int] | int | None)
     dims = {**study.dims, **(coordinates or {})}
     for latent, size in dims.items():
         if size < study.dims[latent]:
-            raise LatentmapError(f"{latent!r} has {study.dims[latent]} dimensions", "give it at least as many coordinates")
+            raise LatentmapError(
+                f"{latent!r} has {study.dims[latent]} dimensions", "give it at least as many coordinates"
+            )
     limits.require_at_most(sum(dims.values()), limits.LATENT_DIMENSIONS, "coordinates")
     return replace(study, dims=dims)
 

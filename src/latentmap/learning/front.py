@@ -42,7 +42,10 @@ class Pictures:
     def draw(self, embedding: Array) -> Array:
         """(images, height, width, channels), with white at 1."""
         pixels = self.autoencoder.decode(torch.from_numpy(embedding)).float().numpy()
-        return resized(pixels.reshape(-1, *self.autoencoder.working), self.autoencoder.shape) * (self.high - self.low) + self.low
+        return (
+            resized(pixels.reshape(-1, *self.autoencoder.working), self.autoencoder.shape) * (self.high - self.low)
+            + self.low
+        )
 
 
 def flattened(images: Images, shape: tuple[int, int, int], low: float, high: float) -> Array:
@@ -69,7 +72,11 @@ class Front:
 
     def read(self, given: Any, part: str | None = None, drop_missing: bool = False) -> Input:
         width, shape = len(self.columns.centre), getattr(given, "shape", None)
-        is_single = shape in (self.pictures.autoencoder.shape, self.pictures.autoencoder.shape[:2]) if self.pictures else width > 1 and shape == (width,)
+        is_single = (
+            shape in (self.pictures.autoencoder.shape, self.pictures.autoencoder.shape[:2])
+            if self.pictures
+            else width > 1 and shape == (width,)
+        )
         if is_single and isinstance(given, np.ndarray):
             given = given[None]
         content = opened(given, "the rows", part=part, expected=self.features or ())

@@ -137,7 +137,7 @@ class Linear(Layer):
         variances, axes = torch.linalg.eigh(covariance)
         spread = variances.clamp(min=1e-9 * float(variances[-1])).sqrt()
         matrix = (self.weight @ self.whitener).to(covariance)
-        self.bias += (matrix @ (mean - self.centre.to(mean))).to(self.bias)
+        self.bias.add_((matrix @ (mean - self.centre.to(mean))).to(self.bias))
         self.weight.copy_(matrix @ (axes * spread) @ axes.T)
         self.whitener.copy_((axes / spread) @ axes.T)
         self.centre.copy_(mean)

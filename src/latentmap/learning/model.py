@@ -80,7 +80,13 @@ class Model:
         return self._shown(self._parts.front.columns.decode(self._code(z)))
 
     def edit(
-        self, rows: Any, *, dataset: str, set: Changes | None = None, shift: Changes | None = None, propagate: bool = True
+        self,
+        rows: Any,
+        *,
+        dataset: str,
+        set: Changes | None = None,
+        shift: Changes | None = None,
+        propagate: bool = True,
     ) -> Any:
         """The rows as they would have been, in their own form, had these latents been set or shifted.
 
@@ -88,9 +94,11 @@ class Model:
         Without `propagate`, all other learned latents stay fixed. Values are in `encode`'s units.
         """
         given = self._parts.front.read(rows)
-        edited, pictures = self._edited(given, dataset, set or {}, shift or {}, propagate), self._parts.front.pictures
+        edited, pictures = (self._edited(given, dataset, set or {}, shift or {}, propagate), self._parts.front.pictures)
         if pictures and isinstance(given.content, Images):
-            return np.concatenate([given.content.in_own_form(pictures.draw(edited[p])) for p in slices(len(edited), 256)])
+            return np.concatenate(
+                [given.content.in_own_form(pictures.draw(edited[p])) for p in slices(len(edited), 256)]
+            )
         if not hasattr(rows, "isetitem"):
             return edited.reshape(rows.shape) if isinstance(rows, np.ndarray) and not rows.dtype.names else edited
         frame = rows.copy()
@@ -183,7 +191,9 @@ class Model:
             new = parts.mechanisms.from_noise(noise, regime, new, coordinates(self.study.dims)[latent])
         edited = parts.front.columns.moved(given.values, _by_slices(parts.network.flow.inverse, new.T.numpy()))
         if not np.isfinite(edited).all():
-            raise LatentmapError("this edit goes too far beyond the data", "use smaller values: 1 is a standard deviation")
+            raise LatentmapError(
+                "this edit goes too far beyond the data", "use smaller values: 1 is a standard deviation"
+            )
         return edited
 
     def _target(self, name: str) -> tuple[str, list[int]]:

@@ -56,7 +56,7 @@ class Adam:
         mean.lerp_(gradient, 0.1)
         square.lerp_(gradient * gradient, 0.01)
         spread = (square / (1 - 0.99 ** steps[0])).sqrt_().add_(1e-8)
-        return mean / spread * (rate / (1 - 0.9 ** steps[0]))
+        return torch.div(mean, spread).mul_(rate / (1 - 0.9 ** steps[0]))
 
 
 def _scores(network: nn.Module, batch: Batch) -> Tensor:

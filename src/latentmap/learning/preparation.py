@@ -65,9 +65,11 @@ class Preparation:
         number = {name: regime for regime, names in enumerate(study.regimes) for name in names}
         for names in study.regimes:
             if sum(int((parts[name] == splitting.TRAINING).sum()) for name in names) < 3:
-                raise LatentmapError(f"no rows of {names[0]!r} are left for training", "give it more rows, or more groups")
+                raise LatentmapError(
+                    f"no rows of {names[0]!r} are left for training", "give it more rows, or more groups"
+                )
         regimes = np.concatenate([np.full(len(rows), number[name]) for name, rows in data.rows.items()])
-        self._prints, self._parts = np.concatenate(list(prints.values())), np.concatenate(list(parts.values()))
+        self._prints, self._parts = (np.concatenate(list(prints.values())), np.concatenate(list(parts.values())))
         if not (self._parts == splitting.VALIDATION).any():
             raise LatentmapError("no rows are left for validation", "`split_by` needs 3 groups or more")
         self._order = np.argsort(self._prints, kind="stable")
@@ -81,7 +83,11 @@ class Preparation:
 
     def fingerprint(self, settings: Mapping[str, object]) -> str:
         """Stands for all that decides the result of a fit."""
-        design = [self.study.graph.to_json(), self.study.dims, [list(map(str, self.study.changes(n).values())) for n in self.data]]
+        design = [
+            self.study.graph.to_json(),
+            self.study.dims,
+            [list(map(str, self.study.changes(n).values())) for n in self.data],
+        ]
         return hashlib.sha256(json.dumps([design, settings, self._digest.hexdigest()]).encode()).hexdigest()
 
     def shelve_pixels(self) -> tuple[tuple[int, int, int], float, float]:

@@ -34,7 +34,7 @@ def minimise(
 
     def times_inverse_hessian(vector: Tensor, known: int) -> Tensor:
         one, other, row = left[:, :known], right[:, :known], vector[:, None]
-        return vector / 2 + (row @ one.mT @ other + row @ other.mT @ one)[:, 0]
+        return torch.add(vector / 2, (row @ one.mT @ other + row @ other.mT @ one)[:, 0])
 
     losses, gradient = evaluate(points)
     trust = torch.ones_like(points[:, :1])
@@ -52,5 +52,5 @@ def minimise(
         right[:, number] = (1 + weight * (turn * image).sum(1, keepdim=True)) / 2 * step - image
         better = (trial_losses < losses)[:, None]
         points, gradient = torch.where(better, trial, points), torch.where(better, trial_gradient, gradient)
-        losses, trust = torch.minimum(losses, trial_losses), torch.where(better, (trust * 2).clamp(max=1), trust / 3)
+        losses, trust = (torch.minimum(losses, trial_losses), torch.where(better, (trust * 2).clamp(max=1), trust / 3))
     return points, losses

@@ -33,7 +33,7 @@ class Scout:
                 if isinstance(layer, Linear):
                     # Sensors mostly see the strongest source, which whitening puts first.
                     layer.weight.normal_()[:, 0] += 4 * torch.rand(self.size) * torch.rand(())
-                    layer.weight /= layer.weight.norm(dim=1, keepdim=True)
+                    layer.weight.div_(layer.weight.norm(dim=1, keepdim=True))
                 elif isinstance(layer, Unsquash):
                     layer.centre.normal_(0, 0.1)
                     layer.log_width.normal_(-0.2, 0.2)

@@ -11,8 +11,8 @@ from math import ceil
 
 from latentmap.learning.conditionals import given_parents, obeying, unconstrained
 from latentmap.learning.network import Architecture, Network
-from latentmap.learning.workbench import Pace, Workbench
 from latentmap.learning.prior import Prior
+from latentmap.learning.workbench import Pace, Workbench
 from latentmap.study import Study
 
 _ADEQUATE = 0.01  # nats; a gain below this does not call for a richer model
@@ -102,16 +102,22 @@ class Search:
             attempt = replace(best, network=network)
             free = self._trained(attempt, "fitting without the study, to compare", 10, _REFINING, work=8).network
         is_whole = not self.journal.out_of_time()
-        return Found(best, mechanisms, second.network if second and is_whole else None, free if is_whole else None, self.tried)
+        return Found(
+            best, mechanisms, second.network if second and is_whole else None, free if is_whole else None, self.tried
+        )
 
     def _mechanisms(self, best: Attempt) -> Prior:
         """For editing: each latent given its parents. Without confounding, that is the prior itself."""
         if not self.study.graph.bidirected:
             return best.network.prior
-        network = self.bench.with_prior(self._name(), best.network, given_parents(self.study), neural=best.recipe.neural)
+        network = self.bench.with_prior(
+            self._name(), best.network, given_parents(self.study), neural=best.recipe.neural
+        )
         network.flow.requires_grad_(False)
         segments = 10 * best.recipe.neural
-        return self._trained(replace(best, network=network), "fitting the mechanisms", segments, _REFINING, 2).network.prior
+        return self._trained(
+            replace(best, network=network), "fitting the mechanisms", segments, _REFINING, 2
+        ).network.prior
 
     def _is_adequate(self, attempt: Attempt) -> bool:
         if self._best().recipe == Recipe("l") and len(self.tried) == 2:

@@ -93,8 +93,10 @@ def load(folder: Path) -> Parts:
     if not (folder / DESCRIPTION).is_file():
         if (folder / CHECKPOINT).exists():
             raise LatentmapError("this fit was interrupted", "run the same `fit` again, with --resume", place)
-        raise LatentmapError(f"this is not a model folder: it has no {DESCRIPTION}", "name what `fit --out` wrote", place)
-    text, weights = files.read_bytes(folder / DESCRIPTION, 8 * limits.TEXT_BYTES), files.read_bytes(folder / WEIGHTS)
+        raise LatentmapError(
+            f"this is not a model folder: it has no {DESCRIPTION}", "name what `fit --out` wrote", place
+        )
+    text, weights = (files.read_bytes(folder / DESCRIPTION, 8 * limits.TEXT_BYTES), files.read_bytes(folder / WEIGHTS))
     try:
         content = json.loads(text)
         if content["format"] > FORMAT:
@@ -121,8 +123,10 @@ def _assembled(model: dict[str, Any], study: Study, tensors: dict[str, Tensor]) 
     if about := model["pictures"]:
         pictures = Pictures(Autoencoder(tuple(about["shape"]), len(columns.centre)), about["low"], about["high"])
     front = Front(columns, model["features"] and tuple(model["features"]), pictures)
-    arrays = {name: tensors[name].numpy() for name in ("centre", "spread", "seen")}
-    parts = Parts(study, front, mechanisms=_prior(model["mechanisms"]), training=model["training"], **networks, **arrays)
+    arrays: dict[str, Any] = {name: tensors[name].numpy() for name in ("centre", "spread", "seen")}
+    parts = Parts(
+        study, front, mechanisms=_prior(model["mechanisms"]), training=model["training"], **networks, **arrays
+    )
     for name, module in parts.modules().items():
         module.load_state_dict({key: tensors[f"{name}.{key}"] for key in module.state_dict()})
     return parts
@@ -131,7 +135,9 @@ def _assembled(model: dict[str, Any], study: Study, tensors: dict[str, Tensor]) 
 def _study(content: dict[str, Any], folder: Path) -> Study:
     """Data is looked for from where the folder is, and then from where it was saved."""
     study, data = content["model"]["study"], content.get("data", {})
-    located = study | {"datasets": {name: entry | {"data": data.get(name)} for name, entry in study["datasets"].items()}}
+    located = study | {
+        "datasets": {name: entry | {"data": data.get(name)} for name, entry in study["datasets"].items()}
+    }
     for start in (folder, Path(content.get("saved_in", folder)), folder):
         found = Study.from_dict(located, folder=start)
         found = Study.from_dict(found.to_dict())  # resolves "..", even out of a folder that is gone

@@ -88,7 +88,8 @@ class Columns:
 
     def _raw(self, standard: Array) -> Array:
         tamed = standard * self.spread + self.centre
-        return np.where(self.tail_width > 0, np.sinh(tamed.clip(-700, 700)) * self.tail_width + self.tail_centre, tamed)
+        widened = np.sinh(tamed.clip(-700, 700)) * self.tail_width + self.tail_centre
+        return np.asarray(np.where(self.tail_width > 0, widened, tamed))
 
 
 def _grid(column: Array) -> float:
@@ -120,7 +121,7 @@ def _independent(sample: Array) -> Array:
     if len(varied) >= len(usual) or not len(varied):
         return varied
     spread = usual.std(axis=0)
-    left = np.linalg.qr((usual - usual.mean(axis=0)) / np.where(spread > 0, spread, 1), mode="r").diagonal()
+    left = np.diag(np.linalg.qr((usual - usual.mean(axis=0)) / np.where(spread > 0, spread, 1), mode="r"))
     return np.asarray(varied[np.abs(left) / np.sqrt(len(usual)) > 2e-6])
 
 

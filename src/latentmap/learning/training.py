@@ -59,7 +59,9 @@ class Trainer:
             random = np.random.default_rng([self.seed_for(name), segment])
             moments = state["moments"].clone().to(journal.cluster.device)
             rates = [
-                task.rate * float(state["caution"]) * _schedule((segment + (step + 0.5) / task.segment_steps) / segments)
+                task.rate
+                * float(state["caution"])
+                * _schedule((segment + (step + 0.5) / task.segment_steps) / segments)
                 for step in range(task.segment_steps)
             ]
             losses = [self._segment(task, parallel, moments, rates, random), task.held_out()]
@@ -89,7 +91,7 @@ class Trainer:
             with torch.no_grad():
                 gradient = torch.cat([p.grad.flatten() for p in parameters if p.grad is not None])
                 for parameter, step in zip(parameters, optimiser.step(gradient, rate).split(sizes), strict=True):
-                    parameter -= step.view_as(parameter)
+                    parameter.sub_(step.view_as(parameter))
                 total += loss
         return float(cluster.total(total)) / len(rates)
 

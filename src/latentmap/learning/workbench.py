@@ -53,7 +53,9 @@ class Workbench:
                     layer.bias.zero_()
         return self.with_prior(name, Network(architecture, flow, Prior(structure)), structure)
 
-    def scouted(self, name: str, architecture: Architecture, structure: Structure, starts: int, steps: int, work: float = 1) -> Network:
+    def scouted(
+        self, name: str, architecture: Architecture, structure: Structure, starts: int, steps: int, work: float = 1
+    ) -> Network:
         """The best of many starts, repaired while that helps, and refined on a larger sample."""
         journal, seed = self.trainer.journal, self.trainer.seed_for(name)
         random = np.random.default_rng(seed)
@@ -68,7 +70,12 @@ class Workbench:
             points, failures = best_of("finalists", small, points[: starts // 4 + 1]), 0
             for number in range(2 * self.size):
                 repairs = small.repairs(points[0], max(starts // 3, 5))
-                if self.cluster.anyone(repairs is None) or repairs is None or failures > 1 + self.size // 8 or journal.out_of_time():
+                if (
+                    self.cluster.anyone(repairs is None)
+                    or repairs is None
+                    or failures > 1 + self.size // 8
+                    or journal.out_of_time()
+                ):
                     break
                 before, points = small.loss(points[0]), best_of(f"repair {number}", small, repairs)
                 failures = failures + 1 if self.cluster.anyone(small.loss(points[0]) > before - 0.02) else 0

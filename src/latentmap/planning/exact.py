@@ -7,6 +7,7 @@ all such conditions so far, and when the engine confirms that choice, it is opti
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -79,9 +80,11 @@ def _best_allowed(
     """One 0/1 unknown for "candidate c is run more than k times", and one for each goal that is claimed."""
     starts = np.cumsum([0, *oracle.most]).tolist()
     costs = np.repeat([float(candidate.cost) for candidate in oracle.candidates], oracle.most)
-    rows: list[dict[int, float]] = [{k: 1, k + 1: -1} for a, b in zip(starts, starts[1:], strict=False) for k in range(a, b - 1)]
+    rows: list[dict[int, float]] = [{k: 1, k + 1: -1} for a, b in pairwise(starts) for k in range(a, b - 1)]
     for runs in failing:
-        beyond = {start + times: 1.0 for start, times, most in zip(starts, runs, oracle.most, strict=False) if times < most}
+        beyond = {
+            start + times: 1.0 for start, times, most in zip(starts, runs, oracle.most, strict=False) if times < most
+        }
         unproved = [number for number, goal in enumerate(goals) if goal not in oracle.proved(runs)]
         rows += [beyond | {len(costs) + number: -1} for number in (unproved[:1] if budget is None else unproved)]
     entries = [(value, number, column) for number, row in enumerate(rows) for column, value in row.items()]
@@ -91,7 +94,10 @@ def _best_allowed(
     is_goal = np.arange(len(price)) >= len(costs)
     solved = milp(
         price if budget is None else price - is_goal * (2 * budget + 1),
-        constraints=[LinearConstraint(matrix, lb=0), LinearConstraint(price, ub=np.inf if budget is None else budget + 1e-9)],
+        constraints=[
+            LinearConstraint(matrix, lb=0),
+            LinearConstraint(price, ub=np.inf if budget is None else budget + 1e-9),
+        ],
         integrality=np.ones(len(price)),
         bounds=(is_goal * (budget is None), 1),
         options={"mip_rel_gap": 0, "node_limit": 20_000},
@@ -99,5 +105,5 @@ def _best_allowed(
     if not solved.success:
         return None
     chosen = solved.x > 0.5
-    runs = tuple(int(chosen[a:b].sum()) for a, b in zip(starts, starts[1:], strict=False))
+    runs = tuple(int(chosen[a:b].sum()) for a, b in pairwise(starts))
     return runs, [goal for goal, is_claimed in zip(goals, chosen[len(costs) :], strict=True) if is_claimed]

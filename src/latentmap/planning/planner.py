@@ -73,13 +73,18 @@ def plan(
     """
     if budget is not None and not 0 <= budget < math.inf:
         raise LatentmapError("the budget is not a number of 0 or more", "give the most that a plan may cost")
-    protected = {*study.cannot_intervene, *([cannot_intervene] if isinstance(cannot_intervene, str) else cannot_intervene)}
+    protected = {
+        *study.cannot_intervene,
+        *([cannot_intervene] if isinstance(cannot_intervene, str) else cannot_intervene),
+    }
     study.graph.require_nodes(protected)
     wanted = study.goal_pairs(goals) or study.goal_pairs("all")
     candidates = available(study, protected)
     with progress_bar(progress) as advance:
         activity = "finding a plan"
-        oracle = Oracle(study, candidates, wanted, rules, lambda: advance(activity, oracle.work / (oracle.work + exact.WORK)))
+        oracle = Oracle(
+            study, candidates, wanted, rules, lambda: advance(activity, oracle.work / (oracle.work + exact.WORK))
+        )
         runs = _generous(oracle)
         reachable = oracle.proved(runs)
         runs = oracle.trimmed(runs, reachable)
@@ -88,7 +93,8 @@ def plan(
 
     planned = experiments(study, candidates, runs)
     left = study.candidates and tuple(
-        c if c.at_most is None else replace(c, at_most=c.at_most - times) for c, times in zip(study.candidates, runs, strict=True)
+        c if c.at_most is None else replace(c, at_most=c.at_most - times)
+        for c, times in zip(study.candidates, runs, strict=True)
     )
     after = replace(extended(study, planned), candidates=left, goals=_by_latent(wanted) if goals else study.goals)
     # The last word is the engine's, on the study as it will be written and read again.
@@ -111,14 +117,14 @@ def _improved(oracle: Oracle, runs: Runs, reachable: frozenset[Pair], budget: fl
     bound = _rank_bound(oracle, reachable)
     if bound < oracle.cost(runs):
         found = exact.optimum(oracle, reachable, runs, None)
-        runs, bound = runs if found.runs is None else oracle.trimmed(found.runs, reachable), max(bound, found.bound)
+        runs, bound = (runs if found.runs is None else oracle.trimmed(found.runs, reachable), max(bound, found.bound))
     cost = oracle.cost(runs)
     if budget is None or cost <= budget + 1e-9:
         return runs, bound >= cost - 1e-9, min(bound, cost)
     best = exact.optimum(oracle, reachable, runs, budget).runs
     runs = _cut_to(oracle, runs, budget) if best is None else best
     runs = oracle.trimmed(runs, oracle.proved(runs))
-    return runs, best is not None, _rank_bound(oracle, oracle.proved(runs)) if best is None else oracle.cost(runs)
+    return (runs, best is not None, _rank_bound(oracle, oracle.proved(runs)) if best is None else oracle.cost(runs))
 
 
 def _rank_bound(oracle: Oracle, goals: frozenset[Pair]) -> float:
@@ -134,7 +140,11 @@ def _cut_to(oracle: Oracle, runs: Runs, budget: float) -> Runs:
     """Drops the runs that lose fewest goals for their cost, unless an affordable choice seen earlier is better."""
     while oracle.cost(runs) > budget + 1e-9:
         chosen, goals = oracle.one_by_one(runs), len(oracle.proved(runs))
-        fewer = {n: oracle.counted([*chosen[:i], *chosen[i + 1 :]]) for i, n in enumerate(chosen) if oracle.candidates[n].cost}
+        fewer = {
+            n: oracle.counted([*chosen[:i], *chosen[i + 1 :]])
+            for i, n in enumerate(chosen)
+            if oracle.candidates[n].cost
+        }
         losses = {n: (goals - len(oracle.proved(rest))) / oracle.candidates[n].cost for n, rest in fewer.items()}
         target = max(budget, (2 * oracle.cost(runs) + budget) / 3)
         for number in sorted(losses, key=losses.__getitem__):

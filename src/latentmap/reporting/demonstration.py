@@ -19,7 +19,9 @@ class Demonstration:
     report: Path
 
 
-def demo(out: files.PathLike = "latentmap-demo", *, rows: int = 10_000, force: bool = False, progress: bool = True) -> Demonstration:
+def demo(
+    out: files.PathLike = "latentmap-demo", *, rows: int = 10_000, force: bool = False, progress: bool = True
+) -> Demonstration:
     """Simulate, fit, score and report. The study, its data, the model and the page stay in `out`."""
     with needing_learn():
         from latentmap.learning.fitting import fit

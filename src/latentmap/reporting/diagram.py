@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -43,7 +44,9 @@ def selection_diagram(study: Study | Graph) -> Figure:
     boxes = {}
     for node, text in texts.items():
         (x, y), half = centre[node], halves[places[node][0]]
-        boxes[node] = FancyBboxPatch((x - half, y - tall / 2), 2 * half, tall, "round,pad=0,rounding_size=0.08", fc=PALE, ec=INK, zorder=3)
+        boxes[node] = FancyBboxPatch(
+            (x - half, y - tall / 2), 2 * half, tall, "round,pad=0,rounding_size=0.08", fc=PALE, ec=INK, zorder=3
+        )
         axes.add_patch(boxes[node])
         axes.text(x, y, text, ha="center", va="center", color=INK, zorder=4)
         if node in shifted:
@@ -53,19 +56,56 @@ def selection_diagram(study: Study | Graph) -> Figure:
         for one, other in pairwise(route):
             (x0, y0), (x1, y1) = side(one, 1), side(other, -1)
             landing = y1 + (y0 - y1) * 0.3 * (other == route[-1])  # arrowheads from different parents fan out
-            vertices += [(x0, y0), ((x0 + x1) / 2, y0), ((x0 + x1) / 2, landing), (x1, y1 + max(-0.1, min(0.1, (y0 - y1) / 8)) * (other == route[-1]))]
+            vertices += [
+                (x0, y0),
+                ((x0 + x1) / 2, y0),
+                ((x0 + x1) / 2, landing),
+                (x1, y1 + max(-0.1, min(0.1, (y0 - y1) / 8)) * (other == route[-1])),
+            ]
             codes += [Path.LINETO, Path.CURVE4, Path.CURVE4, Path.CURVE4]
-        axes.add_patch(FancyArrowPatch(path=Path(vertices, codes), arrowstyle="-|>", mutation_scale=11, color=INK, lw=0.9, zorder=2))
+        axes.add_patch(
+            FancyArrowPatch(
+                path=Path(vertices, codes), arrowstyle="-|>", mutation_scale=11, color=INK, lw=0.9, zorder=2
+            )
+        )
     for a, b in graph.bidirected:
         a, b = sorted((a, b), key=centre.__getitem__)
         distance = abs(complex(*centre[a]) - complex(*centre[b]))
         reach = 2 * halves[places[a][0]] + 0.5 if places[a][0] == places[b][0] else 0.8
-        arc = {"connectionstyle": f"arc3,rad={reach / distance}", "patchA": boxes[a], "patchB": boxes[b], "clip_on": False}
-        axes.add_patch(FancyArrowPatch(centre[a], centre[b], arrowstyle="<|-|>", mutation_scale=11, color=ORANGE, ls=(0, (4, 2)), lw=1.1, zorder=2, **arc))  # type: ignore[arg-type]
+        arc: dict[str, Any] = {
+            "connectionstyle": f"arc3,rad={reach / distance}",
+            "patchA": boxes[a],
+            "patchB": boxes[b],
+            "clip_on": False,
+        }
+        axes.add_patch(
+            FancyArrowPatch(
+                centre[a],
+                centre[b],
+                arrowstyle="<|-|>",
+                mutation_scale=11,
+                color=ORANGE,
+                ls=(0, (4, 2)),
+                lw=1.1,
+                zorder=2,
+                **arc,
+            )
+        )
     return figure
 
 
 def _s_node(axes: Axes, x: float, y: float) -> None:
     style = {"boxstyle": "square,pad=0.2", "fc": BLUE, "ec": BLUE}
     arrow = {"arrowstyle": "-|>", "color": BLUE, "shrinkA": 0, "shrinkB": 0}
-    axes.annotate("S", (x, y), (x, y + 0.29), ha="center", va="center", color="white", fontsize=8, bbox=style, arrowprops=arrow, zorder=5)
+    axes.annotate(
+        "S",
+        (x, y),
+        (x, y + 0.29),
+        ha="center",
+        va="center",
+        color="white",
+        fontsize=8,
+        bbox=style,
+        arrowprops=arrow,
+        zorder=5,
+    )

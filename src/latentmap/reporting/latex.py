@@ -16,7 +16,11 @@ _ESCAPES = str.maketrans(
 def explanation(result: Explanation) -> str:
     lines = [rf"\paragraph{{{_escaped(result.verdict)}}}"]
     if result.steps:
-        lines += [r"\begin{enumerate}", *(rf"  \item {_escaped(str(step))}" for step in result.steps), r"\end{enumerate}"]
+        lines += [
+            r"\begin{enumerate}",
+            *(rf"  \item {_escaped(str(step))}" for step in result.steps),
+            r"\end{enumerate}",
+        ]
     return "\n".join([*lines, *map(_escaped, result.remarks)]) + "\n"
 
 

@@ -81,9 +81,13 @@ def report(
 def _require_fitted_to(model: Model, study: Study) -> None:
     own = model.study
     same_edges = (own.graph.directed, own.graph.bidirected) == (study.graph.directed, study.graph.bidirected)
-    same_design = set(own.datasets) == set(study.datasets) and all(own.changes(n) == study.changes(n) for n in own.datasets)
+    same_design = set(own.datasets) == set(study.datasets) and all(
+        own.changes(n) == study.changes(n) for n in own.datasets
+    )
     if not (same_edges and same_design and set(study.latents) <= set(own.latents)):
-        raise LatentmapError("the model was fitted to another graph or other datasets", "name the study of the fit, or fit again")
+        raise LatentmapError(
+            "the model was fitted to another graph or other datasets", "name the study of the fit, or fit again"
+        )
 
 
 def _explanations(result: DisentanglementMap) -> dict[Pair, Explanation]:
@@ -92,7 +96,9 @@ def _explanations(result: DisentanglementMap) -> dict[Pair, Explanation]:
     pairs = dict.fromkeys([*result.goals, *study.goal_pairs("all")])
     whole = _EXPLAINING // (len(study.latents) * max(len(study.regimes), 1))
     return {
-        pair: result.explain(*pair) if number < whole else outline(result._proof, pair, result.status(*pair), result._kinds.get(pair))
+        pair: result.explain(*pair)
+        if number < whole
+        else outline(result._proof, pair, result.status(*pair), result._kinds.get(pair))
         for number, pair in enumerate(pairs)
     }
 
@@ -117,8 +123,12 @@ def _edits(model: Model, data: Data) -> list[dict[str, Any]]:
             if data.has_images:
                 edit["sheet"] = _png(editing_sheet(model, rows, dataset, [latent], propagate=True))
             else:
-                moves = (model.encode(model.edit(rows, dataset=dataset, shift={latent: 1})) - model.encode(rows)).mean(axis=0)
-                edit["moves"] = {name: move for name, move in zip(model.columns, moves, strict=True) if abs(move) >= 0.005}
+                moves = (model.encode(model.edit(rows, dataset=dataset, shift={latent: 1})) - model.encode(rows)).mean(
+                    axis=0
+                )
+                edit["moves"] = {
+                    name: move for name, move in zip(model.columns, moves, strict=True) if abs(move) >= 0.005
+                }
         except LatentmapError as error:
             edit["refusal"] = error.cause
         edits.append(edit)

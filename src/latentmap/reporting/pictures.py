@@ -19,7 +19,21 @@ from matplotlib.patches import Patch
 from latentmap import files
 from latentmap.errors import LatentmapError, unknown
 from latentmap.identification.result import DisentanglementMap
-from latentmap.reporting.canvas import BLUE, FORMATS, GREEN, GREY, INK, ORANGE, PALE, PINK, SKY, STATES, label, save, styled
+from latentmap.reporting.canvas import (
+    BLUE,
+    FORMATS,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    PINK,
+    SKY,
+    STATES,
+    label,
+    save,
+    styled,
+)
 from latentmap.reporting.diagram import selection_diagram
 from latentmap.study import Study
 
@@ -27,7 +41,17 @@ if TYPE_CHECKING:
     from latentmap.evaluation.evaluating import Evaluation
     from latentmap.learning.model import Model
 
-__all__ = ["design", "latents", "map_graph", "map_matrix", "save", "save_all", "scores", "selection_diagram", "training"]
+__all__ = [
+    "design",
+    "latents",
+    "map_graph",
+    "map_matrix",
+    "save",
+    "save_all",
+    "scores",
+    "selection_diagram",
+    "training",
+]
 
 _KINDS = {"default": (PALE, ""), "shift": (SKY, "S"), "soft": ("#f7c66b", "s"), "hard": (ORANGE, "H")}
 _MOST_DATASETS = 120
@@ -39,7 +63,10 @@ def design(study: Study) -> Figure:
     names = list(study.datasets)[:_MOST_DATASETS]
     mechanisms = [[study.mechanism(name, latent) for latent in study.latents] for name in names]
     order = [list(dict.fromkeys(m for m in column if m.kind != "default")) for column in zip(*mechanisms, strict=True)]
-    marks = [[f"{_KINDS[m.kind][1]}{known.index(m) + 1}" if m in known else "" for m, known in zip(row, order, strict=True)] for row in mechanisms]
+    marks = [
+        [f"{_KINDS[m.kind][1]}{known.index(m) + 1}" if m in known else "" for m, known in zip(row, order, strict=True)]
+        for row in mechanisms
+    ]
     rows = [f"{name} ({study.datasets[name].domain})" if len(study.domains) > 1 else name for name in names]
     figure, axes = _grid([[m.kind for m in row] for row in mechanisms], marks, _KINDS, rows, study.latents)
     _legend(axes, {"usual": PALE, "S: shifted by the domain": SKY, "s: soft": _KINDS["soft"][0], "H: hard": ORANGE})
@@ -70,10 +97,16 @@ def map_graph(result: DisentanglementMap) -> Figure:
 def draw_map_graph(axes: Axes, result: DisentanglementMap) -> None:
     index = result.study.graph.index
     styles = {"itself": (INK, "-"), "entangled": (ORANGE, "-"), "open": (BLUE, "--")}
-    pairs = [(q, z, "itself" if q == z else result.status(q, z)) for q, others in result.may_depend_on.items() for z in others]
+    pairs = [
+        (q, z, "itself" if q == z else result.status(q, z))
+        for q, others in result.may_depend_on.items()
+        for z in others
+    ]
     for state, (colour, dashes) in styles.items():
         lines = [[(0, index[z]), (1, index[q])] for q, z, found in pairs if found == state]
-        axes.add_collection(LineCollection(lines, colors=colour, linestyles=dashes, linewidths=1.2 if len(pairs) < 80 else 0.5))
+        axes.add_collection(
+            LineCollection(lines, colors=colour, linestyles=dashes, linewidths=1.2 if len(pairs) < 80 else 0.5)
+        )
     for x, align, title in ((0, "right", "true"), (1, "left", "learned")):
         axes.plot([x] * len(index), list(index.values()), "o", color=INK, mfc=INK if x == 0 else "white", clip_on=False)
         axes.text(x, -0.7, title, ha="center", color=GREY)
@@ -81,7 +114,9 @@ def draw_map_graph(axes: Axes, result: DisentanglementMap) -> None:
             axes.text(x + (x - 0.5) / 8, y, label(name), ha=align, va="center")
     axes.set(xlim=(-0.1, 1.1), ylim=(len(index) - 0.5, -1))
     axes.set_axis_off()
-    handles = [Line2D([], [], color=styles[state][0], ls=styles[state][1], label=state) for state in ("entangled", "open")]
+    handles = [
+        Line2D([], [], color=styles[state][0], ls=styles[state][1], label=state) for state in ("entangled", "open")
+    ]
     axes.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2)
 
 
@@ -112,7 +147,7 @@ def latents(evaluation: Evaluation) -> Figure:
     (learned, truth, datasets), matching = evaluation._points, evaluation.scores.matching
     across = min(len(truth), 4 if len(truth) <= 12 else 6)
     figure = Figure(figsize=(2.1 * across + 1, 2 * ceil(len(truth) / across)), layout="constrained")
-    names, shown = list(dict.fromkeys(datasets.tolist())), np.arange(len(datasets)) % (len(datasets) // 1500 + 1) == 0
+    names, shown = (list(dict.fromkeys(datasets.tolist())), np.arange(len(datasets)) % (len(datasets) // 1500 + 1) == 0)
     for number, (latent, block) in enumerate(truth.items(), 1):
         axes, own = figure.add_subplot(ceil(len(truth) / across), across, number), learned[matching[latent]]
         best = np.nan_to_num(np.abs(np.corrcoef(own.T, block[:, 0])[-1, :-1])).argmax()
@@ -121,7 +156,9 @@ def latents(evaluation: Evaluation) -> Figure:
             axes.scatter(block[rows, 0], own[rows, best], s=3, lw=0, color=colour, rasterized=len(truth) > 6)
         axes.set(xlabel=label(f"true {latent}", 24, 2), ylabel=label(f"learned {matching[latent]}", 24, 2))
     if len(names) <= 8:
-        figure.legend(figure.axes[0].collections, [label(name, 20) for name in names], loc="outside right upper", markerscale=3)
+        figure.legend(
+            figure.axes[0].collections, [label(name, 20) for name in names], loc="outside right upper", markerscale=3
+        )
     return figure
 
 
@@ -136,7 +173,10 @@ def scores(evaluation: Evaluation) -> Figure:
     figure, grid = _grid(states, [[STATES[state][1] for state in row] for row in states], STATES, names, columns)
     grid.set(ylabel="learned", xlabel="the map")
     wide = figure.get_figwidth()
-    axes, rows = figure.add_axes((1 + 0.3 / wide, 0, 2.6 / wide, 1), ylim=(len(names) - 0.5, -0.5), yticks=[]), np.arange(len(names))
+    axes, rows = (
+        figure.add_axes((1 + 0.3 / wide, 0, 2.6 / wide, 1), ylim=(len(names) - 0.5, -0.5), yticks=[]),
+        np.arange(len(names)),
+    )
     series = {"leak": (found.leak, BLUE), "unexplained": (found.unexplained, SKY)}
     if raw := evaluation.baselines.get("raw features"):
         series["leak of raw features"] = (raw.leak, GREY)
@@ -169,7 +209,11 @@ def save_all(
 
 
 def all_figures(result: DisentanglementMap, model: Model | None, evaluation: Evaluation | None) -> dict[str, Figure]:
-    figures = {"diagram": selection_diagram(result.study), "map_graph": map_graph(result), "map_matrix": map_matrix(result)}
+    figures = {
+        "diagram": selection_diagram(result.study),
+        "map_graph": map_graph(result),
+        "map_matrix": map_matrix(result),
+    }
     if result.study.datasets:
         figures["design"] = design(result.study)
     if model:
@@ -196,9 +240,17 @@ def _grid(
     for y, x in () if is_huge else np.ndindex(numbers.shape):
         if marks[y][x]:
             ink = "white" if palette[cells[y][x]][0] == ORANGE else INK
-            axes.text(x + 0.5, y + 0.5, marks[y][x], ha="center", va="center", color=ink, fontsize=9 if side > 0.3 else 6.5)
+            axes.text(
+                x + 0.5, y + 0.5, marks[y][x], ha="center", va="center", color=ink, fontsize=9 if side > 0.3 else 6.5
+            )
     is_short = max(map(len, columns)) <= side * 11
-    axes.set_xticks(np.arange(len(columns)) + 0.5, map(label, columns), rotation=0 if is_short else 50, ha="center" if is_short else "left", rotation_mode="anchor")
+    axes.set_xticks(
+        np.arange(len(columns)) + 0.5,
+        map(label, columns),
+        rotation=0 if is_short else 50,
+        ha="center" if is_short else "left",
+        rotation_mode="anchor",
+    )
     axes.set_yticks(np.arange(len(rows)) + 0.5, map(label, rows))
     axes.set(ylim=(max(len(rows), 1), 0), frame_on=False)
     axes.tick_params(length=0, labeltop=True, labelbottom=False)

@@ -108,7 +108,7 @@ def _plan(plan: Plan) -> Iterator[str]:
         yield f"{counted(len(plan.experiments), 'further dataset')} at a cost of {plan.cost:g}, {quality}:"
         yield table([[e.dataset.name, described(e), f"cost {e.cost:g}"] for e in plan.experiments])
     else:
-        yield "No further dataset is needed." if plan.goals_met else "No experiment on offer proves a further goal."
+        yield ("No further dataset is needed." if plan.goals_met else "No experiment on offer proves a further goal.")
     yield _section("Proved with these:" if plan.experiments else "Proved already:", goal_lines(plan.reached))
     yield _section("Beyond the budget:", goal_lines(plan.over_budget))
     yield _section("Out of reach of all candidates:", goal_lines(plan.unreachable))
@@ -137,12 +137,23 @@ def _evaluation(evaluation: Evaluation) -> Iterator[str]:
         largest = sorted(scores.mcc_within, key=lambda name: -evaluation.rows[name])[:4]
         rivals = {"this model": scores, **evaluation.baselines}
         rows = [
-            [name, *(f"{value:.3f}" for value in (*(s.mcc_within.get(d, 0) for d in largest), s.mcc, max(s.leak.values())))]
+            [
+                name,
+                *(
+                    f"{value:.3f}"
+                    for value in (*(s.mcc_within.get(d, 0) for d in largest), s.mcc, max(s.leak.values()))
+                ),
+            ]
             for name, s in rivals.items()
         ]
-        yield "Mean correlation (MCC), and the worst leak:\n" + table([["", *(f"in {d}" for d in largest), "pooled", "leak"], *rows])
+        yield "Mean correlation (MCC), and the worst leak:\n" + table(
+            [["", *(f"in {d}" for d in largest), "pooled", "leak"], *rows]
+        )
     total, passed = (Counter(d.kind for d in evaluation.diagnostics if d.passed or is_all) for is_all in (True, False))
-    summary = [[kind, "ok" if passed[kind] == count else "FLAGGED", f"{passed[kind]} of {count} passed"] for kind, count in total.items()]
+    summary = [
+        [kind, "ok" if passed[kind] == count else "FLAGGED", f"{passed[kind]} of {count} passed"]
+        for kind, count in total.items()
+    ]
     yield "Checks that need no truth:\n" + table(summary)
     yield _section("Flagged:", (d.message for d in evaluation.diagnostics if not d.passed), "  - ")
     yield "\n".join(map(wrapped, evaluation.notes))

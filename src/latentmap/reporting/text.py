@@ -25,14 +25,16 @@ def one_line(text: str) -> str:
 
 def wrapped(text: str, first: str = "") -> str:
     """A paragraph that hangs under its marker `first`."""
-    options = {"break_long_words": False, "break_on_hyphens": False}
-    return textwrap.fill(one_line(text), 100, initial_indent=first, subsequent_indent=" " * len(first), **options)  # type: ignore[arg-type]
+    wrapper = textwrap.TextWrapper(100, first, " " * len(first), break_long_words=False, break_on_hyphens=False)
+    return wrapper.fill(one_line(text))
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> str:
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
-    lines = ("  ".join(cell + " " * (room - width(cell)) for cell, room in zip(row, widths, strict=True)) for row in cells)
+    lines = (
+        "  ".join(cell + " " * (room - width(cell)) for cell, room in zip(row, widths, strict=True)) for row in cells
+    )
     return "\n".join(indent + line.rstrip() for line in lines)
 
 

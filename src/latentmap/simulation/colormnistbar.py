@@ -17,7 +17,7 @@ from latentmap.errors import LatentmapError, Place, needing_learn
 from latentmap.study import Study
 
 BAR_ROWS = 4
-_DATASETS = {
+_DATASETS: dict[str, dict[str, object]] = {
     "plain": {"domain": "first"},
     "shifted": {"domain": "second"},
     "bright_bar": {"domain": "second", "soft": ["BarColor"]},
@@ -78,7 +78,12 @@ def source_digits(images: files.PathLike | None = None, labels: files.PathLike |
     if images is None or labels is None:
         raise LatentmapError("the images and their labels go together", "name both IDX files")
     shapes, digits = arrays.read(Path(images)), arrays.read(Path(labels))
-    if shapes.ndim != 3 or shapes.dtype != np.uint8 or digits.shape != shapes.shape[:1] or not np.isin(digits, range(10)).all():
+    if (
+        shapes.ndim != 3
+        or shapes.dtype != np.uint8
+        or digits.shape != shapes.shape[:1]
+        or not np.isin(digits, range(10)).all()
+    ):
         cause = f"images of the shape {shapes.shape} and labels of {digits.shape} are not like MNIST's"
         raise LatentmapError(cause, "give grey images as bytes, and a label from 0 to 9 for each", Place(str(images)))
     return shapes, digits.astype(int)

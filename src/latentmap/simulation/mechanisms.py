@@ -16,7 +16,7 @@ NOISES = ("gaussian", "non-gaussian")
 
 
 def signed_uniform(random: np.random.Generator, low: float, high: float, shape: tuple[int, ...]) -> Array:
-    return random.uniform(low, high, shape) * random.choice([-1, 1], shape)
+    return np.asarray(random.uniform(low, high, shape) * random.choice([-1, 1], shape))
 
 
 @dataclass(frozen=True)

@@ -99,10 +99,7 @@ _EXAMPLES: dict[str, tuple[str, _Content]] = {
     "ica": ("nonlinear ICA from 2d + 1 domains (Ex. 3)", _many_domains("V1; V2; V3", 7, *_ALL)),
     "ica-short": ("nonlinear ICA with one domain too few", _many_domains("V1; V2; V3", 6, *_ALL)),
     "intimate-neighbours": ("the theorem of Zhang et al. 2024", _many_domains(_CHAIN, 9, *_ALL)),
-    "lemma-6": (
-        "a confounded pair, each set once (Lemma 6)",
-        _one_domain("V1 <-> V2", {}, _hard("V1"), _hard("V2")),
-    ),
+    "lemma-6": ("a confounded pair, each set once (Lemma 6)", _one_domain("V1 <-> V2", {}, _hard("V1"), _hard("V2"))),
     "lemma-7": ("a confounded pair, one set twice (Ex. A37)", _one_domain("V1 <-> V2", _hard("V1"), _hard("V1"))),
     "example-a28": ("a domain that shifts the root (Ex. A28)", _two_domains(_CHAIN, "V1", *_OBSERVED)),
     "example-a30": (

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def to_document(study: Study, folder: Path | None) -> dict[str, Any]:
     """Paths are written relative to `folder`, or absolute without one."""
     implicit = list(study.domains) == [DEFAULT_DOMAIN] and not study.domains[DEFAULT_DOMAIN].shifts
-    document = {
+    document: dict[str, Any] = {
         "graph": to_dagitty(study.graph, wrapped=False),
         "dims": {latent: size for latent, size in study.dims.items() if size > 1},
         "domains": {} if implicit else {name: changes(domain.shifts) for name, domain in study.domains.items()},
@@ -86,7 +86,11 @@ def _path(path: Path, folder: Path | None) -> str:
 
 
 def _candidate(candidate: Candidate) -> dict[str, Any]:
-    entry = {"name": candidate.name, "domain": candidate.domain, "shifts": None if candidate.shifts is None else []}
+    entry: dict[str, Any] = {
+        "name": candidate.name,
+        "domain": candidate.domain,
+        "shifts": None if candidate.shifts is None else [],
+    }
     entry |= changes([*(candidate.shifts or ()), *candidate.interventions])
     entry_with_costs = entry | {"cost": candidate.cost, "at_most": candidate.at_most}
     return {key: value for key, value in entry_with_costs.items() if value is not None}

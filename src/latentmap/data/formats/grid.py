@@ -9,6 +9,7 @@ from itertools import chain, islice, pairwise
 import numpy as np
 
 from latentmap.data.numbers import MISSING, TEXT, is_number
+from latentmap.data.rows import Array
 from latentmap.data.table import Table, folded
 from latentmap.errors import LatentmapError, Place
 
@@ -33,7 +34,8 @@ def to_table(rows: Iterator[NumberedRow], source: str, expected: Collection[str]
             names = ["", *names]  # R's write.table
     width = len(names) if names else usual
 
-    lines, blocks, body = [], [np.empty((0, width), TEXT)], chain(top[start:], rows)
+    blocks: list[Array] = [np.empty((0, width), TEXT)]
+    lines, body = [], chain(top[start:], rows)
     while block := list(islice(body, 8192)):
         for line, cells in block:
             if "".join(cells[width:]).strip():
@@ -82,7 +84,11 @@ def _names_are_numbers(rows: list[list[str]]) -> bool:
 
     def rising(cells: list[str]) -> bool:
         filled = [cell for cell in cells[not (cells[0].isdecimal()) :] if cell]
-        return len(filled) > 1 and all(map(str.isdecimal, filled)) and all(float(a) < float(b) for a, b in pairwise(filled))
+        return (
+            len(filled) > 1
+            and all(map(str.isdecimal, filled))
+            and all(float(a) < float(b) for a, b in pairwise(filled))
+        )
 
     if len(rows) < 3 or not rising(rows[0]):
         return False

@@ -54,7 +54,9 @@ class _Reader:
 
     def _frame(self, group: Any) -> dict[str, Array]:
         if "__categories" in group:
-            raise LatentmapError("this is an old AnnData layout", "read and write it with anndata 0.8 or later", self.place)
+            raise LatentmapError(
+                "this is an old AnnData layout", "read and write it with anndata 0.8 or later", self.place
+            )
         return {name: self._column(group[name]) for name in group.attrs["column-order"]}
 
     def _column(self, element: Any) -> Array:
@@ -65,7 +67,7 @@ class _Reader:
             values, is_missing = self._column(element["categories"])[codes], codes < 0
         else:
             values, is_missing = self._column(element["values"]), self._array(element["mask"])
-        return typed(np.where(is_missing, None, values.astype(object)), self.source) if is_missing.any() else values  # type: ignore[call-overload]
+        return typed(np.where(is_missing, "", values.astype(object)), self.source) if is_missing.any() else values
 
     def _matrix(self, element: Any) -> Array:
         if hasattr(element, "dtype"):

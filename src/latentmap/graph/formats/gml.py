@@ -11,7 +11,7 @@ from latentmap.graph.formats.attributes import is_unobserved, stated_mark
 from latentmap.graph.formats.tokens import Tokens
 
 _PATTERN = re.compile(r'(?P<skip>\s+|\#[^\n]*)|(?P<string>"[^"]*+")|(?P<sign>[\[\]])|(?P<word>[^\s\[\]"]++)')
-_HINT = "GML is pairs of a key and a value, such as: node [ id 0 label \"A\" ]"
+_HINT = 'GML is pairs of a key and a value, such as: node [ id 0 label "A" ]'
 
 
 @dataclass
