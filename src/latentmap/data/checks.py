@@ -94,7 +94,7 @@ def _columns(samples: Mapping[str, Array], names: Array, usable: Array) -> Itera
     steps = np.vstack([np.diff(part, axis=0) for part in parts])
     one_way = np.maximum((steps > 0).mean(axis=0), (steps < 0).mean(axis=0))
     is_ordered = (one_way > 0.98) & (len(steps) >= 20)
-    is_even = (steps == np.median(steps, axis=0)).mean(axis=0) > 0.95
+    is_even = np.vstack([np.diff(part, 2, axis=0) == 0 for part in parts]).mean(axis=0) > 0.95
     is_named_time = np.array([bool(_TIME.search(name)) for name in names]) & ((steps >= 0).mean(axis=0) > 0.98)
     apart = (np.sort(highs, axis=0)[:-1] < np.sort(lows, axis=0)[1:]).all(axis=0) & (len(parts) > 2)
     is_label = ((lows == highs).all(axis=0) | apart) & (np.ptp(pooled, axis=0) > 0) & (len(parts) > 1)

@@ -200,6 +200,7 @@ class _Run:
             )
         training = asdict(settings) | {
             "finished": not trainer.journal.was_cut_short,
+            "processes": self.cluster.size,
             "chosen": str(best.recipe),
             "tried": [{"model": str(a.recipe), "loss": a.loss} for a in found.tried if math.isfinite(a.loss)],
             "curves": [

@@ -65,6 +65,7 @@ class Search:
     def __init__(self, bench: Workbench, study: Study, neural: bool | None, effort: float) -> None:
         self.bench, self.study, self.neural, self.effort = bench, study, neural, effort
         self.obeying, self.free = obeying(study), unconstrained(study)
+        self._length = effort * (1 if bench.size <= 5 else 0.65)  # each step of a large flow is dear
         self.journal = bench.trainer.journal
         self.tried: list[Attempt] = []
         self._runs = 0
@@ -167,7 +168,7 @@ class Search:
 
     def _trained(self, attempt: Attempt, activity: str, segments: int, pace: Pace, work: float) -> Attempt:
         name = f"{self._name()} {activity}"
-        loss = self.bench.train(name, activity, attempt.network, ceil(segments * self.effort), pace, work)
+        loss = self.bench.train(name, activity, attempt.network, ceil(segments * self._length), pace, work)
         return replace(attempt, loss=loss, runs=(*attempt.runs, name))
 
     def _kept(self, attempt: Attempt) -> Attempt:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from latentmap.study import Candidate, Dataset, Domain, Mechanism, Study
@@ -50,7 +50,7 @@ def available(study: Study, cannot_intervene: Collection[str]) -> list[Candidate
 def experiments(study: Study, candidates: Sequence[Candidate], runs: Sequence[int]) -> list[Experiment]:
     """Each run gets a name, and mechanisms of its own where the candidate's have no label."""
     # A mechanism without a label is known by its owner's name, so no name may be used twice.
-    taken, planned = {*study.datasets, *study.domains}, []
+    taken, planned = {*study.datasets, *study.domains, *(c.domain for c in candidates)}, []
     for candidate, times in zip(candidates, runs, strict=True):
         for _ in range(times):
             words = [f"{change.kind}_{change.latent}" for change in candidate.interventions[:3]]
@@ -86,6 +86,6 @@ def _owned(mechanisms: Iterable[Mechanism], owner: str) -> tuple[Mechanism, ...]
 
 
 def _unused(wanted: str, taken: set[str]) -> str:
-    options = (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
+    options = chain([wanted], (f"{wanted}_{number}" for number in count(1)))
     taken.add(name := next(option for option in options if option not in taken))
     return name

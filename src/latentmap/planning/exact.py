@@ -17,7 +17,8 @@ from scipy.sparse import coo_array
 from latentmap.identification.proof import Pair
 from latentmap.planning.oracle import Oracle, Runs
 
-WORK = 1_500_000
+WORK = 500_000
+_GROWTH = 3  # runs of one candidate; more would make each condition a little stronger, and much dearer
 _ROUNDS = 600
 
 
@@ -55,11 +56,12 @@ def optimum(oracle: Oracle, goals: frozenset[Pair], known: Runs, budget: float |
 def _grown(oracle: Oracle, runs: Runs, goal: Pair, stop_at: int) -> Runs:
     """Adds whole groups of candidates while the goal still fails, halving those that would prove it."""
     grown = list(runs)
-    waiting = [[number for number, most in enumerate(oracle.most) if runs[number] < most]]
+    ceiling = [min(most, times + _GROWTH) for most, times in zip(oracle.most, runs, strict=True)]
+    waiting = [[number for number, most in enumerate(ceiling) if runs[number] < most]]
     decisive = []
     while waiting and oracle.work <= stop_at:
         group = waiting.pop()
-        trial = tuple(most if number in group else grown[number] for number, most in enumerate(oracle.most))
+        trial = tuple(most if number in group else grown[number] for number, most in enumerate(ceiling))
         if goal not in oracle.proved(trial):
             grown = list(trial)
         elif len(group) > 1:
@@ -67,7 +69,7 @@ def _grown(oracle: Oracle, runs: Runs, goal: Pair, stop_at: int) -> Runs:
         else:
             decisive += group
     for number in decisive:
-        while oracle.work <= stop_at and grown[number] < oracle.most[number]:
+        while oracle.work <= stop_at and grown[number] < ceiling[number]:
             if goal in oracle.proved((*grown[:number], grown[number] + 1, *grown[number + 1 :])):
                 break
             grown[number] += 1

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import io
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.scalarstring import LiteralScalarString
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from latentmap.graph import to_dagitty
 from latentmap.study.parts import Candidate, Dataset, DataSource, Mechanism
@@ -45,8 +46,17 @@ def to_yaml(document: dict[str, Any]) -> str:
     graph = document["graph"]
     printable = graph.replace("\n", "").isprintable()
     stream = io.StringIO()
-    yaml.dump(document | {"graph": LiteralScalarString(graph) if printable else graph}, stream)
+    yaml.dump(_quoted(document) | ({"graph": LiteralScalarString(graph)} if printable else {}), stream)
     return stream.getvalue()
+
+
+def _quoted(value: Any) -> Any:
+    """ruamel leaves some text bare, such as `:a`, that it cannot read back inside braces."""
+    if isinstance(value, dict):
+        return {_quoted(key): _quoted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_quoted(item) for item in value]
+    return DoubleQuotedScalarString(value) if isinstance(value, str) and re.search(r"[^\w ./-]", value) else value
 
 
 def changes(mechanisms: Iterable[Mechanism]) -> dict[str, Any]:

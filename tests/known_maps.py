@@ -1,0 +1,32 @@
+"""The right map and the linear counterexamples of each built-in study, by the latents' numbers."""
+
+# name: (may depend on, entangled with), with one word for each latent
+KNOWN = {
+    "epilepsy": ("1 2 23", "- - 2"),
+    "epilepsy-no-trial": ("123 23 23", "2 - 2"),
+    "chain": ("123 23 23", "2 - 2"),
+    "chain-do": ("1 2 23", "- - 2"),
+    "collider": ("1 123 3", "- 13 -"),
+    "collider-four-domains": ("13 123 13", "- 13 -"),
+    "non-markovian": ("1234 1234 3 1234", "34 134 - 13"),
+    "non-markovian-no-observational": ("1234 1234 3 1234", "234 134 - 123"),
+    "colormnistbar-graph": ("1 2 23 14", "- - 2 1"),
+    "example-21": ("1 123 123 1234", "- 1 - 3"),
+    "example-22": ("12 2 23", "- - 2"),
+    "example-22-short": ("12 12 123", "- - 2"),
+    "soft-per-node": ("1 12 123", "- - 2"),
+    "hard-per-node": ("1 2 3", "- - -"),
+    "ica": ("1 2 3", "- - -"),
+    "ica-short": ("123 123 123", "- - -"),
+    "intimate-neighbours": ("12 2 23", "2 - 2"),
+    "lemma-6": ("12 12", "- -"),
+    "lemma-7": ("1 2", "- -"),
+    "example-a28": ("1 123 123", "- 13 12"),
+    "example-a30": ("1 12 123", "- 1 12"),
+    "faq-4": ("1 2", "- -"),
+    "replicate": ("123 123 123", "2 - 2"),
+    "swap-reaches-child": ("1 2 123", "- - 1"),
+    "swap-under-cut": ("1 12 13", "- - 1"),
+    "diamond": ("1 12 13 4", "- 1 1 -"),
+    "diamond-more": ("1 2 3 4", "- - - -"),
+}

@@ -1,0 +1,130 @@
+"""Whatever stops a fit, nothing wrong is saved and little is lost."""
+
+import errno
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors import safe_open
+
+import latentmap as lm
+from latentmap.learning.journal import Journal
+from latentmap.learning.optimisers import NaturalGradient
+
+pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+OPTIONS = {"effort": 0.4, "progress": False}
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    study = lm.simulate(lm.example("lemma-7"), 600).save(folder)
+    return study, folder, lm.fit(study, **OPTIONS)
+
+
+def assert_resumes(unbroken, out):
+    study, folder, model = unbroken
+    resumed = lm.fit(study, out=out, resume=True, **OPTIONS)
+    assert np.array_equal(resumed.encode(folder / "d1.csv"), model.encode(folder / "d1.csv"))
+    assert sorted(path.name for path in out.iterdir()) == ["model.json", "weights.safetensors"]
+
+
+def command(folder, out):
+    return ["-m", "latentmap", "fit", folder / "study.yaml", "--out", out, "--effort", str(OPTIONS["effort"])]
+
+
+@pytest.mark.parametrize("activity", ["scouting", "trying a neural prior", "polishing", "fitting without"])
+def test_a_crash_in_any_phase_loses_under_a_tenth(unbroken, tmp_path, monkeypatch, activity):
+    advance, calls, reached = Journal.advance, count(), []
+
+    def crashing(self, doing, work):
+        if doing.startswith(activity) and next(calls):
+            reached.append(self._done / self.planned)
+            raise SystemExit
+        advance(self, doing, work)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Journal, "advance", crashing)
+        lm.fit(unbroken[0], out=tmp_path, **OPTIONS)
+    with safe_open(tmp_path / "checkpoint.safetensors", "pt") as file:
+        assert reached[0] - float(file.metadata()["progress"]) < 0.05
+    assert_resumes(unbroken, tmp_path)
+
+
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_signals(unbroken, tmp_path, sent, status):
+    def heed_interrupts():  # a shell makes its background jobs ignore them
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    process = subprocess.Popen([sys.executable, *command(unbroken[1], tmp_path)], stderr=subprocess.PIPE, preexec_fn=heed_interrupts)
+    while not (tmp_path / "checkpoint.safetensors").exists() and process.poll() is None:
+        time.sleep(0.01)
+    process.send_signal(sent)
+    assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode == status
+    with pytest.raises(lm.LatentmapError, match="interrupted"):
+        lm.Model.load(tmp_path)
+    with pytest.raises(lm.LatentmapError, match="--resume"):
+        lm.fit(unbroken[0], out=tmp_path, **OPTIONS)
+    assert_resumes(unbroken, tmp_path)
+
+
+def test_a_full_disk(unbroken, tmp_path, monkeypatch):
+    write, calls = Path.write_bytes, count()
+
+    def filling(path, content):
+        if next(calls) > 6:
+            write(path, content[:100])
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, content)
+
+    with monkeypatch.context() as patch, pytest.raises(lm.LatentmapError, match="No space left"):
+        patch.setattr(Path, "write_bytes", filling)
+        lm.fit(unbroken[0], out=tmp_path, **OPTIONS)
+    assert (tmp_path / "checkpoint.safetensors").exists()
+    assert_resumes(unbroken, tmp_path)
+
+
+@pytest.mark.parametrize("checks", [0, 150])
+def test_a_time_limit_gives_the_best_so_far_and_can_be_resumed(unbroken, tmp_path, monkeypatch, checks):
+    calls = count()
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "is_late", lambda self: next(calls) >= checks)
+        early = lm.fit(unbroken[0], out=tmp_path, time_limit=1000, **OPTIONS)
+    assert np.isfinite(lm.Model.load(tmp_path).encode(unbroken[1] / "d1.csv")).all()
+    assert not early.training["finished"]
+    assert not lm.evaluate(early).passed
+    with pytest.raises(lm.LatentmapError, match="other settings"):
+        lm.fit(unbroken[0], out=tmp_path, resume=True, seed=5, **OPTIONS)
+    assert_resumes(unbroken, tmp_path)
+
+
+@pytest.mark.parametrize("factor", [float("nan"), 1e4])
+def test_a_divergence_is_rolled_back(unbroken, monkeypatch, factor):
+    step, calls = NaturalGradient.step, count()
+    monkeypatch.setattr(NaturalGradient, "step", lambda *given: step(*given) * (1 if next(calls) % 70 else factor))
+    assert lm.evaluate(lm.fit(unbroken[0], **OPTIONS)).loss < lm.evaluate(unbroken[2]).loss + 0.1
+
+
+def test_two_processes_train_the_model_that_one_does(unbroken, tmp_path):
+    _, folder, alone = unbroken
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1", "--master-port", str(port)]
+    loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    done = subprocess.run([sys.executable, *launcher, *command(folder, tmp_path)], env=loopback, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("Fitted") == 1
+    together = lm.Model.load(tmp_path)
+    assert together.training["processes"] == 2
+    assert lm.evaluate(together).loss == pytest.approx(lm.evaluate(alone).loss, abs=0.02)
+    one, two = (model.encode(folder / "d1.csv") for model in (alone, together))
+    assert np.abs(np.diag(np.corrcoef(one.T, two.T), 2)).min() > 0.99

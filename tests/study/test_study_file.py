@@ -1,0 +1,101 @@
+import random
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from fuzzing import awkward_names, damaged
+
+import latentmap as lm
+from benchmarks.random_studies import small_study
+
+STORED = Path(__file__).parents[1] / "fixtures" / "study-format-1.yaml"
+
+
+def loaded(tmp_path, text):
+    (tmp_path / "study.yaml").write_text(text)
+    return lm.Study.load(tmp_path / "study.yaml")
+
+
+def test_a_study_of_format_1_opens_whole():
+    study = lm.Study.load(STORED)
+    assert study.dims == {"Sleep": 1, "Drug": 1, "Seizures": 1, "Rest": 2}
+    assert study.datasets["paris"].data.where == {"site": ("paris",), "arm": ("control", "sham")}
+    assert study.datasets["cells"].data.part == "X_pca"
+    assert study.regimes[-1] == ("trial", "cells")
+    assert study.goals == {"Drug": ("Sleep",), "Sleep": ("Drug", "Seizures", "Rest")}
+    assert [(c.cost, c.at_most) for c in study.candidates] == [(5, 2), (20, None)]
+    assert (study.truth, study.split_by, study.cannot_intervene) == ({"Drug": ("dose",)}, "patient", ("Sleep",))
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ("graph: |\n  A -> B\n  B -> C -> A\n", 3, "A -> B -> C -> A"),
+        ("graph: Sleep -> Drug\ndatasets:\n  a: {hard: [Drog]}\n", 3, "did you mean 'Drug'"),
+        ("graph: A\ndataset: {}\n", 2, "did you mean 'datasets'"),
+        ("graph: A\ndatasets:\n  a: {}\n  a: {}\n", 4, "duplicate key"),
+        ("graph: A\ndatasets:\n  a: {soft: [A], hard: [A]}\n", 3, "both soft and hard"),
+        ("graph: A\ndomains: {x: {}, y: {}}\ndatasets:\n  a: {}\n", 4, "no domain"),
+        ("graph: A\ndims: {A: 0}\n", 2, "whole number"),
+        ("graph: A\ndims: {A: 100000}\n", 2, "too many latent dimensions"),
+        ("graph: A\nformat: 2\n", 2, "newer"),
+        ("graph: !!python/object/apply:os.getcwd []\n", 1, "tag"),
+        ("graph: A\ngoals: " + "[" * 100 + "]" * 100, 2, "nesting"),
+        ("graph: A\ntruth: {A: x}\nfeatures: [X]\n", 3, "both a feature and truth"),
+    ],
+)
+def test_errors_give_file_line_cause_and_fix(tmp_path, text, line, words):
+    with pytest.raises(lm.LatentmapError) as caught:
+        loaded(tmp_path, text)
+    assert f"study.yaml, line {line}" in str(caught.value)
+    assert words in str(caught.value)
+    assert caught.value.fix
+
+
+def test_an_alias_explosion_is_refused(tmp_path):
+    lines = ["a0: &a0 [x, x]", *(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12))]
+    with pytest.raises(lm.LatentmapError, match="aliases"):
+        loaded(tmp_path, "\n".join(lines))
+
+
+def test_words_that_yaml_would_convert_stay_names(tmp_path):
+    study = loaded(tmp_path, "graph: no -> on -> 1\ndatasets:\n  010: {hard: [no, 1]}\n")
+    assert study.datasets["010"].hard == {"no", "1"}
+
+
+def test_an_intervention_overrides_the_domain_and_labels_share_mechanisms():
+    study = lm.example("example-a30")
+    assert study.mechanism("d1", "V1") == study.mechanism("d3", "V1") != study.mechanism("d2", "V1")
+
+
+def test_s_nodes_become_domains_unless_they_contradict_each_other():
+    study = lm.Study.from_s_nodes("A -> B", {("x", "y"): ["B"], ("x", "z"): ["B"]}, datasets={n: {"domain": n} for n in "xyz"})
+    assert study.regimes == (("x",), ("y", "z"))
+    with pytest.raises(lm.LatentmapError, match="contradict"):
+        lm.Study.from_s_nodes("A -> B", {("x", "y"): ["B"], ("x", "z"): [], ("y", "z"): []})
+
+
+@pytest.mark.parametrize("name", ["study.yaml", "study.json"])
+def test_what_we_save_we_load(tmp_path, name):
+    studies = [small_study(seed, vectors=True) for seed in range(30)]
+    for seed in range(100):
+        a, b, dataset, domain, label = awkward_names(random.Random(seed), 5)
+        content = {"domains": {domain: {"shifts": [a]}}, "datasets": {dataset: {"hard": {b: label}}}, "goals": {a: [b]}}
+        studies.append(lm.Study.from_dict({"graph": lm.Graph((a, b), ((a, b),))} | content))
+    for study in [lm.Study.load(STORED), *studies]:
+        study.save(tmp_path / name, force=True)
+        assert lm.Study.load(tmp_path / name).to_dict() == study.to_dict()
+
+
+def test_any_text_gives_a_study_or_our_own_error(tmp_path):
+    rng, read = random.Random(0), 0
+    for _ in range(600):
+        with suppress(lm.LatentmapError):
+            read += bool(loaded(tmp_path, damaged(rng, STORED.read_text())).latents)
+    assert 0 < read < 600
+
+
+def test_the_limits_are_well_above_real_use():
+    datasets = {f"d{n}": {"soft": {"A": f"m{n % 50}"}} for n in range(10_000)}
+    study = lm.Study.from_dict({"graph": "A; B", "dims": {"B": 1000}, "datasets": datasets})
+    assert lm.identify(study).is_disentangled("A", "B")
