@@ -9,7 +9,7 @@ import latentmap as lm
 from benchmarks.harness import measured, middle, print_table
 from benchmarks.learner import timed_fit
 
-SEEDS = range(5)
+SEEDS = range(3)
 CONFOUNDED = {
     "graph": "V1 -> V2 -> V3; V1 <-> V3",
     "datasets": {"plain": {}} | {f"{latent}_{n}": {"hard": [latent]} for latent in ("V1", "V2", "V3") for n in "ab"},

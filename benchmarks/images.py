@@ -1,6 +1,6 @@
 """ColorMNISTBar: scores and edits on held-out images.
 
-    python -m benchmarks.images
+python -m benchmarks.images
 """
 
 import numpy as np
@@ -19,7 +19,10 @@ def held_out(data):
     """{dataset: (images, truth)}"""
     parts = splitting.split(data.rows, {})
     chosen = {name: part == splitting.HELD_OUT for name, part in parts.items()}
-    return {name: (data[name].array[rows], {q: v[rows, 0] for q, v in data.truth[name].items()}) for name, rows in chosen.items()}
+    return {
+        name: (data[name].array[rows], {q: v[rows, 0] for q, v in data.truth[name].items()})
+        for name, rows in chosen.items()
+    }
 
 
 def shapes(images):
@@ -33,14 +36,24 @@ def digit_classifier():
     torch.manual_seed(0)
     grey, digits = source_digits()
     x, y, is_test = shapes(grey), torch.from_numpy(digits), torch.arange(len(digits)) % 10 == 0
-    network = nn.Sequential(nn.Conv2d(1, 16, 5, 2), nn.ReLU(), nn.Conv2d(16, 32, 3, 2), nn.ReLU(), nn.Flatten(), nn.Dropout(), nn.Linear(640, 10))
+    network = nn.Sequential(
+        nn.Conv2d(1, 16, 5, 2),
+        nn.ReLU(),
+        nn.Conv2d(16, 32, 3, 2),
+        nn.ReLU(),
+        nn.Flatten(),
+        nn.Dropout(),
+        nn.Linear(640, 10),
+    )
     optimiser = torch.optim.Adam(network.parameters(), 2e-3)
     for batch in torch.nonzero(~is_test)[torch.randint(int((~is_test).sum()), (1500, 64)), 0]:
         optimiser.zero_grad()
         nn.functional.cross_entropy(network(x[batch]), y[batch]).backward()
         optimiser.step()
     network.eval().requires_grad_(False)
-    return lambda images: network(shapes(images)).argmax(1).numpy(), float((network(x[is_test]).argmax(1) == y[is_test]).float().mean())
+    return lambda images: network(shapes(images)).argmax(1).numpy(), float(
+        (network(x[is_test]).argmax(1) == y[is_test]).float().mean()
+    )
 
 
 def measured_colour(latent, images):
@@ -62,15 +75,23 @@ def edit_rates(model, held, correlation, classify):
             kept.append(classify(before) == classify(after))
             change = measured_colour(latent, after) - measured_colour(latent, before)
             moved.append(change * shift * correlation[latent][latent] > 0)
-        rates |= {f"{latent} edits that keep the digit": np.concatenate(kept).mean(), f"{latent} edits that move it as meant": np.concatenate(moved).mean()}
+        rates |= {
+            f"{latent} edits that keep the digit": np.concatenate(kept).mean(),
+            f"{latent} edits that move it as meant": np.concatenate(moved).mean(),
+        }
     return rates
 
 
 def scores_of(model, data, classify):
     evaluation = lm.evaluate(model, data)
     scores = evaluation.scores
-    found = {f"R² of {q} on {' and '.join(model.map.may_depend_on[q])}": 1 - scores.unexplained[q] for q in ("DigitColor", "BarColor", "Digit")}
-    found |= {f"Correlation of {q} with its truth": abs(scores.correlation[q][q]) for q in ("DigitColor", "BarColor", "Digit")}
+    found = {
+        f"R² of {q} on {' and '.join(model.map.may_depend_on[q])}": 1 - scores.unexplained[q]
+        for q in ("DigitColor", "BarColor", "Digit")
+    }
+    found |= {
+        f"Correlation of {q} with its truth": abs(scores.correlation[q][q]) for q in ("DigitColor", "BarColor", "Digit")
+    }
     found |= {f"MCC of {name}": one.mcc for name, one in {"the model": scores, **evaluation.baselines}.items()}
     return found | edit_rates(model, held_out(data), scores.correlation, classify)
 
@@ -80,12 +101,19 @@ def fitted(seed):
     study = lm.write_colormnistbar(folder / "data", seed=seed, force=True)
     model, seconds = timed_fit(study, None, seed, out=folder / "model", force=True)
     classify, accuracy = digit_classifier()
-    return scores_of(model, lm.load_data(study), classify) | {"The classifier's own accuracy": accuracy, "Seconds": seconds}
+    return scores_of(model, lm.load_data(study), classify) | {
+        "The classifier's own accuracy": accuracy,
+        "Seconds": seconds,
+    }
 
 
 def main():
     rows = measured("images", fitted, [[seed] for seed in range(3)])
-    lines = [[key, middle(rows, key), min(r[key] for r in rows), max(r[key] for r in rows)] for key in rows[0] if key != "case"]
+    lines = [
+        [key, middle(rows, key), min(r[key] for r in rows), max(r[key] for r in rows)]
+        for key in rows[0]
+        if key != "case"
+    ]
     print_table(["Measure", "Median", "Least", "Most"], lines)
 
 

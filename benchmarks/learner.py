@@ -16,14 +16,14 @@ from benchmarks.harness import measured, middle, print_table
 from benchmarks.random_studies import sparse_graph, with_interventions
 
 SETTINGS = ("chain", "chain-do", "collider", "non-markovian", "epilepsy")
+TWO_A_SEED = [(SETTINGS[(seed + step) % 5], seed) for seed in range(5) for step in (0, 2)]
 SIMULATED = {
-    "paper": (SETTINGS, 10, {}),
-    "coupling": (SETTINGS, 5, {"mixing": "coupling"}),
-    "nonlinear": (SETTINGS, 5, {"mechanisms": "nonlinear", "noise": "non-gaussian"}),
-    "cauca": (("cauca",), 5, {"layers": 3}),
-    "wide": (("wide",), 5, {"features": 100, "sensor_noise": 0.01}),
+    "paper": ([(setting, seed) for seed in range(10) for setting in SETTINGS], {}),
+    "coupling": (TWO_A_SEED, {"mixing": "coupling"}),
+    "nonlinear": (TWO_A_SEED, {"mechanisms": "nonlinear", "noise": "non-gaussian"}),
+    "cauca": ([("cauca", seed) for seed in range(5)], {"layers": 3}),
+    "wide": ([("wide", seed) for seed in range(5)], {"features": 100, "sensor_noise": 0.01}),
 }
-PRESET_SEEDS = 2  # the paper's model takes as long again, so it runs on the first seeds only
 
 
 def study_of(setting, seed):
@@ -52,11 +52,12 @@ def timed_fit(study, data, seed, **options):
     return model, time.perf_counter() - started
 
 
-def fit_and_score(study, data, seed):
+def fit_and_score(study, data, seed, preset_seeds=1):
+    """The paper's preset takes as long again, so it runs on the first seeds only."""
     model, seconds = timed_fit(study, data, seed)
     evaluation = lm.evaluate(model, data)
     result = {name: summary(scores) for name, scores in {"ours": evaluation.scores, **evaluation.baselines}.items()}
-    if seed < PRESET_SEEDS:
+    if seed < preset_seeds:
         rival, _ = timed_fit(study, data, seed, preset="paper", time_limit=seconds)
         result["preset"] = summary(lm.evaluate(rival, data, baselines=False).scores)
     flagged = sorted({check.kind for check in evaluation.diagnostics if not check.passed})
@@ -70,7 +71,7 @@ def fit_and_score(study, data, seed):
 
 def simulated(row, setting, seed):
     study = study_of(setting, seed)
-    return fit_and_score(study, lm.simulate(study, 10_000, seed=seed, **SIMULATED[row][2]), seed)
+    return fit_and_score(study, lm.simulate(study, 10_000, seed=seed, **SIMULATED[row][1]), seed, 1 + (row == "paper"))
 
 
 def light_tunnel(folder, seed):
@@ -86,15 +87,14 @@ def scaled(rows, datasets):
 
 
 def results_of(row):
-    settings, seeds, _ = SIMULATED[row]
-    return measured(row, simulated, [[row, setting, seed] for seed in range(seeds) for setting in settings])
+    return measured(row, simulated, [[row, *case] for case in SIMULATED[row][0]])
 
 
 def print_simulated(row):
     results, lines = results_of(row), []
     rivals = ("preset", "FastICA", "raw features")
-    for setting in SIMULATED[row][0]:
-        own = [result for result in results if result["case"][1] == setting]
+    for setting in SETTINGS if row == "paper" else [row]:
+        own = [result for result in results if setting in result["case"]]
         good = sum(max(r["ours"]["leak"], r["ours"]["unexplained"]) <= 0.05 for r in own)
         ours = [middle(own, "ours", key) for key in ("leak", "unexplained", "mcc")]
         cost = [

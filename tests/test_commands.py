@@ -100,7 +100,9 @@ def test_help_shows_an_example(run, command):
 def test_version_and_completion(run):
     assert run("--version").stdout == f"latentmap {lm.__version__}\n"
     asking = {"_LATENTMAP_COMPLETE": "complete_bash", "COMP_WORDS": "latentmap ide", "COMP_CWORD": "1"}
-    assert subprocess.run([sys.executable, "-m", "latentmap"], env=asking, capture_output=True, text=True).stdout.split() == ["identify"]
+    assert subprocess.run(
+        [sys.executable, "-m", "latentmap"], env=asking, capture_output=True, text=True
+    ).stdout.split() == ["identify"]
 
 
 @pytest.mark.parametrize("variables", [{}, {"NO_COLOR": "1"}])

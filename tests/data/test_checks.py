@@ -12,7 +12,9 @@ STUDY = lm.Study.from_dict({"graph": "A; B", "datasets": {"plain": {}, "again": 
 def frames(again=0.0, trial=1.0, rows=1000):
     rng = np.random.default_rng(0)
     shifts = {"plain": 0, "again": again, "trial": trial}
-    return {name: pd.DataFrame(rng.normal([shift, 0], 1, (rows, 2)), columns=["x", "y"]) for name, shift in shifts.items()}
+    return {
+        name: pd.DataFrame(rng.normal([shift, 0], 1, (rows, 2)), columns=["x", "y"]) for name, shift in shifts.items()
+    }
 
 
 def found(data):

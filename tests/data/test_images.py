@@ -44,9 +44,13 @@ def test_a_corrupt_image_is_named(folder, kept):
 
 
 def test_labels_find_their_images_by_file_name(folder):
-    (folder / "labels.csv").write_text("file,size,arm\n" + "".join(f"img{n}.PNG,{n},{'xy'[n % 2]}\n" for n in range(10, -1, -1)))
+    (folder / "labels.csv").write_text(
+        "file,size,arm\n" + "".join(f"img{n}.PNG,{n},{'xy'[n % 2]}\n" for n in range(10, -1, -1))
+    )
     source = {"file": ".", "labels": "labels.csv", "where": {"arm": "y"}}
-    study = lm.Study.from_dict({"graph": "A", "truth": {"A": "size"}, "datasets": {"d": {"data": source}}}, folder=folder)
+    study = lm.Study.from_dict(
+        {"graph": "A", "truth": {"A": "size"}, "datasets": {"d": {"data": source}}}, folder=folder
+    )
     data = lm.load_data(study)
     assert data.truth["d"]["A"].ravel().tolist() == [1, 3, 5, 7, 9]
     assert np.allclose(data["d"].read() * 255, PIXELS[1::2], atol=1e-3)

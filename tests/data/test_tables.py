@@ -42,7 +42,9 @@ SAVED = {
 
 def load(folder, *sources, drop_missing=False, **keys):
     datasets = {f"d{n}": {"data": source} for n, source in enumerate(sources)}
-    return lm.load_data(lm.Study.from_dict({"graph": "A", "datasets": datasets} | keys, folder=folder), drop_missing=drop_missing)
+    return lm.load_data(
+        lm.Study.from_dict({"graph": "A", "datasets": datasets} | keys, folder=folder), drop_missing=drop_missing
+    )
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -93,7 +95,9 @@ def test_a_stacked_file_keeps_where_and_truth_out_of_the_features(tmp_path):
         load(tmp_path, *sources, truth={"A": "bb"})
 
 
-@pytest.mark.parametrize(("cell", "problem"), [("", "missing"), ("NA", "missing"), ("inf", "infinite"), ("8,2x", "not a number")])
+@pytest.mark.parametrize(
+    ("cell", "problem"), [("", "missing"), ("NA", "missing"), ("inf", "infinite"), ("8,2x", "not a number")]
+)
 def test_a_bad_value_is_placed_and_dropped_only_on_request(tmp_path, cell, problem):
     (tmp_path / "x.csv").write_text("A title\n\n" + CLEAN.replace("8.25", f'"{cell}"'))
     with pytest.raises(lm.LatentmapError, match=f"x.csv, line 6, column 'b': .* is {problem}"):

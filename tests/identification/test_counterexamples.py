@@ -49,7 +49,9 @@ def test_both_models_obey_the_study_give_the_same_data_and_differ_as_claimed():
     kinds = []
     for study in [*studies, *(small_study(seed, sizes=(3, 4), vectors=seed % 4 == 0) for seed in range(25))]:
         result = lm.identify(study)
-        one_of_each = {kind: (q, z) for q, row in result.to_json()["counterexamples"].items() for z, kind in row.items()}
+        one_of_each = {
+            kind: (q, z) for q, row in result.to_json()["counterexamples"].items() for z, kind in row.items()
+        }
         for kind, pair in one_of_each.items():
             assert_is_counterexample(result.counterexample(*pair), study)
             kinds.append(kind)

@@ -14,7 +14,11 @@ def test_a_proof_names_the_datasets_what_cancels_and_the_rule():
 
 def test_later_steps_rest_on_earlier_ones():
     steps = lm.identify(lm.example("epilepsy")).explain("Drug", "Seizures").steps
-    assert [(step.rule, step.rests_on) for step in steps] == [("first order", ()), ("independence", (1,)), ("first order", (2,))]
+    assert [(step.rule, step.rests_on) for step in steps] == [
+        ("first order", ()),
+        ("independence", (1,)),
+        ("first order", (2,)),
+    ]
 
 
 def test_every_proof_has_exactly_the_datasets_that_it_needs():

@@ -81,7 +81,10 @@ def _renamed(value):
 def test_a_replicate_changes_nothing():
     for seed in range(100):
         content = small_study(seed).to_dict()
-        entry = {key: dict.fromkeys(value, "same") if key != "domain" else value for key, value in content["datasets"]["d1"].items()}
+        entry = {
+            key: dict.fromkeys(value, "same") if key != "domain" else value
+            for key, value in content["datasets"]["d1"].items()
+        }
         content["datasets"]["d1"] = entry
         before = dep(lm.Study.from_dict(content))
         content["datasets"]["again"] = entry
@@ -134,7 +137,9 @@ def test_vectors_need_quadratically_more_at_second_order(size, contrasts):
 def test_a_vector_needs_one_contrast_a_dimension_at_first_order(size):
     def is_proved(count):
         datasets = {f"d{n}": {"soft": ["A"]} for n in range(count)}
-        return dep(lm.Study.from_dict({"graph": "A; B", "dims": {"A": size, "B": 40}, "datasets": datasets}))["A"] == {"A"}
+        return dep(lm.Study.from_dict({"graph": "A; B", "dims": {"A": size, "B": 40}, "datasets": datasets}))["A"] == {
+            "A"
+        }
 
     assert is_proved(size + 1)
     assert not is_proved(size)

@@ -4,8 +4,9 @@ from torch.autograd.functional import hessian, jacobian
 
 import latentmap as lm
 from benchmarks.random_studies import small_study
+from latentmap.learning.alignment import Moments, decorrelate
 from latentmap.learning.conditionals import obeying
-from latentmap.learning.network import Architecture, seeded, surprise
+from latentmap.learning.network import Architecture, Network, seeded, surprise
 from latentmap.learning.prior import Prior
 
 
@@ -70,3 +71,13 @@ def test_sampling_inverts_the_noise(hidden):
     prior, z = shaken(lambda: Prior(obeying(lm.example("non-markovian")), hidden)), points(4, 20)
     noise = prior(z[None], torch.tensor([0]))[0][0]
     assert torch.allclose(prior.from_noise(noise, 0, torch.zeros_like(z), range(4)), z, atol=1e-8)
+
+
+def test_decorrelating_changes_no_density():
+    architecture, structure = Architecture("l"), obeying(lm.example("soft-per-node"))
+    network = shaken(lambda: Network(architecture, architecture.build(3), Prior(structure, 4)))
+    x, regimes = points(4, 50, 3), torch.arange(4)
+    before, z = surprise(*network(x, regimes)), network.flow(x[0].T)[0].detach()
+    decorrelate(network, Moments(torch.ones(1).double(), z.mean(1)[None], z.cov()[None]))
+    assert torch.allclose(surprise(*network(x, regimes)), before)
+    assert network.flow(x[0].T)[0].cov()[1, 2].item() == pytest.approx(0, abs=1e-9)

@@ -90,7 +90,9 @@ def test_a_saved_model_gives_the_same_output_in_a_fresh_process_whatever_shares_
     _, data, model = epilepsy
     model.save(tmp_path / "model")
     np.save(tmp_path / "x.npy", data["diet"][7:9])
-    subprocess.run([sys.executable, "-m", "latentmap", "encode", "model", "x.npy", "--out", "z.npy"], cwd=tmp_path, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "latentmap", "encode", "model", "x.npy", "--out", "z.npy"], cwd=tmp_path, check=True
+    )
     assert np.load(tmp_path / "z.npy") == pytest.approx(model.encode(data["diet"])[7:9], abs=1e-10)
 
 

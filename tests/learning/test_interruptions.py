@@ -63,7 +63,9 @@ def test_signals(unbroken, tmp_path, sent, status):
     def heed_interrupts():  # a shell makes its background jobs ignore them
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    process = subprocess.Popen([sys.executable, *command(unbroken[1], tmp_path)], stderr=subprocess.PIPE, preexec_fn=heed_interrupts)
+    process = subprocess.Popen(
+        [sys.executable, *command(unbroken[1], tmp_path)], stderr=subprocess.PIPE, preexec_fn=heed_interrupts
+    )
     while not (tmp_path / "checkpoint.safetensors").exists() and process.poll() is None:
         time.sleep(0.01)
     process.send_signal(sent)
@@ -118,9 +120,20 @@ def test_two_processes_train_the_model_that_one_does(unbroken, tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1", "--master-port", str(port)]
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        "2",
+        "--master-addr",
+        "127.0.0.1",
+        "--master-port",
+        str(port),
+    ]
     loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    done = subprocess.run([sys.executable, *launcher, *command(folder, tmp_path)], env=loopback, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, *launcher, *command(folder, tmp_path)], env=loopback, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Fitted") == 1
     together = lm.Model.load(tmp_path)

@@ -43,7 +43,9 @@ def test_colormnistbar_from_example_to_edit(run):
 def test_colormnistbar_from_idx_files_has_the_stated_colours(tmp_path):
     write_array(tmp_path / "images-ubyte.gz", np.full((10, 8, 8), 255, np.uint8))
     write_array(tmp_path / "labels-ubyte", np.arange(10, dtype=np.uint8))
-    study = lm.write_colormnistbar(tmp_path / "cm", rows=2000, images=tmp_path / "images-ubyte.gz", labels=tmp_path / "labels-ubyte")
+    study = lm.write_colormnistbar(
+        tmp_path / "cm", rows=2000, images=tmp_path / "images-ubyte.gz", labels=tmp_path / "labels-ubyte"
+    )
     data = lm.load_data(study)
     colour = data.truth["plain"]["DigitColor"]
     assert np.allclose(data["plain"].read()[:, 6, 6], np.hstack([colour, 1 - colour, (1 + colour) / 2]), atol=0.003)
@@ -77,7 +79,10 @@ def test_large_grey_jpegs_with_more_coordinates_and_a_resume(tmp_path, monkeypat
 
 
 def test_an_image_model_of_format_1_opens_whole():
-    model, expected = lm.Model.load(STORED / "image-model-format-1"), json.loads((STORED / "image-model-format-1.json").read_text())
+    model, expected = (
+        lm.Model.load(STORED / "image-model-format-1"),
+        json.loads((STORED / "image-model-format-1.json").read_text()),
+    )
     images = np.array(expected["rows"], np.uint8)
     assert model.encode(images) == pytest.approx(np.array(expected["encoded"]), abs=1e-5)
     assert model.edit(images, dataset="plain") == pytest.approx(np.array(expected["edited"]), abs=1)

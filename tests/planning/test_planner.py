@@ -13,7 +13,11 @@ def problem(seed):
     rng = random.Random(seed)
     graph = random_graph(rng, rng.randint(3, 4), confounders=0.2)
     candidates = [
-        {rng.choice(["soft", "hard"]): rng.sample(graph.nodes, rng.choice([1, 1, 2])), "cost": rng.choice([1, 1, 2, 3.5]), "at_most": rng.randint(1, 2)}
+        {
+            rng.choice(["soft", "hard"]): rng.sample(graph.nodes, rng.choice([1, 1, 2])),
+            "cost": rng.choice([1, 1, 2, 3.5]),
+            "at_most": rng.randint(1, 2),
+        }
         for _ in range(5)
     ]
     goals = {latent: "all" for latent in rng.sample(graph.nodes, 2)}

@@ -20,7 +20,9 @@ def visit():
         def opened(path, width=1200):
             page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
             page.on("pageerror", trouble.append)
-            page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
+            page.on(
+                "request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url)
+            )
             page.goto(path.as_uri())
             return page
 

@@ -8,7 +8,9 @@ import latentmap as lm
 from benchmarks.random_studies import sparse_graph, with_interventions
 
 NAME = "<b>$\\x$ & \x1b[31m"
-AWKWARD = lm.Study.from_dict({"graph": lm.Graph((NAME, "B"), ((NAME, "B"),)), "datasets": {NAME: {}, "b": {"hard": ["B"]}}})
+AWKWARD = lm.Study.from_dict(
+    {"graph": lm.Graph((NAME, "B"), ((NAME, "B"),)), "datasets": {NAME: {}, "b": {"hard": ["B"]}}}
+)
 
 
 @pytest.mark.parametrize(("kind", "start"), [("svg", b"<?xml"), ("png", b"\x89PNG"), ("pdf", b"%PDF")])
@@ -28,7 +30,10 @@ def test_names_stay_text(tmp_path):
 def test_forty_long_names_do_not_collide():
     plain = sparse_graph(rng := random.Random(0), 40, 4)
     name = {node: f"Concentration of marker {node} in plasma" for node in plain.nodes}
-    graph = lm.Graph(tuple(name.values()), *(tuple((name[a], name[b]) for a, b in edges) for edges in (plain.directed, plain.bidirected)))
+    graph = lm.Graph(
+        tuple(name.values()),
+        *(tuple((name[a], name[b]) for a, b in edges) for edges in (plain.directed, plain.bidirected)),
+    )
     figure = lm.pictures.selection_diagram(with_interventions(graph, rng))
     figure.draw_without_rendering()
     boxes = [text.get_window_extent() for text in figure.axes[0].texts]

@@ -69,7 +69,9 @@ def test_an_intervention_overrides_the_domain_and_labels_share_mechanisms():
 
 
 def test_s_nodes_become_domains_unless_they_contradict_each_other():
-    study = lm.Study.from_s_nodes("A -> B", {("x", "y"): ["B"], ("x", "z"): ["B"]}, datasets={n: {"domain": n} for n in "xyz"})
+    study = lm.Study.from_s_nodes(
+        "A -> B", {("x", "y"): ["B"], ("x", "z"): ["B"]}, datasets={n: {"domain": n} for n in "xyz"}
+    )
     assert study.regimes == (("x",), ("y", "z"))
     with pytest.raises(lm.LatentmapError, match="contradict"):
         lm.Study.from_s_nodes("A -> B", {("x", "y"): ["B"], ("x", "z"): [], ("y", "z"): []})

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from latentmap.learning.conditionals import Structure
+from latentmap.learning.network import Network
 from latentmap.learning.prior import Prior
 from latentmap.learning.quasi_newton import minimise
 
@@ -64,6 +65,26 @@ def regress(prior: Prior, moments: Moments) -> None:
         prior.weight.copy_(weight)
         prior.mean.copy_((pooled.means[numbers, targets] - (weight * pooled.means).sum(1))[:, None])
         prior.log_scale.copy_(variance.clamp(min=1e-8).log()[:, None] / 2)
+
+
+@torch.no_grad()
+def decorrelate(network: Network, moments: Moments) -> None:
+    """Regress each coordinate on those that can be added to it without changing the density.
+
+    These are the ones in the context of each conditional that has it as its target or in its context.
+    """
+    prior, last, covariance = network.prior, network.flow.last, moments.overall().covariances[0]
+    targets = torch.tensor(prior.structure.targets, device=prior.context.device)
+    for i in range(len(covariance)):
+        free = prior.context[(targets == i) | (prior.context[:, i] > 0)].all(0).cpu()
+        change = torch.eye(len(covariance), dtype=covariance.dtype)
+        change[i, free] = -torch.linalg.solve(covariance[free][:, free], covariance[free, i])
+        covariance, added = change @ covariance @ change.T, (change[i] * free).to(last.weight)
+        for values in (last.weight, last.bias):
+            values[i] += added @ values
+        for values in (prior.weight[:, None], *([prior.inner] if prior.hidden else [])):
+            values.sub_((values[..., i] * prior.context[:, i, None])[..., None] * added)
+        prior.weight[targets == i] += added
 
 
 def best_matrix(structure: Structure, moments: Moments, seed: int, should_stop: Callable[[], bool]) -> Tensor:

@@ -39,8 +39,8 @@ def resized(pixels: Array, shape: tuple[int, ...]) -> Array:
 class Autoencoder(nn.Module):
     """`shape` is that of the user's images. Pixels here are flat rows at the working shape, between 0 and 1.
 
-    The decoder paints a few layers, each a soft mask in a colour of its own. Colour and shape then
-    take separate directions of the embedding, where a plain decoder would bend them together.
+    The decoder paints a few layers, each a soft mask in a colour of its own. A quarter of the embedding
+    picks the colours and the rest the masks, where a plain decoder would bend the two together.
     """
 
     average: Tensor
@@ -62,9 +62,13 @@ class Autoencoder(nn.Module):
             nn.Linear(prod(self.seen), 192), nn.SiLU(), nn.Linear(192, 192), nn.SiLU(), nn.Linear(192, 2 * size)
         )
         self.decoder = nn.Sequential(
-            nn.Linear(size, 192), nn.SiLU(), nn.Linear(192, 192), nn.SiLU(), nn.Linear(192, prod(self.painted))
+            nn.Linear(size - size // 4, 192),
+            nn.SiLU(),
+            nn.Linear(192, 192),
+            nn.SiLU(),
+            nn.Linear(192, prod(self.painted)),
         )
-        self.palette = nn.Sequential(nn.Linear(size, 32), nn.SiLU(), nn.Linear(32, (_LAYERS + 1) * channels))
+        self.palette = nn.Sequential(nn.Linear(size // 4, 32), nn.SiLU(), nn.Linear(32, (_LAYERS + 1) * channels))
 
     def forward(self, pixels: Tensor, noise: Tensor) -> Tensor:
         """The negative evidence lower bound of each image, up to a constant."""
@@ -76,8 +80,9 @@ class Autoencoder(nn.Module):
         return self._posterior(pixels)[0]
 
     def decode(self, embedding: Tensor) -> Tensor:
-        planes = self.crown(self.decoder(embedding).view(-1, *self.painted))[:, :, : self.working[0], : self.working[1]]
-        colours = self.palette(embedding).view(len(embedding), _LAYERS + 1, -1)
+        hue, form = embedding.tensor_split([self.size // 4], dim=1)
+        planes = self.crown(self.decoder(form).view(-1, *self.painted))[:, :, : self.working[0], : self.working[1]]
+        colours = self.palette(hue).view(len(embedding), _LAYERS + 1, -1)
         return torch.baddbmm(colours[:, :1], planes.flatten(2).sigmoid().mT, colours[:, 1:]).flatten(1)
 
     def _posterior(self, pixels: Tensor) -> tuple[Tensor, Tensor]:

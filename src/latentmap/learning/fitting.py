@@ -39,6 +39,9 @@ PRIORS, PRESETS = ("auto", "linear", "neural"), ("default", "paper")
 _SMALLEST_EMBEDDING = 12
 _AUTOENCODER_SHARE = 0.6  # of the work, and of a time limit
 _ROWS_FOR_FULL_EFFORT = 10_000
+# No prior is quite right for an embedding, and the misfit bends the flow. Datasets with hard
+# interventions assume least, so with images they count this many times.
+_CUT_EMPHASIS = 4
 
 
 @dataclass(frozen=True)
@@ -177,13 +180,14 @@ class _Run:
 
     def _flow(self, trainer: Trainer, front: Front | None) -> storage.Parts | None:
         settings, has_sensor_axes = self.settings, self._shared("front")
-        bench = Workbench(trainer, *self.shelf.samplers("codes", len(self.study.regimes)))
+        is_embedding = self._shared("data")[1] is not None
+        is_cut = np.array([bool(self.study.datasets[name].hard) for name, *_ in self.study.regimes])
+        emphasis = np.where(is_cut & is_embedding, _CUT_EMPHASIS, 1)
+        bench = Workbench(trainer, *self.shelf.samplers("codes", len(is_cut), emphasis))
         study = with_extra_block(self.study, bench.size)
         neural = {"auto": None, "linear": False, "neural": True}[settings.prior]
         finder = search.Search(bench, study, neural, self._effort(len(bench.training)))
-        is_embedding = self._shared("data")[1] is not None
-        recipes = search.recipes_for(bench.size, has_sensor_axes, is_embedding)
-        found = finder.run_paper() if settings.preset == "paper" else finder.run(recipes)
+        found = finder.run_paper() if settings.preset == "paper" else finder.run(has_sensor_axes, is_embedding)
         best = found.best
         moments = bench.moments(best.network.flow).overall()
         if front is None or self.preparation is None:

@@ -43,7 +43,7 @@ class Shelf:
     def get(self, name: str) -> Array:
         return np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="r"))
 
-    def samplers(self, name: str, regimes: int) -> tuple[Sampler, Sampler]:
+    def samplers(self, name: str, regimes: int, emphasis: Array | float = 1) -> tuple[Sampler, Sampler]:
         """For training and for validation."""
         values, (regime, part, order) = self.get(name), self.get("index")
         ordered = order[np.argsort(regime[order], kind="stable")]
@@ -51,7 +51,7 @@ class Shelf:
         for wanted in (splitting.TRAINING, splitting.VALIDATION):
             rows = ordered[part[ordered] == wanted]
             borders = np.searchsorted(regime[rows], np.arange(1, regimes))
-            samplers.append(Sampler(values, np.split(rows, borders), self.cluster))
+            samplers.append(Sampler(values, np.split(rows, borders), self.cluster, emphasis))
         return samplers[0], samplers[1]
 
 

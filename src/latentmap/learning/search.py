@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from math import ceil
 
+from latentmap.learning.alignment import decorrelate
 from latentmap.learning.conditionals import given_parents, obeying, unconstrained
 from latentmap.learning.network import Architecture, Network
 from latentmap.learning.prior import Prior
@@ -70,10 +71,10 @@ class Search:
         self.tried: list[Attempt] = []
         self._runs = 0
 
-    def run(self, recipes: list[Recipe]) -> Found:
+    def run(self, has_sensor_axes: bool, is_embedding: bool) -> Found:
         self._start(Recipe("l"))
         is_adequate = False
-        for recipe in recipes:
+        for recipe in [Recipe("lal")] if is_embedding else _recipes(self.bench.size, has_sensor_axes):
             rivals = [attempt.loss for attempt in self.tried if "a" in attempt.recipe.layers]
             if not recipe.starts and rivals and min(rivals) > self._best().loss + _HOPELESS * self.bench.size:
                 continue
@@ -85,6 +86,8 @@ class Search:
         second = None if self.journal.out_of_time() else self._polished(self._repeated(best.recipe))
         if second and not self.journal.out_of_time() and second.loss < best.loss:
             best, second = second, best
+        if is_embedding:  # a long fit drifts along the mixtures that the study leaves free
+            decorrelate(best.network, self.bench.moments(best.network.flow))
         return self._found(best, second)
 
     def run_paper(self) -> Found:
@@ -189,13 +192,11 @@ class Search:
         return str(self._runs)
 
 
-def recipes_for(size: int, has_sensor_axes: bool, is_embedding: bool) -> list[Recipe]:
+def _recipes(size: int, has_sensor_axes: bool) -> list[Recipe]:
     """Elementwise layers can come first only where each coordinate is still one sensor."""
     front = "" if has_sensor_axes else "l"
     steps, is_small = 40 + 15 * size, size <= 5
     shallow = Recipe(f"{front}ulul", 24 if is_small else 6, steps)
     deep = Recipe(f"{front}ululul", 32 if is_small else 4, steps + 60)
     smooth, general = Recipe("lalalal"), Recipe(f"{front}slaslaslal")
-    if is_embedding:
-        return [smooth]
     return [shallow, smooth, deep, general] if size <= 16 else [smooth, general]
