@@ -116,8 +116,8 @@ def test_no_color_on_a_terminal(variables):
 
 def test_without_torch_the_report_works_and_fit_names_the_fix(run, study):
     def without_torch(*arguments):
-        program = "import sys; sys.modules['torch'] = None; from latentmap.cli import main; main()"
-        return subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
+        Path("torch.py").write_text("raise ModuleNotFoundError(name='torch')")  # found before the real one
+        return subprocess.run([sys.executable, "-m", "latentmap", *arguments], capture_output=True, text=True)
 
     assert without_torch("report", study, "--out", "r.html").returncode == 0
     refused = without_torch("fit", study, "--out", "m")

@@ -56,7 +56,7 @@ def test_a_large_dataset_does_not_dominate_the_pool():
     [
         ({}, 0.4, set()),
         ({"datasets": CONFOUNDED["datasets"] | {"V3_a": {"hard": ["V1"]}}}, 0.25, {"likelihood", "mechanism"}),
-        ({"graph": "V1 -> V2 -> V3"}, 0.25, {"likelihood", "independence"}),
+        ({"graph": "V1 -> V2 -> V3"}, 0.25, {"mechanism"}),
         ({}, 0.02, {"convergence"}),
     ],
     ids=["a good fit", "a wrong target", "a missing confounder", "an unconverged fit"],
@@ -68,6 +68,16 @@ def test_faults_are_flagged_without_any_truth(declared, effort, kinds):
     assert evaluation.scores is None
     assert {check.kind for check in evaluation.diagnostics if not check.passed} >= kinds
     assert evaluation.passed == (not kinds)
+
+
+def test_an_independence_that_the_data_break_is_flagged():
+    datasets = {f"{latent}{n}": {"hard": [latent]} for latent in "AB" for n in range(2)} | {"plain": {}}
+    true, declared = (lm.Study.from_dict({"graph": graph, "datasets": datasets}) for graph in ("A <-> B", "A; B"))
+    data = dict(lm.simulate(true, 4000, mixing="linear", seed=101))
+    evaluation = lm.evaluate(lm.fit(declared, data, effort=0.2, progress=False), data)
+    [check] = [check for check in evaluation.diagnostics if check.kind == "independence"]
+    assert not check.passed
+    assert check.message.startswith("A ⟂ B fails")
 
 
 def test_rows_that_shaped_the_model_are_never_scored(epilepsy):

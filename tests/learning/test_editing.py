@@ -32,6 +32,7 @@ def test_a_confounded_effect_is_refused(epilepsy):
         assert np.allclose(moves, [1, 0, 0], atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 def test_a_dataset_that_sets_the_cause_identifies_a_confounded_effect():
     datasets = {"plain": {}, "a": {"hard": ["A"]}, "a2": {"hard": ["A"]}, "b": {"hard": ["B"]}, "b2": {"hard": ["B"]}}
     study = lm.Study.from_dict({"graph": "A -> B; A <-> B", "datasets": datasets})
