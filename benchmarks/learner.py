@@ -2,7 +2,8 @@
 
     python -m benchmarks.learner ROW [--data FOLDER]
 
-The defaults were tuned on seeds from 100 up. These runs use seeds from 0.
+The defaults were tuned on seeds from 100 up. These runs use seeds from 0; those of `cauca` start at 5,
+since its seed 1 led to a change of the search.
 """
 
 import argparse
@@ -21,7 +22,7 @@ SIMULATED = {
     "paper": ([(setting, seed) for seed in range(10) for setting in SETTINGS], {}),
     "coupling": (TWO_A_SEED, {"mixing": "coupling"}),
     "nonlinear": (TWO_A_SEED, {"mechanisms": "nonlinear", "noise": "non-gaussian"}),
-    "cauca": ([("cauca", seed) for seed in range(5)], {"layers": 3}),
+    "cauca": ([("cauca", seed) for seed in range(5, 10)], {"layers": 3}),
     "wide": ([("wide", seed) for seed in range(5)], {"features": 100, "sensor_noise": 0.01}),
 }
 

@@ -89,7 +89,8 @@ def test_a_stacked_file_keeps_where_and_truth_out_of_the_features(tmp_path):
     FRAME.assign(Arm=[1.0, 2.0, 1.0, 3.0]).to_csv(tmp_path / "all.csv", index=False)
     sources = [{"file": "all.csv", "where": {"arm": wanted}} for wanted in (1, [2, 3])]
     data = load(tmp_path, *sources, truth={"A": "b"})
-    assert data.columns == ("a", "Größe")
+    assert (data.columns, data.notes) == (("a", "Größe"), ())
+    assert load(tmp_path, sources[0]).notes == ("No dataset takes 2 rows of all.csv, whose arm is '2.0' and '3.0'.",)
     assert np.array_equal(data["d1"], VALUES[1::2, ::2])
     with pytest.raises(lm.LatentmapError, match="unknown column 'bb'"):
         load(tmp_path, *sources, truth={"A": "bb"})

@@ -77,6 +77,11 @@ def test_unobserved_nodes_are_projected_out_with_a_note_unless_all_are_marked():
     assert parse_graph("dag { A [latent] B [latent] A -> B }").directed == (("A", "B"),)
 
 
+def test_two_spellings_of_a_name_get_a_note():
+    assert "two nodes" in parse_graph("```\nSleep -> Drug\nSLEEP <-> Drug\n```").notes[0]
+    assert not parse_graph("x -> X").notes
+
+
 def test_names_are_never_altered():
     graph = parse_graph('no -> on -> 1; IL-6 -> "mg/dl level" -> Größe -> 睡眠')
     assert graph.nodes == ("no", "on", "1", "IL-6", "mg/dl level", "Größe", "睡眠")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from latentmap.data.images import FileImages, Images
 from latentmap.data.reading import opened
-from latentmap.data.rows import Data, Rows
+from latentmap.data.rows import Array, Data, Rows
 from latentmap.data.table import Table, folded
 from latentmap.errors import LatentmapError, Place, counted, listed, unknown
 from latentmap.study import DataSource, Study
@@ -68,7 +68,7 @@ def load_data(
         raise LatentmapError("some datasets are images, and others tables", "use one kind for all")
 
     tables = [part.content for part in parts.values() if isinstance(part.content, Table)]
-    notes: list[str] = []
+    notes = list(opener.leftovers())
     if tables and features is None:
         features = _default_features(tables, {folded(column) for column in described}, notes)
     rows = {}
@@ -110,6 +110,7 @@ class _Opener:
     def __init__(self, expected: list[str]) -> None:
         self.expected = expected
         self._files: dict[tuple[Path, str | None], Table | Images] = {}
+        self._untaken: dict[tuple[Path, str | None], tuple[_Part, list[str], Array]] = {}
 
     def part(self, study: Study, name: str, data: Mapping[str, Any] | None) -> _Part:
         label, source = f"dataset {name!r}", study.datasets[name].data
@@ -127,7 +128,20 @@ class _Opener:
             raise LatentmapError(
                 f"no row meets all of `where` for the {label}", "check its conditions", Place(content.source)
             )
+        untaken = self._untaken.setdefault((source.file, source.part), (part, list(source.where), ~chosen))[2]
+        untaken &= ~chosen
         return part.take(chosen)
+
+    def leftovers(self) -> Iterator[str]:
+        """A misspelt label would otherwise lose its rows without a word."""
+        for part, columns, untaken in self._untaken.values():
+            if untaken.any():
+                values = zip(
+                    *(part.require(column).labels(column)[untaken].tolist() for column in columns), strict=True
+                )
+                seen = listed(dict.fromkeys(repr(", ".join(row)) for row in values), most=4)
+                rows = counted(int(untaken.sum()), "row")
+                yield f"No dataset takes {rows} of {Path(part.content.source).name}, whose {', '.join(columns)} is {seen}."
 
     def _file(self, path: Path, part: str | None) -> Table | Images:
         if (path, part) not in self._files:

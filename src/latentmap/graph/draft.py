@@ -94,4 +94,9 @@ class Draft:
                     "rename one, or merge them; an accent may have been typed in two ways",
                     self.nodes[node],
                 )
+        spellings: dict[str, str] = {}
+        for name in names.values():
+            first = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(".,"), name)
+            if first != name and len(name) > 2:
+                self.notes.append(f"{first!r} and {name!r} were read as two nodes. If they are one, spell them alike.")
         return names

@@ -26,6 +26,7 @@ def parse_graph(text: str, *, keep_unobserved: bool = False, origin: Place | Non
     draft = Draft(origin or Place("graph"))
     limits.require_at_most(len(text), limits.TEXT_BYTES, "bytes", draft.origin)
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = re.sub(r"(?m)^```\w*$", "", text)  # pasted from Markdown
     _reader(text, draft.origin.source or "")(text, draft)
     return draft.finish(keep_unobserved)
 

@@ -73,15 +73,17 @@ class Search:
 
     def run(self, has_sensor_axes: bool, is_embedding: bool) -> Found:
         self._start(Recipe("l"))
-        is_adequate = False
+        adequate = None
         for recipe in [Recipe("lal")] if is_embedding else _recipes(self.bench.size, has_sensor_axes):
             rivals = [attempt.loss for attempt in self.tried if "a" in attempt.recipe.layers]
             if not recipe.starts and rivals and min(rivals) > self._best().loss + _HOPELESS * self.bench.size:
                 continue
             # A neural prior can hide what a flow lacks, so it must first beat a more flexible flow.
-            if self.journal.out_of_time() or (is_adequate and (rivals or not self._best().recipe.neural)):
+            leader = self._best().recipe
+            if self.journal.out_of_time() or (leader.layers == adequate and (rivals or not leader.neural)):
                 break
-            is_adequate |= self._is_adequate(self._start(recipe))
+            if self._is_adequate(self._start(recipe)):
+                adequate = self._best().recipe.layers
         best = self._polished(self._best())
         second = None if self.journal.out_of_time() else self._polished(self._repeated(best.recipe))
         if second and not self.journal.out_of_time() and second.loss < best.loss:

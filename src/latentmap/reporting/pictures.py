@@ -135,7 +135,7 @@ def training(model: Model) -> Figure:
         axes.locator_params(axis="x", integer=True, nbins=4)
     figure.axes[0].set_ylabel("loss (nats a row)")
     if curves:
-        figure.axes[-1].legend()
+        figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
 
