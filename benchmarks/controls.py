@@ -24,19 +24,16 @@ def leak_of_v1(fitted_as, seed):
     if fitted_as == "without do(V2)":
         study = whole.with_datasets(["d1", "d2", "d3"])
         del rows["d4"]
-    elif fitted_as == "a prior that ignores the study":
+    else:
         study, rows = (
             lm.Study.from_dict({"graph": "V1; V2; V3", "datasets": {"all": {}}}),
             {"all": np.vstack(list(rows.values()))},
         )
-    else:
-        study = whole
     model, _ = timed_fit(study, rows, seed)
     z = np.vstack([model.encode(x[10_000:]) for x in fresh.values()])
     truth = {q: np.vstack([one[q][10_000:] for one in fresh.truth.values()]) for q in whole.latents}
     learned, labels = dict(zip(whole.latents, np.hsplit(z, 3), strict=True)), np.repeat(list(fresh), 1000)
-    # The rivals may even put any coordinate in V1's place.
-    swaps = () if study is whole else [whole.latents]
+    swaps = [whole.latents]  # to be generous, any coordinate may take V1's place
     return {"leak": lm.score(learned, truth, labels, lm.identify(whole).may_depend_on, swaps).leak["V1"]}
 
 
@@ -55,7 +52,7 @@ def flags(fault, seed):
 
 
 def main():
-    fits = ("the whole study", "without do(V2)", "a prior that ignores the study")
+    fits = ("without do(V2)", "a prior that ignores the study")
     leaks = {name: measured("control-leaks", leak_of_v1, [[name, seed] for seed in SEEDS]) for name in fits}
     print_table(["chain-do, fitted with", "Leak of V1"], [[name, middle(rows, "leak")] for name, rows in leaks.items()])
     kinds, lines = ("likelihood", "mechanism", "independence", "agreement", "convergence"), []

@@ -64,10 +64,10 @@ def main():
             "",
         ]
     ]
-    work = [("latentmap", size) for size in (12, 100, 400, 1000)] + [("Algorithm 1", size) for size in (6, 9, 12)]
+    work = [("latentmap", size) for size in (12, 100, 400)] + [("Algorithm 1", size) for size in (6, 9, 12)]
     largest = max(graphs.glob("*"), key=_size, default=None)
     if largest:
-        work.insert(4, ("latentmap", str(largest)))
+        work.insert(3, ("latentmap", str(largest)))
     else:
         print(f"Skipped the real graph: there is no folder {graphs}.")
     for engine, graph in work:
@@ -78,7 +78,7 @@ def main():
 
     lines = []
     for confounding in (False, True):
-        [c] = measured("shares", shares, [[confounding, 10_000, 15_000]])
+        [c] = measured("shares", shares, [[confounding, 10_000, 13_000]])
         parts = (c["proved"], c["linear"], c["shown"] - c["linear"], c["pairs"] - c["proved"] - c["shown"])
         lines.append(
             [

@@ -2,8 +2,7 @@
 
     python -m benchmarks.learner ROW [--data FOLDER]
 
-The defaults were tuned on seeds from 100 up. These runs use seeds from 0; those of `cauca` start at 5,
-since its seed 1 led to a change of the search.
+The defaults were tuned on seeds from 100 up. These runs use seeds from 0.
 """
 
 import argparse
@@ -17,12 +16,12 @@ from benchmarks.harness import measured, middle, print_table
 from benchmarks.random_studies import sparse_graph, with_interventions
 
 SETTINGS = ("chain", "chain-do", "collider", "non-markovian", "epilepsy")
-TWO_A_SEED = [(SETTINGS[(seed + step) % 5], seed) for seed in range(5) for step in (0, 2)]
+ONE_SEED_EACH = [(setting, seed) for seed, setting in enumerate(SETTINGS)]
 SIMULATED = {
     "paper": ([(setting, seed) for seed in range(10) for setting in SETTINGS], {}),
-    "coupling": (TWO_A_SEED, {"mixing": "coupling"}),
-    "nonlinear": (TWO_A_SEED, {"mechanisms": "nonlinear", "noise": "non-gaussian"}),
-    "cauca": ([("cauca", seed) for seed in range(5, 10)], {"layers": 3}),
+    "coupling": (ONE_SEED_EACH, {"mixing": "coupling"}),
+    "nonlinear": (ONE_SEED_EACH, {"mechanisms": "nonlinear", "noise": "non-gaussian"}),
+    "cauca": ([("cauca", seed) for seed in range(5)], {"layers": 3}),
     "wide": ([("wide", seed) for seed in range(5)], {"features": 100, "sensor_noise": 0.01}),
 }
 

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -110,7 +111,7 @@ def test_no_color_on_a_terminal(variables):
     pty = pytest.importorskip("pty")
     ours, theirs = pty.openpty()
     subprocess.run([sys.executable, "-m", "latentmap", "identify", "missing.yaml"], env=variables, stderr=theirs)
-    with open(ours, "rb", buffering=0) as terminal, open(theirs):
+    with os.fdopen(ours, "rb", buffering=0) as terminal, os.fdopen(theirs):
         assert (b"\x1b[" in terminal.read(1000)) == (not variables)
 
 

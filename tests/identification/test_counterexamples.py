@@ -15,7 +15,7 @@ def jacobian(function, points, step=1e-6):
 
 
 def assert_obeys(model, study):
-    """Each latent's regression on its parents leaves noise that only confounders tie, and that follows its mechanism."""
+    """Only latents in a common scope interact, and equal mechanisms give equal regressions."""
     owner, known = owners(study), {}
     for name in study.datasets:
         mean, covariance = model.moments(name)

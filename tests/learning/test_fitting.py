@@ -156,3 +156,9 @@ def test_the_transformer_clones_and_works_in_a_pipeline():
     assert abs(np.corrcoef(z[:1000, 1], data.truth["plain"]["B"][:, 0])[0, 1]) > 0.95
     assert pipeline.inverse_transform(z) == pytest.approx(x, abs=1e-6)
     assert list(pipeline.get_feature_names_out()) == ["A", "B"]
+
+
+def test_one_latent_in_one_dataset():
+    study = lm.Study.from_dict({"graph": "A", "datasets": {"only": {}}})
+    data = lm.simulate(study, 1000)
+    assert lm.evaluate(quick(study, data), data).scores.mcc_spearman > 0.99

@@ -20,7 +20,7 @@ def problem(seed):
         }
         for _ in range(5)
     ]
-    goals = {latent: "all" for latent in rng.sample(graph.nodes, 2)}
+    goals = dict.fromkeys(rng.sample(graph.nodes, 2), "all")
     return {"graph": graph, "datasets": {"plain": {}} if seed % 4 else {}, "candidates": candidates, "goals": goals}
 
 

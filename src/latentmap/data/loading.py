@@ -141,7 +141,8 @@ class _Opener:
                 )
                 seen = listed(dict.fromkeys(repr(", ".join(row)) for row in values), most=4)
                 rows = counted(int(untaken.sum()), "row")
-                yield f"No dataset takes {rows} of {Path(part.content.source).name}, whose {', '.join(columns)} is {seen}."
+                file = Path(part.content.source).name
+                yield f"No dataset takes {rows} of {file}, whose {', '.join(columns)} is {seen}."
 
     def _file(self, path: Path, part: str | None) -> Table | Images:
         if (path, part) not in self._files:

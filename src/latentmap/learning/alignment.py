@@ -82,8 +82,8 @@ def decorrelate(network: Network, moments: Moments) -> None:
         covariance, added = change @ covariance @ change.T, (change[i] * free).to(last.weight)
         for values in (last.weight, last.bias):
             values[i] += added @ values
-        for values in (prior.weight[:, None], *([prior.inner] if prior.hidden else [])):
-            values.sub_((values[..., i] * prior.context[:, i, None])[..., None] * added)
+        for slopes in (prior.weight[:, None], *([prior.inner] if prior.hidden else [])):
+            slopes.sub_((slopes[..., i] * prior.context[:, i, None])[..., None] * added)
         prior.weight[targets == i] += added
 
 
@@ -94,20 +94,21 @@ def best_matrix(structure: Structure, moments: Moments, seed: int, should_stop: 
     """
     size, random = moments.means.shape[1], torch.Generator().manual_seed(seed)
     loss = _Loss(structure, moments)
-    count = max(2, min(24, 3_000_000 // (len(structure.targets) * size * size)))
+    count = max(2, min(24, 150_000 // (loss.families.numel() * size)))
     starts = torch.linalg.qr(torch.randn(count, size, size, generator=random, dtype=torch.float64)).Q
     starts = starts.contiguous()
     starts[0] = torch.eye(size)
     best: Tensor = starts[0]
     lowest, failures = torch.inf, 0
-    for _ in range(min(3 * size - 8, 16) if size > 3 else 1):
+    for number in range(1 if size <= 3 else min(3 * size - 8, 16) if size <= 16 else 3):
+        if number:
+            starts = torch.stack([best, *(_rearranged(best, random) for _ in range(count - 1))])
         matrices, losses = _descend(loss, starts, should_stop)
         failures = 0 if float(losses.min()) < lowest - 1e-3 else failures + 1
         if losses.min() < lowest:
             best, lowest = matrices[losses.argmin()], float(losses.min())
         if failures > size // 4 or should_stop():
             break
-        starts = torch.stack([best, *(_rearranged(best, random) for _ in range(count - 1))])
     return best
 
 
