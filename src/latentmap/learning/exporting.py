@@ -94,14 +94,20 @@ def sample_file(
 
 
 def editing_sheet(model: Model, images: Images, dataset: str, latents: Iterable[str], propagate: bool) -> Array:
-    """A row an image: the original, its reconstruction, and for each latent a sweep over `SWEEP`."""
+    """A row an image: the original, its reconstruction, and for each latent a sweep over `SWEEP`.
+
+    Where a latent's own effects are not identified, its sweep holds the rest fixed.
+    """
     given, pictures = model._parts.front.read(images), model._parts.front.pictures
     assert pictures is not None
     reconstruction = pictures.draw(given.values)
     panels = [[np.broadcast_to(images.read(), reconstruction.shape), reconstruction]]
-    panels += [
-        [pictures.draw(model._edited(given, dataset, {q: value}, {}, propagate)) for value in SWEEP] for q in latents
-    ]
+    for latent in latents:
+        try:
+            sweep = [model._edited(given, dataset, {latent: value}, {}, propagate) for value in SWEEP]
+        except LatentmapError:
+            sweep = [model._edited(given, dataset, {latent: value}, {}, False) for value in SWEEP]
+        panels.append([pictures.draw(embedding) for embedding in sweep])
 
     def side_by_side(parts: list[Array], gap: int) -> Array:
         padded = [np.pad(part, ((0, 0), (0, 0), (0, gap), (0, 0)), constant_values=1) for part in parts]
