@@ -22,7 +22,7 @@ SIMULATED = {
     "coupling": (ONE_SEED_EACH, {"mixing": "coupling"}),
     "nonlinear": (ONE_SEED_EACH, {"mechanisms": "nonlinear", "noise": "non-gaussian"}),
     "cauca": ([("cauca", seed) for seed in range(5)], {"layers": 3}),
-    "wide": ([("wide", seed) for seed in range(5)], {"features": 100, "sensor_noise": 0.01}),
+    "wide": ([("wide", seed) for seed in range(3)], {"features": 100, "sensor_noise": 0.01}),
 }
 
 

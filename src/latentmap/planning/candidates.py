@@ -32,7 +32,7 @@ def available(study: Study, cannot_intervene: Collection[str]) -> list[Candidate
     candidates = study.candidates
     if candidates is None:
         uses = Counter(dataset.domain for dataset in study.datasets.values())
-        domains = sorted(study.domains, key=lambda name: (-uses[name], len(study.domains[name].shifts)))
+        domains = sorted(study.domains, key=lambda name: (not uses[name], len(study.domains[name].shifts)))
         candidates = tuple(
             Candidate(domain, (Mechanism(latent, kind),))
             for domain in domains
