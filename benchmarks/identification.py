@@ -64,7 +64,7 @@ def main():
             "",
         ]
     ]
-    work = [("latentmap", size) for size in (12, 100, 400)] + [("Algorithm 1", size) for size in (6, 9, 12)]
+    work = [("latentmap", size) for size in (12, 100, 400)] + [("Algorithm 1", size) for size in (12, 16, 20)]
     largest = max(graphs.glob("*"), key=_size, default=None)
     if largest:
         work.insert(3, ("latentmap", str(largest)))

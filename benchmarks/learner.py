@@ -124,7 +124,7 @@ def main():
     elif not (Path(arguments.data) / "light_tunnel").is_dir():
         print(f"Skipped: there is no light_tunnel/ in {arguments.data}. Name its folder with --data.")
     else:
-        results = measured("light-tunnel", light_tunnel, [[arguments.data, seed] for seed in range(5)])
+        results = measured("light-tunnel", light_tunnel, [[arguments.data, seed] for seed in range(3)])
         names = ("ours", "preset", "FastICA", "raw features", "supervised")
         print_table(
             ["", "MCC in the reference", "MCC pooled"],
