@@ -33,7 +33,7 @@ def check(source, folder):
         run(sys.executable, "-m", "build", "--outdir", "dist", CHECKOUT)
         url = next((folder / "dist").glob("*.whl")).as_uri()
     else:
-        url = f"git+{CHECKOUT.as_uri()}"
+        url = "git+" + CHECKOUT.as_uri().replace("://", "://localhost", 1)  # older pips want a host
     venv.create(folder / "env", with_pip=True)
     pip, latentmap = folder / "env" / "bin" / "pip", folder / "env" / "bin" / "latentmap"
     install = (pip, "install", "--no-compile", "--constraint", CHECKOUT / "requirements.txt")
