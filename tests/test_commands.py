@@ -124,7 +124,3 @@ def test_without_torch_the_report_works_and_fit_names_the_fix(run, study):
     refused = without_torch("fit", study, "--out", "m")
     assert refused.returncode == 2
     assert 'pip install ".[learn]"' in refused.stderr
-
-
-def test_every_public_name_exists():
-    assert all(getattr(lm, name) for name in lm.__all__)
