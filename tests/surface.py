@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import tempfile
+import typing
 from pathlib import Path
 
 import typer
@@ -76,17 +77,18 @@ def flags():
     """For each command: its arguments in order, and its options with their choices."""
     found = {}
     for name, command in typer.main.get_command(app).commands.items():
+        hints = typing.get_type_hints(command.callback)
         options = [one for one in command.params if one.param_type_name == "option"]
         found[name] = {
             "arguments": [one.required for one in command.params if one not in options],
             "required": [one.opts[0] for one in options if one.required],
-            "options": {
-                flag: list(getattr(one.type, "choices", ()))
-                for one in options
-                for flag in one.opts + one.secondary_opts
-            },
+            "options": {flag: _choices(hints[one.name]) for one in options for flag in one.opts + one.secondary_opts},
         }
     return found
+
+
+def _choices(hint):
+    return list(typing.get_args(hint)) if typing.get_origin(hint) is typing.Literal else []
 
 
 def json_keys():
