@@ -16,7 +16,7 @@ from latentmap.data.images import ArrayImages
 from latentmap.data.writing import write_image
 from latentmap.learning.exporting import editing_sheet
 from latentmap.reporting.canvas import BLUE, GREEN, ORANGE, PINK, styled
-from latentmap.reporting.pictures import draw_map_graph
+from latentmap.reporting.pictures.maps import draw_map_graph
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 SHOWN = ("Digit", "DigitColor", "BarColor")

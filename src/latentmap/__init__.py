@@ -8,6 +8,7 @@ True
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from latentmap import display
 from latentmap.errors import LatentmapError, LatentmapWarning, needing_learn
 from latentmap.version import __version__
 
@@ -64,6 +65,27 @@ __all__ = [
     "parse_graph", "pictures", "plan", "read_graph", "report", "sample_file", "score", "sensitivity", "simulate",
     "write_colormnistbar",
 ]  # fmt: skip
+
+
+def _text(result: object) -> str:
+    from latentmap.reporting.terminal import to_text
+
+    return to_text(result)
+
+
+def _html(result: object) -> str:
+    from latentmap.reporting.notebook import to_html
+
+    return to_html(result)
+
+
+def _latex(result: "Explanation") -> str:
+    from latentmap.reporting.latex import explanation
+
+    return explanation(result)
+
+
+display.renderers.update({"text": _text, "html": _html, "latex": _latex})
 
 
 def __dir__() -> list[str]:

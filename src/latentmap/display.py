@@ -1,25 +1,24 @@
-"""Lets results show themselves, while all wording and drawing stays in `reporting`."""
+"""Lets results show themselves, while all wording and drawing stays in `reporting`.
 
-from importlib import import_module
-from types import ModuleType
+Results lie below `reporting`, so they cannot call it. The package's `__init__`, which lies above both,
+hands its renderers down to here.
+"""
 
+from collections.abc import Callable
+from typing import Any, Literal
 
-def reporting(name: str) -> ModuleType:
-    """Looked up on use: reporting sits above every class that shows itself."""
-    return import_module(f"latentmap.reporting.{name}")
+renderers: dict[Literal["text", "html", "latex"], Callable[[Any], str]] = {}
 
 
 class Displayable:
     """Shows itself in Jupyter."""
 
     def _repr_html_(self) -> str:
-        html: str = reporting("notebook").to_html(self)
-        return html
+        return renderers["html"](self)
 
 
 class Printable(Displayable):
     """Also prints as the command would show it."""
 
     def __repr__(self) -> str:
-        text: str = reporting("terminal").to_text(self)
-        return text
+        return renderers["text"](self)

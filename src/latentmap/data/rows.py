@@ -17,11 +17,15 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """One dataset. `truth` has a (rows, dimensions) array a latent; `groups` the `split_by` column."""
+    """One dataset. `truth` has a (rows, dimensions) array a latent; `groups` the `split_by` column.
+
+    `covariates` has a column a covariate: floats where it is a quantity, and text where it names categories.
+    """
 
     features: Array | Images
     truth: Mapping[str, Array] = field(default_factory=dict)
     groups: Array | None = None
+    covariates: Mapping[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.features)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from latentmap.display import Printable, reporting
+from latentmap.display import Printable, renderers
 from latentmap.errors import counted, listed
 from latentmap.identification.contrasts import contrasts_without
 from latentmap.identification.proof import Pair, Proof
@@ -67,8 +67,7 @@ class Explanation(Printable):
         return pair | {"datasets": list(self.datasets), "steps": steps, "remarks": list(self.remarks)}
 
     def to_latex(self) -> str:
-        latex: str = reporting("latex").explanation(self)
-        return latex
+        return renderers["latex"](self)
 
 
 def explain(proof: Proof, pair: Pair, status: str, counterexample: str | None) -> Explanation:

@@ -22,9 +22,10 @@ from latentmap.identification.explanation import Explanation, outline
 from latentmap.identification.proof import Pair
 from latentmap.identification.result import DisentanglementMap, identify
 from latentmap.planning.planner import plan
-from latentmap.reporting import pictures, terminal
+from latentmap.reporting import pictures
 from latentmap.reporting.canvas import STATES, inline_svg
-from latentmap.reporting.text import visible
+from latentmap.reporting.terminal.plans import described
+from latentmap.reporting.text import goal_lines, visible
 from latentmap.study import Study
 from latentmap.version import __version__
 
@@ -60,7 +61,7 @@ def report(
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("latentmap.reporting"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["described"] = terminal.described
+    environment.filters["described"] = described
     page = environment.get_template("report.html").render(
         context,
         result=result,
@@ -70,7 +71,7 @@ def report(
         cells=_explanations(result) if len(study.latents) <= _LARGEST_MATRIX else None,
         examples=_examples(result),
         plan=None if result.goals_met else plan(study),
-        terminal=terminal,
+        goal_lines=goal_lines,
         states=STATES,
         version=__version__,
     )

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from latentmap.errors import listed
 
 # Controls, direction overrides and lone surrogates would act on a terminal, or break XML.
 _UNSEEN = re.compile("[\0-\t\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -40,3 +42,16 @@ def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> str:
 
 def width(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def section(title: str, items: Iterable[str], marker: str = "  ") -> str:
+    lines = [wrapped(item, marker) for item in items]
+    return "\n".join([title, *lines]) if lines else ""
+
+
+def goal_lines(pairs: Iterable[tuple[str, str]]) -> list[str]:
+    """The pairs, gathered by latent."""
+    grouped: dict[str, list[str]] = {}
+    for latent, other in pairs:
+        grouped.setdefault(latent, []).append(other)
+    return [f"{latent} from {listed(others)}" for latent, others in grouped.items()]

@@ -1,6 +1,10 @@
 """Studies: domains, mechanisms, datasets and factors, and the file that holds them."""
 
-from latentmap.study.parts import Candidate, Dataset, DataSource, Domain, Mechanism
-from latentmap.study.study import Goals, Study, coordinate_names
+from latentmap.study.parts import Assumptions, Candidate, Dataset, Domain, Mechanism
+from latentmap.study.sources import DataSource
+from latentmap.study.study import Goals, Study, coordinate_names, coordinate_spans
 
-__all__ = ["Candidate", "DataSource", "Dataset", "Domain", "Goals", "Mechanism", "Study", "coordinate_names"]
+__all__ = [
+    "Assumptions", "Candidate", "DataSource", "Dataset", "Domain", "Goals", "Mechanism", "Study", "coordinate_names",
+    "coordinate_spans",
+]  # fmt: skip

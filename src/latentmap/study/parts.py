@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Literal
+
+from latentmap.graph import Graph
+from latentmap.study.sources import DataSource
 
 Kind = Literal["default", "shift", "soft", "hard"]
 
@@ -37,20 +39,6 @@ class Domain:
 
 
 @dataclass(frozen=True)
-class DataSource:
-    """Where a dataset's rows are.
-
-    `part` picks a sheet, an array of an .npz file, or an `obsm` embedding or layer. `labels` is a
-    table with a row for each row or image, for columns that the file itself cannot hold.
-    """
-
-    file: Path
-    where: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    part: str | None = None
-    labels: Path | None = None
-
-
-@dataclass(frozen=True)
 class Dataset:
     """Rows that were collected in one domain under one set of interventions."""
 
@@ -74,3 +62,33 @@ class Candidate:
     cost: float = 1
     at_most: int | None = None
     name: str | None = None
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """What the user states under `assume`. None claims nothing."""
+
+    mixing: str | None = None
+    mechanisms: str | None = None
+    changes: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class StudyFields:
+    """What a study file holds, key by key. `Study` adds what follows from it."""
+
+    graph: Graph
+    dims: Mapping[str, int]
+    domains: Mapping[str, Domain]
+    datasets: Mapping[str, Dataset]
+    features: tuple[str, ...] | None
+    truth: Mapping[str, tuple[str, ...]]
+    split_by: str | None
+    goals: Mapping[str, tuple[str, ...]]
+    candidates: tuple[Candidate, ...] | None
+    cannot_intervene: tuple[str, ...]
+    measurement: str = "continuous"
+    covariates: tuple[str, ...] = ()
+    assume: Assumptions = Assumptions()
+    data: DataSource | None = None
+    drafted: bool = False

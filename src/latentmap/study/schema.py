@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,17 @@ from latentmap import limits
 from latentmap.errors import LatentmapError, Place, listed, unknown
 from latentmap.graph import Graph, parse_graph, read_graph
 from latentmap.study.document import Node
-from latentmap.study.parts import Candidate, Dataset, DataSource, Domain, Kind, Mechanism
+from latentmap.study.parts import Assumptions, Candidate, Dataset, Domain, Kind, Mechanism
+from latentmap.study.sources import read_path, read_shared_source, read_source
 
 FORMAT = 1
 DEFAULT_DOMAIN = "default"
 _KEYS = (
     *("format", "graph", "dims", "domains", "datasets", "features", "truth", "split_by"),
-    *("goals", "candidates", "cannot_intervene"),
+    *("goals", "candidates", "cannot_intervene", "measurement", "covariates", "assume", "data", "drafted"),
 )
-_PART_KEYS = ("sheet", "array", "obsm", "layer", "part")
+MEASUREMENTS = ("continuous", "counts")
+ASSUMABLE = {"mixing": ("linear",), "mechanisms": ("nonlinear",), "changes": ("general",)}
 _NOTHING = Node(None, Place())
 
 
@@ -35,17 +37,23 @@ def read_fields(root: Node, folder: Path) -> dict[str, Any]:
     section = {key: top.get(key, _NOTHING) for key in _KEYS}
     domains = reader.domains(section["domains"])
     truth = reader.truth(section["truth"], dims := reader.dims(section["dims"]))
+    features = _features(section["features"], truth)
     return {
         "graph": reader.graph,
         "dims": dims,
         "domains": domains,
         "datasets": reader.datasets(section["datasets"], domains),
-        "features": _features(section["features"], truth),
+        "features": features,
         "truth": truth,
         "split_by": None if section["split_by"].value is None else section["split_by"].text("split_by"),
         "goals": reader.goals(section["goals"]),
         "candidates": reader.candidates(section["candidates"], domains),
         "cannot_intervene": tuple(map(reader.latent, section["cannot_intervene"].items())),
+        "measurement": _choice(section["measurement"], "measurement", MEASUREMENTS) or MEASUREMENTS[0],
+        "covariates": _covariates(section["covariates"], features or (), truth),
+        "assume": _assumptions(section["assume"]),
+        "data": read_shared_source(section["data"], folder),
+        "drafted": _flag(section["drafted"], "drafted"),
     }
 
 
@@ -64,26 +72,15 @@ def _graph(node: Node, folder: Path) -> Graph:
             raise node.error(f"{text!r} is a file, not a graph", f"write:  graph: {{file: {text}}}")
         return parse_graph(text, origin=node.place)
     keys = node.mapping("the graph", ("file", "text", "keep_unobserved"))
-    keep = keys.get("keep_unobserved")
-    if keep and keep.text("keep_unobserved").lower() not in ("true", "false"):
-        raise keep.error("keep_unobserved is neither true nor false", "write one of the two")
-    keep_unobserved = bool(keep and keep.text("keep_unobserved").lower() == "true")
+    keep_unobserved = _flag(keys.get("keep_unobserved", _NOTHING), "keep_unobserved")
     if ("file" in keys) == ("text" in keys):
         raise node.error("the graph needs either `file` or `text`", "write:  graph: {file: model.dag}")
     if "text" in keys:
         return parse_graph(keys["text"].text("the graph"), keep_unobserved=keep_unobserved, origin=keys["text"].place)
-    path = _path(keys["file"], folder)
+    path = read_path(keys["file"], folder)
     if not path.is_file():
         raise keys["file"].error(f"no such file: {path}", "paths start from the study file's folder")
     return read_graph(path, keep_unobserved=keep_unobserved)
-
-
-def _path(node: Node, folder: Path) -> Path:
-    text = node.text("a path")
-    if "\0" in text or max(map(len, text.replace("\\", "/").split("/"))) > 255:
-        raise node.error(f"{text[:40]!r} cannot be a path", "name a file")
-    path = folder / text
-    return folder / text.replace("\\", "/") if "\\" in text and not path.exists() else path
 
 
 def _features(node: Node, truth: Mapping[str, tuple[str, ...]]) -> tuple[str, ...] | None:
@@ -97,6 +94,33 @@ def _features(node: Node, truth: Mapping[str, tuple[str, ...]]) -> tuple[str, ..
             raise item.error(f"{name!r} is both a feature and truth", "training must not see truth: remove one")
         seen[name] = None
     return tuple(seen) or None
+
+
+def _covariates(node: Node, features: Collection[str], truth: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
+    roles = {name.strip().casefold(): "a feature" for name in features}
+    roles |= {column.strip().casefold(): "truth" for columns in truth.values() for column in columns}
+    for item in node.items():
+        if role := roles.get(item.text("a covariate").strip().casefold()):
+            raise item.error(f"{item.value!r} is both a covariate and {role}", "remove one")
+    return tuple(dict.fromkeys(item.text("a covariate") for item in node.items()))
+
+
+def _assumptions(node: Node) -> Assumptions:
+    stated = node.mapping("assume", ASSUMABLE, kind="assumption")
+    return Assumptions(**{key: _choice(value, key, ASSUMABLE[key]) for key, value in stated.items()})
+
+
+def _choice(node: Node, what: str, choices: Collection[str]) -> str | None:
+    if node.value is None:
+        return None
+    choice = node.text(what).strip().lower()
+    if choice not in choices:
+        raise node.error(f"`{what}` cannot be {choice[:40]!r}", f"write {' or '.join(choices)}, or leave the key out")
+    return choice
+
+
+def _flag(node: Node, what: str) -> bool:
+    return _choice(node, what, ("true", "false")) == "true"
 
 
 class _Reader:
@@ -171,23 +195,9 @@ class _Reader:
         for name, entry in entries.items():
             keys = entry.mapping(f"the dataset {name!r}", ("domain", "soft", "hard", "data"))
             domain = self.domain_of(entry, keys, domains)
-            source = self.source(keys.get("data", _NOTHING))
+            source = read_source(keys.get("data", _NOTHING), self.folder)
             datasets[name] = Dataset(name, domain, self.interventions(keys, name), source)
         return datasets
-
-    def source(self, node: Node) -> DataSource | None:
-        if not isinstance(node.value, dict):
-            return None if node.value is None else DataSource(_path(node, self.folder))
-        keys = node.mapping("data", ("file", "where", "labels", *_PART_KEYS))
-        parts = [keys[key].text(key) for key in _PART_KEYS if key in keys]
-        if "file" not in keys or len(parts) > 1:
-            raise node.error("data needs a `file`, and at most one part of it", "write: {file: all.csv, where: ...}")
-        where = {
-            column: tuple(value.text(f"the value of {column!r}") for value in values.items() or [values])
-            for column, values in keys.get("where", _NOTHING).mapping("where").items()
-        }
-        labels = _path(keys["labels"], self.folder) if "labels" in keys else None
-        return DataSource(_path(keys["file"], self.folder), where, next(iter(parts), None), labels)
 
     def truth(self, node: Node, dims: Mapping[str, int]) -> dict[str, tuple[str, ...]]:
         truth = {}

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,31 +15,21 @@ from latentmap.display import Displayable
 from latentmap.errors import LatentmapError, unknown
 from latentmap.graph import Graph
 from latentmap.study import document, schema, selection, writing
-from latentmap.study.parts import Candidate, Dataset, Domain, Mechanism
+from latentmap.study.parts import Dataset, Mechanism, StudyFields
+from latentmap.study.sources import DataSource
 
 Goals = Mapping[str, Iterable[str] | str] | str
 """From a latent to those that it is to be disentangled from, or "all"; or "all" for every pair."""
 
 
 @dataclass(frozen=True, repr=False)
-class Study(Displayable):
+class Study(StudyFields, Displayable):
     """Build one with `load`, `from_dict` or `from_s_nodes`, which check it.
 
     >>> study = Study.from_dict({"graph": "A -> B", "datasets": {"plain": {}, "trial": {"hard": ["B"]}}})
     >>> print(study.mechanism("trial", "B"))
     hard B (trial)
     """
-
-    graph: Graph
-    dims: Mapping[str, int]
-    domains: Mapping[str, Domain]
-    datasets: Mapping[str, Dataset]
-    features: tuple[str, ...] | None
-    truth: Mapping[str, tuple[str, ...]]
-    split_by: str | None
-    goals: Mapping[str, tuple[str, ...]]
-    candidates: tuple[Candidate, ...] | None
-    cannot_intervene: tuple[str, ...]
 
     @classmethod
     def load(cls, path: files.PathLike) -> Study:
@@ -103,6 +94,20 @@ class Study(Displayable):
             groups.setdefault(frozenset(self.changes(name).values()), []).append(name)
         return tuple(map(tuple, groups.values()))
 
+    @cached_property
+    def regime_of(self) -> Mapping[str, int]:
+        """Each dataset's place in `regimes`."""
+        return {name: number for number, names in enumerate(self.regimes) for name in names}
+
+    @cached_property
+    def spans(self) -> Mapping[str, range]:
+        """Each latent's columns, where all coordinates stand side by side."""
+        return coordinate_spans(self.dims)
+
+    def source(self, dataset: str) -> DataSource | None:
+        """Where the dataset's rows are: its own `data`, or else its share of the study's."""
+        return self.dataset(dataset).data or (self.data and self.data.labelled(dataset))
+
     def with_datasets(self, names: Iterable[str]) -> Study:
         """The study with these datasets only."""
         return replace(self, datasets={name: self.dataset(name) for name in names})
@@ -114,6 +119,16 @@ class Study(Displayable):
 
     def __repr__(self) -> str:
         return f"<Study: {len(self.latents)} latents, {len(self.domains)} domains, {len(self.datasets)} datasets>"
+
+
+def coordinate_spans(dims: Mapping[str, int]) -> dict[str, range]:
+    """The columns of each latent.
+
+    >>> coordinate_spans({"Red": 1, "Rest": 2})
+    {'Red': range(0, 1), 'Rest': range(1, 3)}
+    """
+    bounds = pairwise([0, *accumulate(dims.values())])
+    return {latent: range(*bound) for latent, bound in zip(dims, bounds, strict=True)}
 
 
 def coordinate_names(dims: Mapping[str, int]) -> dict[str, tuple[str, ...]]:

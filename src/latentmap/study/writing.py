@@ -3,35 +3,38 @@
 from __future__ import annotations
 
 import io
-import os
 import re
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from latentmap.graph import to_dagitty
-from latentmap.study.parts import Candidate, Dataset, DataSource, Mechanism
-from latentmap.study.schema import DEFAULT_DOMAIN
-
-if TYPE_CHECKING:
-    from latentmap.study.study import Study
+from latentmap.study.parts import Candidate, Dataset, Mechanism, StudyFields
+from latentmap.study.schema import DEFAULT_DOMAIN, MEASUREMENTS
+from latentmap.study.sources import one_or_list, written_source
 
 
-def to_document(study: Study, folder: Path | None) -> dict[str, Any]:
+def to_document(study: StudyFields, folder: Path | None) -> dict[str, Any]:
     """Paths are written relative to `folder`, or absolute without one."""
     implicit = list(study.domains) == [DEFAULT_DOMAIN] and not study.domains[DEFAULT_DOMAIN].shifts
     document: dict[str, Any] = {
+        "drafted": study.drafted,
+        "data": study.data and written_source(study.data, folder),
+        "measurement": None if study.measurement == MEASUREMENTS[0] else study.measurement,
+        "covariates": list(study.covariates),
+        "assume": {key: value for key, value in asdict(study.assume).items() if value},
         "graph": to_dagitty(study.graph, wrapped=False),
         "dims": {latent: size for latent, size in study.dims.items() if size > 1},
         "domains": {} if implicit else {name: changes(domain.shifts) for name, domain in study.domains.items()},
         "datasets": {name: _dataset(dataset, implicit, folder) for name, dataset in study.datasets.items()},
         "features": list(study.features or ()),
-        "truth": {latent: _one_or_list(columns) for latent, columns in study.truth.items()},
+        "truth": {latent: one_or_list(columns) for latent, columns in study.truth.items()},
         "split_by": study.split_by,
-        "goals": {q: "all" if 1 < len(zs) == len(study.latents) - 1 else list(zs) for q, zs in study.goals.items()},
+        "goals": {q: "all" if 1 < len(zs) == len(study.dims) - 1 else list(zs) for q, zs in study.goals.items()},
         "cannot_intervene": list(study.cannot_intervene),
     }
     document = {key: value for key, value in document.items() if value}
@@ -68,31 +71,9 @@ def changes(mechanisms: Iterable[Mechanism]) -> dict[str, Any]:
     return {key: entries if any(entries.values()) else list(entries) for key, entries in labels.items()}
 
 
-def _one_or_list(values: tuple[str, ...]) -> str | list[str]:
-    return values[0] if len(values) == 1 else list(values)
-
-
 def _dataset(dataset: Dataset, implicit_domain: bool, folder: Path | None) -> dict[str, Any]:
     entry = ({} if implicit_domain else {"domain": dataset.domain}) | changes(dataset.interventions)
-    return entry | ({"data": _source(dataset.data, folder)} if dataset.data else {})
-
-
-def _source(source: DataSource, folder: Path | None) -> str | dict[str, Any]:
-    entry = {
-        "file": _path(source.file, folder),
-        "where": {column: _one_or_list(values) for column, values in source.where.items()},
-        "part": source.part,
-        "labels": source.labels and _path(source.labels, folder),
-    }
-    entry = {key: value for key, value in entry.items() if value}
-    return entry if len(entry) > 1 else _path(source.file, folder)
-
-
-def _path(path: Path, folder: Path | None) -> str:
-    path = path.parent.resolve() / path.name
-    if folder is None or folder.resolve().drive != path.drive:
-        return path.as_posix()
-    return Path(os.path.relpath(path, folder.resolve())).as_posix()
+    return entry | ({"data": written_source(dataset.data, folder)} if dataset.data else {})
 
 
 def _candidate(candidate: Candidate) -> dict[str, Any]:

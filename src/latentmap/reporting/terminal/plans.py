@@ -1,0 +1,37 @@
+"""Plans as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from latentmap.errors import counted, listed
+from latentmap.reporting.text import goal_lines, section, table
+
+if TYPE_CHECKING:
+    from latentmap.planning.candidates import Experiment
+    from latentmap.planning.planner import Plan
+
+
+def described(experiment: Experiment) -> str:
+    changes = [f"{change.kind} intervention on {change.latent}" for change in experiment.dataset.interventions]
+    place = f"in {experiment.dataset.domain}"
+    if experiment.new_domain:
+        shifted = listed(change.latent for change in experiment.new_domain.shifts) or "nothing"
+        place = f"in a new domain, {experiment.new_domain.name}, that shifts {shifted}"
+    return f"{listed(changes) or 'observation'}{f' {place}' * (experiment.dataset.domain != 'default')}"
+
+
+def _plan(plan: Plan) -> Iterator[str]:
+    if plan.experiments:
+        quality = "which is optimal" if plan.optimal else f"and no plan costs less than {plan.lower_bound:g}"
+        yield f"{counted(len(plan.experiments), 'further dataset')} at a cost of {plan.cost:g}, {quality}:"
+        yield table([[e.dataset.name, described(e), f"cost {e.cost:g}"] for e in plan.experiments])
+    else:
+        yield ("No further dataset is needed." if plan.goals_met else "No experiment on offer proves a further goal.")
+    yield section("Proved with these:" if plan.experiments else "Proved already:", goal_lines(plan.reached))
+    yield section("Beyond the budget:", goal_lines(plan.over_budget))
+    yield section("Out of reach of all candidates:", goal_lines(plan.unreachable))
+
+
+WRITERS = {"Plan": _plan}
