@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from latentmap.cli import learning, sharing, symbolic
+from latentmap.cli import design, learning, sharing, symbolic
 from latentmap.cli.common import reported
 from latentmap.version import __version__
 
@@ -14,7 +14,14 @@ app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
 _PANELS = {
-    "Before any data": (symbolic.example, symbolic.graph, symbolic.identify, symbolic.explain, symbolic.plan),
+    "Before any data": (
+        design.design,
+        symbolic.example,
+        symbolic.graph,
+        symbolic.identify,
+        symbolic.explain,
+        symbolic.plan,
+    ),
     "With data": (
         learning.simulate,
         learning.check,
