@@ -2,67 +2,103 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
+import io
 import json
+import math
 import os
 import re
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+
+import charset_normalizer
 
 from latentmap import limits
 from latentmap.errors import LatentmapError, Place
 
 PathLike = str | os.PathLike[str]
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+SCRATCH_PREFIX = ".partial."
+LOCK_NAME = ".latentmap.lock"
+_NAME_KEPT = 50  # characters of a name in its scratch name, which must fit in 255 bytes
+
+_SAMPLE_BYTES = 2**20
+_UNICODE = ["utf_8", "utf_16", "utf_32"]
+# A few names among numbers are too little language for a free guess, which takes `Søvn` and `доза` for Chinese.
+# So beside Unicode only what could apply is offered: the entry of the first pattern that the content has.
+_ALSO_OFFERED = {
+    rb"\A(?:\xff\xfe|\xfe\xff|\xef\xbb\xbf)": [],  # a byte order mark
+    rb"(?s)\A.{0,60}\0.\0.\0": ["utf_16_le", "utf_16_be"],
+    rb"[\xc0-\xff][\xe0-\xff]{3}": ["cp1251"],  # a Cyrillic word
+    rb"[\xa1-\xff]{4}": [],  # a word in some other script
+    rb"": ["cp1252"],
+}
 
 
-def read_bytes(path: Path, limit: int | None = None) -> bytes:
-    """The file's content, unpacked if it is gzip."""
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedIOBase]:
     place = Place(str(path))
     try:
-        size = path.stat().st_size
         with path.open("rb") as file:
-            if file.peek(2)[:2] != b"\x1f\x8b":
-                content = file.read(-1 if limit is None else limit + 1)
-            else:
-                content = gzip.GzipFile(fileobj=file).read((limit or limits.unpacked_allowance(size)) + 1)
-                limits.require_plausible_unpacking(len(content), size, place)
+            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
     except FileNotFoundError:
         raise LatentmapError("no such file", "check the path", place) from None
     except (OSError, EOFError, zlib.error, ValueError) as error:
-        if isinstance(error, LatentmapError):
-            raise
         reason = getattr(error, "strerror", None) or error
         raise LatentmapError(f"cannot be read: {reason}", "name a whole, readable file", place) from None
+
+
+def read_start(path: Path, count: int) -> bytes:
+    """The first `count` bytes of the file's content, unpacked if it is gzip."""
+    with _opened(path) as file:
+        return file.read(count)
+
+
+def read_bytes(path: Path, limit: int | None = None) -> bytes:
+    """The file's content, unpacked if it is gzip. More than `limit` bytes are refused."""
+    with _opened(path) as file:
+        size, is_packed = path.stat().st_size, isinstance(file, gzip.GzipFile)
+        most = limit or (limits.unpacked_allowance(size) if is_packed else None)
+        content = file.read(-1 if most is None else most + 1)
+    if is_packed:
+        limits.require_plausible_unpacking(len(content), size, Place(str(path)))
     if limit is not None:
-        limits.require_at_most(len(content), limit, "bytes", place)
+        limits.require_at_most(len(content), limit, "bytes", Place(str(path)))
     return content
 
 
-def decode(content: bytes, place: Place) -> str:
-    """Text with plain line ends, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
-    encodings = [name for mark, name in _MARKS if content.startswith(mark)][:1]
-    if not encodings and b"\0" in content[:64]:
-        encodings = ["utf-16-be" if content[:64:2].count(0) > content[1:64:2].count(0) else "utf-16-le"]
-    for encoding in encodings or ["utf-8", "cp1252"]:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    raise LatentmapError("this is not text in a known encoding", "save it as UTF-8", place)
+def encoding_of(content: bytes) -> str:
+    """The name of the encoding in which `decode` reads `content`, unless it is told another.
+
+    >>> encoding_of("Größe".encode("cp1252")), encoding_of("Дождь".encode("cp1251")), encoding_of(b"size")
+    ('cp1252', 'cp1251', 'utf-8')
+    """
+    also = next(names for pattern, names in _ALSO_OFFERED.items() if re.search(pattern, content[:_SAMPLE_BYTES]))
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_UNICODE + also, threshold=math.inf)
+    fitting = [match.encoding.replace("_", "-") for match in matches]
+    # Valid UTF-8 is no accident, however odd its symbols look. Only UTF-16 passes for it, by its NULs.
+    is_utf8 = "utf-8" in fitting and "utf_16_le" not in also
+    return "utf-8" if is_utf8 or not fitting else fitting[0]
+
+
+def decode(content: bytes, place: Place, encoding: str | None = None) -> str:
+    """Text with plain line ends. `place` is what errors name; `encoding` defaults to `encoding_of(content)`."""
+    encoding = encoding or encoding_of(content)
+    fix = "save it as UTF-8; for a table, the key `encoding` can name another, such as cp1250"
+    try:
+        text = content.decode(encoding)
+    except LookupError:
+        raise LatentmapError(f"unknown encoding {encoding!r}", "name one such as utf-8 or cp1251", place) from None
+    except ValueError:
+        raise LatentmapError(f"this is not text in the encoding {encoding}", fix, place) from None
+    if "\0" in text:
+        place = replace(place, line=text.count("\n", 0, text.index("\0")) + 1)
+        raise LatentmapError(f"read in the encoding {encoding}, this holds a NUL, which text never does", fix, place)
+    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path) -> str:
@@ -70,15 +106,20 @@ def read_text(path: Path) -> str:
 
 
 def require_unused(path: Path, force: bool) -> None:
-    """Refuse to overwrite earlier output. An empty folder counts as unused."""
-    if not force and path.exists() and not (path.is_dir() and not any(path.iterdir())):
+    """Refuse to overwrite earlier output. A folder with nothing in it but our own scratch files is unused."""
+    if force or not path.exists():
+        return
+    if not path.is_dir() or not all(entry.name.startswith((SCRATCH_PREFIX, LOCK_NAME)) for entry in path.iterdir()):
         raise LatentmapError("already exists", "choose another name, or pass --force", Place(str(path)))
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """A scratch path that replaces `path` only once it is whole and on disk."""
-    scratch = path.with_name(f".partial.{path.name}")
+    """A scratch path that replaces `path` only once it is whole and on disk.
+
+    Each writer gets a name of its own, which ends as `path` does, since libraries choose a format by the suffix.
+    """
+    scratch = path.parent / f"{SCRATCH_PREFIX}{os.urandom(6).hex()}.{path.name[-_NAME_KEPT:]}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -89,11 +130,16 @@ def atomic(path: Path) -> Iterator[Path]:
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise LatentmapError(
-            f"cannot be written: {error.strerror or error}",
-            "free some space or choose another place, then run it again; what was there is unchanged",
-            Place(str(path)),
-        ) from None
+        raise unwritable(path, error) from None
+
+
+def unwritable(path: Path, error: OSError) -> LatentmapError:
+    """The error for users, when the system answered a write to `path` with `error`."""
+    return LatentmapError(
+        f"cannot be written: {error.strerror or error}",
+        "free some space or choose another place, then run it again; what was there is unchanged",
+        Place(str(path)),
+    )
 
 
 def write_bytes(path: Path, content: bytes) -> None:

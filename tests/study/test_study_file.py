@@ -7,6 +7,8 @@ from fuzzing import awkward_names, damaged
 
 import latentmap as lm
 from benchmarks.random_studies import small_study
+from latentmap import limits
+from latentmap.study import as_study
 
 STORED = Path(__file__).parents[1] / "fixtures" / "study-format-1.yaml"
 
@@ -101,3 +103,33 @@ def test_the_limits_are_well_above_real_use():
     datasets = {f"d{n}": {"soft": {"A": f"m{n % 50}"}} for n in range(10_000)}
     study = lm.Study.from_dict({"graph": "A; B", "dims": {"B": 1000}, "datasets": datasets})
     assert lm.identify(study).is_disentangled("A", "B")
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("cells.h5ad", b"\x89HDF\r\n"),
+        ("rows", b"PAR1"),
+        ("book.xlsx", b"PK\3\4"),
+        ("x.npy", b"\x93NUMPY"),
+        ("x.csv", b"Exported: today\ndose\n1\n"),
+        ("x.txt", "time\tdose\n12:30\t1\n".encode("utf-16")),
+        ("x.dat", b"0.5 1.5\n2 3\n"),
+    ],
+)
+def test_data_in_place_of_a_study_points_to_discover_whatever_its_size(tmp_path, name, start):
+    with (tmp_path / name).open("wb") as file:
+        file.write(start)
+        file.truncate(2 * limits.TEXT_BYTES)
+    for path in (tmp_path / name, tmp_path):
+        with pytest.raises(lm.LatentmapError, match=r"(?s)this is data.*latentmap discover .* --by COLUMN"):
+            as_study(path)
+
+
+def test_a_study_or_its_path_will_do_and_other_things_are_named(tmp_path):
+    study = as_study(str(STORED))
+    assert as_study(study) is study
+    (tmp_path / "model.dag").write_text("dag { A -> B; B -> C }")
+    for given, words in [({"graph": "A"}, "from_dict"), (None, "NoneType"), (tmp_path / "model.dag", "is a graph")]:
+        with pytest.raises(lm.LatentmapError, match=words):
+            as_study(given)

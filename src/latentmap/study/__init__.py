@@ -2,9 +2,9 @@
 
 from latentmap.study.parts import Assumptions, Candidate, Dataset, Domain, Mechanism
 from latentmap.study.sources import DataSource
-from latentmap.study.study import Goals, Study, coordinate_names, coordinate_spans
+from latentmap.study.study import Goals, Study, as_study, coordinate_names, coordinate_spans
 
 __all__ = [
-    "Assumptions", "Candidate", "DataSource", "Dataset", "Domain", "Goals", "Mechanism", "Study", "coordinate_names",
-    "coordinate_spans",
+    "Assumptions", "Candidate", "DataSource", "Dataset", "Domain", "Goals", "Mechanism", "Study", "as_study",
+    "coordinate_names", "coordinate_spans",
 ]  # fmt: skip

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from latentmap.graph import Graph
@@ -75,7 +76,10 @@ class Assumptions:
 
 @dataclass(frozen=True, repr=False)
 class StudyFields:
-    """What a study file holds, key by key. `Study` adds what follows from it."""
+    """What a study file holds, key by key. `Study` adds what follows from it.
+
+    `file` and `graph_file` are where it and its graph were read from, if from files. They are not part of its value.
+    """
 
     graph: Graph
     dims: Mapping[str, int]
@@ -92,3 +96,5 @@ class StudyFields:
     assume: Assumptions = Assumptions()
     data: DataSource | None = None
     drafted: bool = False
+    file: Path | None = field(default=None, compare=False)
+    graph_file: Path | None = field(default=None, compare=False)

@@ -54,6 +54,7 @@ def read_fields(root: Node, folder: Path) -> dict[str, Any]:
         "assume": _assumptions(section["assume"]),
         "data": read_shared_source(section["data"], folder),
         "drafted": _flag(section["drafted"], "drafted"),
+        "graph_file": _graph_file(top["graph"], folder),
     }
 
 
@@ -81,6 +82,10 @@ def _graph(node: Node, folder: Path) -> Graph:
     if not path.is_file():
         raise keys["file"].error(f"no such file: {path}", "paths start from the study file's folder")
     return read_graph(path, keep_unobserved=keep_unobserved)
+
+
+def _graph_file(node: Node, folder: Path) -> Path | None:
+    return read_path(node.value["file"], folder) if isinstance(node.value, dict) and "file" in node.value else None
 
 
 def _features(node: Node, truth: Mapping[str, tuple[str, ...]]) -> tuple[str, ...] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -10,11 +11,11 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-from latentmap import files
+from latentmap import files, outputs
 from latentmap.display import Displayable
 from latentmap.errors import LatentmapError, unknown
 from latentmap.graph import Graph
-from latentmap.study import document, schema, selection, writing
+from latentmap.study import document, mistaken, schema, selection, writing
 from latentmap.study.parts import Dataset, Mechanism, StudyFields
 from latentmap.study.sources import DataSource
 
@@ -33,9 +34,13 @@ class Study(StudyFields, Displayable):
 
     @classmethod
     def load(cls, path: files.PathLike) -> Study:
-        """From a YAML or JSON file."""
-        root = document.from_text(files.read_text(Path(path)), str(path))
-        return cls(**schema.read_fields(root, Path(path).absolute().parent))
+        """From the YAML or JSON file at `path`. Paths in it start from its folder."""
+        if not isinstance(path, str | os.PathLike):
+            fix = "give a Study or the path of a study file; Study.from_dict builds one from a dict"
+            raise LatentmapError(f"a study is needed here, but this is of the type {type(path).__name__}", fix)
+        mistaken.refuse_other_kinds(Path(path))
+        root, file = document.from_text(files.read_text(Path(path)), str(path)), Path(path).absolute()
+        return cls(**schema.read_fields(root, file.parent), file=file)
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any], *, folder: files.PathLike = ".") -> Study:
@@ -60,10 +65,22 @@ class Study(StudyFields, Displayable):
         return writing.to_yaml(self.to_dict(folder=folder))
 
     def save(self, path: files.PathLike, *, force: bool = False) -> None:
-        files.require_unused(Path(path), force)
-        folder, is_json = Path(path).parent, Path(path).suffix.lower() == ".json"
+        """Write the study to `path`: as JSON if that ends in .json, and otherwise as YAML.
+
+        With `force` it replaces an earlier file, also the one that it was loaded from, but never its graph or data.
+        """
+        is_own_file = self.file is not None and os.path.realpath(path) == os.path.realpath(self.file)
+        target = outputs.require_file(path, force=force, reads=() if is_own_file else self.reads)
+        folder, is_json = target.parent, target.suffix.lower() == ".json"
         text = files.json_text(self.to_dict(folder=folder)) if is_json else self.to_yaml(folder=folder)
-        files.write_text(Path(path), text)
+        files.write_text(target, text)
+
+    @property
+    def reads(self) -> tuple[Path, ...]:
+        """Every file and folder that the study rests on: its own file, its graph's, its data and their labels."""
+        sources = filter(None, [self.data, *(dataset.data for dataset in self.datasets.values())])
+        paths = [self.file, self.graph_file, *(path for source in sources for path in (source.file, source.labels))]
+        return tuple(dict.fromkeys(filter(None, paths)))
 
     @property
     def latents(self) -> tuple[str, ...]:
@@ -119,6 +136,11 @@ class Study(StudyFields, Displayable):
 
     def __repr__(self) -> str:
         return f"<Study: {len(self.latents)} latents, {len(self.domains)} domains, {len(self.datasets)} datasets>"
+
+
+def as_study(study: Study | files.PathLike) -> Study:
+    """`study` itself if it is a Study, or else the study in the file at that path."""
+    return study if isinstance(study, Study) else Study.load(study)
 
 
 def coordinate_spans(dims: Mapping[str, int]) -> dict[str, range]:

@@ -1,0 +1,162 @@
+"""The guard that every command and call passes before it does any work: nothing that is read is ever an output.
+
+    out = outputs.require_file(out, force=force, reads=[*study.reads, model_folder, data], suffixes=[".csv"])
+    out = outputs.require_folder(out, force=force, reads=study.reads, writes=["model.json", "weights.safetensors"])
+
+`reads` takes the inputs as they were given: whatever is not a path (None, an array, a DataFrame) is passed over.
+Files are compared by identity, so links, `..` and letter case hide nothing. A folder in `reads` protects all that is
+in it, and takes no new file. `force` allows replacing earlier output, and nothing else.
+"""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from latentmap import files
+from latentmap.errors import LatentmapError, Place
+
+_Identity = tuple[int, int]
+
+
+def require_file(
+    path: files.PathLike, *, force: bool, reads: Iterable[object] = (), suffixes: Collection[str] | None = None
+) -> Path:
+    """Refuse unless a file may be written at `path`. Nothing is created.
+
+    Args:
+        path: The output as the user gave it. It is returned as a Path.
+        force: Whether earlier output may be replaced.
+        reads: All that the work reads: `study.reads`, a model's folder, input files.
+        suffixes: The endings that the name may have, in lower case, such as ".csv" and ".csv.gz". None allows any.
+    """
+    target = _named(path, "file")
+    with _reporting(target):
+        if target.exists() and not target.is_file():
+            raise _refusal(target, "this is a folder or a device, but the output is a file", "name a file")
+        _require_unread(target, [target], reads)
+        if suffixes is not None and not target.name.lower().endswith(tuple(suffixes)):
+            cause = f"this cannot be written as {target.suffix or 'a file without a suffix'}"
+            raise _refusal(target, cause, f"end the name in one of {', '.join(suffixes)}")
+        files.require_unused(target, force)
+        _try_writing_in(target.parent)
+    return target
+
+
+def require_folder(
+    path: files.PathLike, *, force: bool, reads: Iterable[object] = (), writes: Iterable[str] | None = None
+) -> Path:
+    """Refuse unless files may be written into the folder `path`. Nothing is created.
+
+    Args:
+        path: The output as the user gave it. It is returned as a Path.
+        force: Whether the folder may hold files already. Pass True to resume.
+        reads: All that the work reads: `study.reads`, a model's folder, input files.
+        writes: The files and folders in it that will be written or removed. Inputs under other names may then lie
+            in the same folder. With None, no input may lie in it.
+    """
+    target = _named(path, "folder")
+    with _reporting(target):
+        _require_unread(target, [target] if writes is None else [target / name for name in writes], reads)
+        if target.exists() and not target.is_dir():
+            raise _refusal(target, "this is a file, but the output is a folder", "choose another name")
+        files.require_unused(target, force)
+        _try_writing_in(target)
+    return target
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Holds `folder`, and refuses at once if another process or thread does.
+
+    The system drops the lock of a killed process, and the next holder clears its scratch files away. The folder is
+    made if need be, and removed again if it was made here and stays empty. Of the processes of one run, only the one
+    that writes takes the lock. `require_folder` may be called while it is held.
+    """
+    import filelock  # slow to import, and only `fit` needs it
+
+    lock = filelock.FileLock(folder / files.LOCK_NAME)
+    with _reporting(folder):
+        is_new = not folder.exists()
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            cause = "another fit is writing to this folder"
+            raise _refusal(folder, cause, "wait for it to end, or choose another folder") from None
+    try:
+        for scratch in folder.glob(f"{files.SCRATCH_PREFIX}*"):
+            with suppress(OSError):
+                scratch.unlink()
+        yield
+    finally:
+        # Removed while still held, so that it is never another's lock. On Windows, `release` removes it.
+        with suppress(OSError):
+            (folder / files.LOCK_NAME).unlink()
+        lock.release()
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def _named(path: files.PathLike, kind: str) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise LatentmapError(f"the output must be a path, but is of the type {type(path).__name__}", f"name a {kind}")
+    if Path(path).name.strip() in ("", "..") or "\0" in str(path):
+        raise LatentmapError(f"the output {str(path)!r} has no name of its own", f"name a new {kind}")
+    # Once `new` has been made, `new/../old.csv` is old.csv.
+    return _real(Path(path)) if ".." in Path(path).parts and not os.path.lexists(Path(path).parent) else Path(path)
+
+
+def _require_unread(target: Path, replaced: Iterable[Path], reads: Iterable[object]) -> None:
+    inputs = [Path(path) for path in reads if isinstance(path, str | os.PathLike)]
+    above = [folder for start in (_real(target), _real(target.parent)) for folder in (start, *start.parents)]
+    holders = set(map(_identity, above)) - {None}
+    at_stake = {_identity(path) for start in replaced for path in _with_contents(_real(start))} - {None}
+    for path in inputs:
+        if _identity(path) in holders and path.is_dir():
+            cause = f"the output would go into the input folder {path}"
+            raise _refusal(target, cause, "choose a place outside it; --force does not apply to inputs")
+        if at_stake and (lost := next((part for part in _with_contents(path) if _identity(part) in at_stake), None)):
+            cause = f"the output would overwrite {lost}, which is read as an input"
+            raise _refusal(target, cause, "choose another name; --force does not apply to inputs")
+
+
+def _with_contents(path: Path) -> Iterator[Path]:
+    yield path
+    for folder, folders, names in os.walk(path):
+        yield from (Path(folder, name) for name in (*folders, *names))
+
+
+def _real(path: Path) -> Path:
+    """Unlike `Path.resolve`, this does not raise on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def _identity(path: Path) -> _Identity | None:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _try_writing_in(folder: Path) -> None:
+    """Permission bits do not tell of read-only disks and access lists; a trial does."""
+    nearest = next(above for above in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(above))
+    tempfile.TemporaryFile(dir=nearest, prefix=files.SCRATCH_PREFIX).close()
+
+
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise files.unwritable(path, error) from None
+
+
+def _refusal(path: Path, cause: str, fix: str) -> LatentmapError:
+    return LatentmapError(cause, fix, Place(str(path)))

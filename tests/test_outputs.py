@@ -1,0 +1,111 @@
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import latentmap as lm
+from latentmap import files, outputs
+
+STUDY = """graph: {file: model.dag}
+data: {file: all.csv, by: arm}
+datasets:
+  a: {}
+  b: {data: {file: images, labels: labels.csv}}
+"""
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("images").mkdir()
+    texts = {"study.yaml": STUDY, "model.dag": "A -> B", "all.csv": "x", "labels.csv": "x", "images/1.png": "x"}
+    for name, text in texts.items():
+        Path(name).write_text(text)
+    return lm.Study.load("study.yaml")
+
+
+def test_a_study_knows_what_it_reads_and_that_is_not_part_of_its_value(study):
+    assert {path.name for path in study.reads} == {"study.yaml", "model.dag", "all.csv", "images", "labels.csv"}
+    assert replace(study, drafted=True).reads == study.reads
+    assert replace(study, file=None, graph_file=None) == study
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("study.yaml", "model.dag", "all.csv", "labels.csv", "images/1.png", "images/new/z.csv"),
+        *("images/../all.csv", "new/../all.csv", "soft.csv", "hard.csv", "hard.png", "gallery/z.csv"),
+    ],
+)
+def test_no_input_is_an_output_under_any_name(study, name):
+    Path("soft.csv").symlink_to("all.csv")
+    Path("gallery").symlink_to("images")
+    Path("hard.csv").hardlink_to("all.csv")
+    Path("hard.png").hardlink_to("images/1.png")
+    with pytest.raises(lm.LatentmapError, match="input"):
+        outputs.require_file(name, force=True, reads=[None, [1.0], *study.reads])
+
+
+def test_a_folder_may_hold_inputs_only_under_names_that_are_not_written(study, tmp_path):
+    assert outputs.require_folder(tmp_path, force=True, reads=study.reads, writes=["model.json"]) == tmp_path
+    for folder, writes in [(tmp_path, ["all.csv"]), (tmp_path, ["images"]), (tmp_path, None), ("images", ["z"])]:
+        with pytest.raises(lm.LatentmapError, match="input"):
+            outputs.require_folder(folder, force=True, reads=study.reads, writes=writes)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        *((name, "no name") for name in ("", ".", "images/..")),
+        ("z.json", "cannot be written as .json"),
+        ("images", "is a folder"),
+        ("all.csv", "already exists"),
+        ("all.csv/z.csv", "cannot be written"),
+        ("z" * 300 + ".csv", "cannot be written"),
+    ],
+)
+def test_a_bad_output_is_refused_before_the_work(study, name, cause):
+    with pytest.raises(lm.LatentmapError, match=cause):
+        outputs.require_file(name, force=False, suffixes=[".csv"])
+
+
+def test_the_guard_creates_nothing(tmp_path):
+    outputs.require_file(tmp_path / "a" / "z.CSV", force=False, suffixes=[".csv"])
+    outputs.require_folder(tmp_path / "b", force=False)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_study_may_be_saved_over_its_own_file_but_not_over_its_inputs(study):
+    for name in ("all.csv", "model.dag"):
+        with pytest.raises(lm.LatentmapError, match="input"):
+            study.save(name, force=True)
+    replace(study, drafted=True).save("study.yaml", force=True)
+    assert lm.Study.load("study.yaml").drafted
+
+
+def test_two_writers_do_not_share_a_scratch_file(tmp_path):
+    path = tmp_path / ("z" * 240 + ".csv.gz")
+    with files.atomic(path) as first, files.atomic(path) as second:
+        first.write_text("first")
+        second.write_text("second")
+        assert first.name.endswith(".csv.gz")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["first"]
+
+
+def test_a_folder_has_one_holder_and_a_killed_one_leaves_nothing_in_the_way(tmp_path):
+    folder = tmp_path / "model"
+    holding = (
+        "import pathlib, sys; from latentmap import files, outputs; folder = pathlib.Path(sys.argv[1])\n"
+        "with outputs.locked(folder), files.atomic(folder / 'w') as w: w.touch(); print(flush=True); input()"
+    )
+    with subprocess.Popen([sys.executable, "-c", holding, folder], stdin=-1, stdout=-1) as holder:
+        holder.stdout.readline()
+        with pytest.raises(lm.LatentmapError, match="another fit"), outputs.locked(folder):
+            pass
+        holder.kill()
+    outputs.require_folder(folder, force=False)
+    with outputs.locked(folder), outputs.locked(tmp_path / "unused"):
+        pass
+    assert list(tmp_path.rglob("*")) == [folder]
