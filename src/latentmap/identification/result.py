@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from latentmap.display import Printable
 from latentmap.errors import LatentmapError, listed
-from latentmap.identification import linear_gaussian
+from latentmap.identification import edits, linear_gaussian
 from latentmap.identification.explanation import Explanation, explain
 from latentmap.identification.proof import Pair, Proof
 from latentmap.identification.swaps import ALWAYS_SEARCHED
@@ -81,6 +81,24 @@ class DisentanglementMap(Printable):
         self.status(latent, other)
         kind = self._kinds.get((latent, other))
         return None if kind is None else construct(self.study, latent, other, kind)
+
+    def unprotected(self, dataset: str, edited: Collection[str], reached: Collection[str]) -> tuple[str, ...]:
+        """The true latents of which the map guarantees nothing in an edit.
+
+        These are the others that the edit may move, and the reached ones that may not keep their own noise.
+
+        Args:
+            dataset: The dataset whose mechanisms carry the edit.
+            edited: The learned latents that are set or shifted.
+            reached: The descendants that the edit is propagated to.
+        """
+        return edits.unprotected(self._proof, dataset, edited, reached)
+
+    @property
+    def fragile(self) -> Mapping[str, tuple[str, ...]]:
+        """For each latent, the others from which its proof carries a warning."""
+        latents = self.study.latents
+        return {q: tuple(z for z in latents if (q, z) in self._kinds and self._proof.separates(q, z)) for q in latents}
 
     def to_json(self) -> dict[str, Any]:
         return {

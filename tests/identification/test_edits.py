@@ -1,0 +1,37 @@
+import pytest
+
+import latentmap as lm
+
+BOTH_SHIFT = [{"soft": ["V1", "V2"]}] * 4
+ONE_HARD_EACH = [{"hard": ["V1"]}, {"hard": ["V2"]}]
+
+
+def identified(graph, changes, **keys):
+    datasets = {f"d{number}": entry for number, entry in enumerate([{}, *changes])}
+    return lm.identify(lm.Study.from_dict({"graph": graph, "datasets": datasets, **keys}))
+
+
+@pytest.mark.parametrize(
+    ("graph", "changes", "reached", "expected"),
+    [
+        ("V1; V2", BOTH_SHIFT, [], ("V2",)),  # the learned V1 may be the true V2
+        ("V1; V2", ONE_HARD_EACH, [], ()),
+        ("V1 -> V2; V1 -> V3", [{"soft": ["V1"]}], ["V2", "V3"], ("V2", "V3")),  # their noises may turn with V1
+        ("V1 -> V2", [{"soft": ["V1"]}], ["V2"], ()),  # V2 may depend on V1, but keeps its quantile
+        ("V1 -> V2", [{"soft": ["V1"]}], [], ("V2",)),
+        ("V1 -> V2; V1 <-> V2", ONE_HARD_EACH * 2, ["V2"], ("V2",)),
+    ],
+)
+def test_what_an_edit_of_the_first_latent_leaves_unprotected(graph, changes, reached, expected):
+    assert identified(graph, changes).unprotected("d0", ["V1"], reached) == expected
+
+
+def test_a_reached_vector_has_no_one_noise_even_when_it_is_disentangled():
+    result = identified("V1 -> V2", ONE_HARD_EACH * 3, dims={"V2": 2})
+    assert result.may_depend_on["V2"] == ("V2",)
+    assert result.unprotected("d0", ["V1"], ["V2"]) == ("V2",)
+
+
+def test_unknown_names_are_refused():
+    with pytest.raises(lm.LatentmapError, match="unknown latent"):
+        identified("V1; V2", []).unprotected("d0", ["V3"], [])
