@@ -80,7 +80,7 @@ def test_anndata_is_split_by_obs_and_gives_its_embedding(tmp_path):
     anndata.AnnData(sparse.csr_matrix(VALUES), obs, obsm={"X_pca": VALUES[:, :2]}).write_h5ad(tmp_path / "c.h5ad")
     source = {"file": "c.h5ad", "where": {"site": "y"}}
     data = load(tmp_path, source, truth={"A": "dose"})
-    assert np.array_equal(data["d0"], VALUES[1::2])
+    assert np.array_equal(data["d0"].toarray(), VALUES[1::2])
     assert data.truth["d0"]["A"].tolist() == [[2], [4]]
     assert np.array_equal(load(tmp_path, source | {"obsm": "X_pca"})["d0"], VALUES[1::2, :2])
 

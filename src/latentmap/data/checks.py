@@ -12,7 +12,8 @@ import numpy as np
 
 from latentmap.data.comparison import compare
 from latentmap.data.images import Images
-from latentmap.data.loading import load_data
+from latentmap.data.loading import learned_elsewhere, load_data
+from latentmap.data.matrices import Matrix, dense
 from latentmap.data.rows import Array, Data
 from latentmap.display import Printable
 from latentmap.errors import LatentmapError, counted, listed
@@ -49,12 +50,16 @@ class DataCheck(Printable):
         return {"findings": findings, "rows": dict(self.rows)}
 
 
-def check(study: Study, data: Mapping[str, Any] | None = None, *, drop_missing: bool = False) -> DataCheck:
+def check(study: Study, data: Any = None, *, drop_missing: bool = False) -> DataCheck:
     """Look over the study's files, or over {dataset: array or DataFrame}."""
-    loaded = load_data(study, data, drop_missing=drop_missing)
+    loaded = load_data(study, data, drop_missing=drop_missing, optional=study.datasets)
+    absent = list(_absent(study, loaded, is_accepted=isinstance(data, Data) and bool(data.absent)))
+    study = study.with_datasets(loaded)
     findings = [Finding("left out", note, "nothing, if that is meant") for note in loaded.notes]
+    findings += absent
     findings += _rows(study, loaded)
-    samples = {name: _sample(rows.features) for name, rows in loaded.rows.items()}
+    most = min(_ROWS_LOOKED_AT, max(20, 20_000 // len(loaded)))
+    samples = {name: _sample(rows.features, most) for name, rows in loaded.rows.items()}
     if not loaded.has_images:
         width = next(iter(samples.values())).shape[1]
         names = np.array(loaded.columns or [f"column {number + 1}" for number in range(width)], dtype=object)
@@ -66,13 +71,24 @@ def check(study: Study, data: Mapping[str, Any] | None = None, *, drop_missing: 
     return DataCheck(tuple(findings), {name: len(rows) for name, rows in loaded.rows.items()})
 
 
-def _sample(features: Array | Images) -> Array:
+def _absent(study: Study, data: Data, is_accepted: bool) -> Iterator[Finding]:
+    absent = tuple(name for name in study.datasets if name not in data)
+    learnable = learned_elsewhere(study, data)
+    for name in absent:
+        if name not in learnable and not is_accepted:
+            raise data.absent.get(name) or LatentmapError(f"the dataset {name!r} has no data", "pass its rows")
+    if absent:
+        message = f"There are no rows for {listed(absent)}, which can only be predicted from the other datasets."
+        yield Finding("no rows", message, "nothing, unless a name is misspelt or `data` is missing", datasets=absent)
+
+
+def _sample(features: Matrix | Images, most: int) -> Array:
     """Evenly spaced rows, in their order. Images are read to the last one, and count as thumbnails."""
     if not isinstance(features, Images):
-        return np.asarray(features[:: -(-len(features) // _ROWS_LOOKED_AT)], dtype=float)
+        return dense(features[:: -(-features.shape[0] // most)]).astype(float)
     cells = [np.unique(np.linspace(0, size, 7, endpoint=False).astype(int)) for size in features.shape[:2]]
     small = (np.add.reduceat(np.add.reduceat(piece.read(), cells[0], 1), cells[1], 2) for piece in features.pieces())
-    return _sample(np.vstack([np.broadcast_to(t, (*t.shape[:3], 3)).reshape(len(t), -1) for t in small]))
+    return _sample(np.vstack([np.broadcast_to(t, (*t.shape[:3], 3)).reshape(len(t), -1) for t in small]), most)
 
 
 def _rows(study: Study, data: Data) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from latentmap import limits
 from latentmap.data.formats.archives import understood
-from latentmap.data.rows import Array, slices
+from latentmap.data.matrices import Array, slices
 from latentmap.errors import LatentmapError, Place
 
 SUFFIXES = (".png", ".jpg", ".jpeg")

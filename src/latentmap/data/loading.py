@@ -2,211 +2,201 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from latentmap.data.images import FileImages, Images
-from latentmap.data.reading import opened
-from latentmap.data.rows import Array, Data, Rows
-from latentmap.data.table import Table, folded
-from latentmap.errors import LatentmapError, Place, counted, listed, unknown
-from latentmap.study import DataSource, Study
+from latentmap.data.categories import Covariate, category_labels, names_categories, stated_labels
+from latentmap.data.features import Features, default_features, feature_positions, undescribed
+from latentmap.data.images import Images
+from latentmap.data.matrices import Array
+from latentmap.data.reading import described, opened
+from latentmap.data.rows import Data, Rows
+from latentmap.data.selection import NoRowsError, Pool, Selector
+from latentmap.data.table import Table
+from latentmap.errors import LatentmapError, Place, counted, listed
+from latentmap.study import Study
 
-
-class _Part(NamedTuple):
-    """One dataset as read. `labels` has a row for each row of `content`."""
-
-    content: Table | Images
-    labels: Table | None
-
-    def holder(self, column: str) -> Table | None:
-        tables = (table for table in (self.labels, self.content) if isinstance(table, Table))
-        return next((table for table in tables if table.has(column)), None)
-
-    def require(self, column: str) -> Table:
-        table = self.holder(column) or self.labels or self.content
-        if isinstance(table, Images):
-            raise LatentmapError(f"images have no column {column!r}", "add a table of `labels`", Place(table.source))
-        table.position(column)
-        return table
-
-    def take(self, rows: Any) -> _Part:
-        return _Part(self.content.take(rows), self.labels and self.labels.take(rows))
+__all__ = ["column_labels", "feature_positions", "learned_elsewhere", "load_data"]
 
 
 def load_data(
     study: Study,
-    data: Mapping[str, Any] | None = None,
+    data: Any = None,
     *,
     features: Sequence[str] | None = None,
     drop_missing: bool = False,
+    optional: Collection[str] = (),
 ) -> Data:
-    """The rows of every dataset: from the study's files, or from {dataset: array, DataFrame or path}.
+    """The rows of every dataset. A sparse matrix stays sparse, and a memory map stays one.
 
     Args:
-        features: In place of the study's own.
-        drop_missing: Leave out rows with a missing, infinite or non-numeric feature. `notes` counts them.
+        study: The study.
+        data: Rows in place of the study's files: {dataset: array, sparse matrix, DataFrame, AnnData or path}.
+            Where the study has `data: {by: ...}`, it may also be one DataFrame or AnnData with that column.
+        features: The features' names, in place of the study's own.
+        drop_missing: Leave out rows with a missing, infinite or non-numeric feature or covariate. `notes` counts them.
+        optional: Datasets that may have no `data`, or no row with their label. They are then left out.
     """
     if not study.datasets:
         raise LatentmapError("the study has no datasets", "add them under `datasets`")
-    if data is not None:
-        if not isinstance(data, Mapping):
-            raise LatentmapError("data must be a mapping", "pass {dataset name: array or DataFrame}")
-        for name in data:
-            study.dataset(name)
-    if isinstance(data, Data) and set(data) == set(study.datasets) and _has_features(data, features or study.features):
-        return Data({name: data.rows[name] for name in study.datasets}, data.columns, data.notes)
-    features = features or study.features
-    wheres = [column for d in study.datasets.values() if d.data for column in d.data.where]
-    described = [*(c for columns in study.truth.values() for c in columns), *wheres, *filter(None, [study.split_by])]
-    opener = _Opener([*(features or ()), *described])
-    parts = {name: opener.part(study, name, data) for name in study.datasets}
-    if len({isinstance(part.content, Images) for part in parts.values()}) > 1:
-        raise LatentmapError("some datasets are images, and others tables", "use one kind for all")
+    given, shared = (data, None) if isinstance(data, Mapping) else ({}, data)
+    if shared is not None and study.data is None:
+        fix = "pass {dataset name: array or DataFrame}; one table for all needs `data: {by: COLUMN}` in the study"
+        raise LatentmapError("data must be a mapping", fix)
+    for name in given:
+        study.dataset(name)
+    features, optional = features or study.features, set(optional)
+    if isinstance(data, Data) and _is_ready(data, study, features, optional):
+        return _as_loaded(data, study)
 
-    tables = [part.content for part in parts.values() if isinstance(part.content, Table)]
-    notes = list(opener.leftovers())
+    roles = _columns_with_a_role(study)
+    selector = Selector(study, [*(features or ()), *roles], shared)
+    chosen: dict[str, tuple[Pool, Array]] = {}
+    absent: dict[str, LatentmapError] = {}
+    for name in study.datasets:
+        try:
+            chosen[name] = _whole(given, name, selector.expected) if name in given else selector.rows(name)
+        except NoRowsError as error:
+            absent[name] = LatentmapError(error.cause, error.fix, error.place)  # without the traceback's hold on files
+    if required := [name for name in absent if name not in optional or not chosen]:
+        raise absent[required[0]]
+
+    pools = _rows_in_use(chosen)
+    _require_one_kind([pool.content for pool in pools])
+    roles += [pool.id_column for pool in pools if pool.id_column]
+    tables = list(dict.fromkeys(pool.content for pool in pools if isinstance(pool.content, Table)))
+    notes = list(selector.leftovers())
     if tables and features is None:
-        features = _default_features(tables, {folded(column) for column in described}, notes)
+        features, wordy = default_features(tables, roles)
+        notes += [f"Left out for holding no numbers: {listed(map(repr, wordy))}."] if wordy else []
+    count = len(features or undescribed(tables[0], roles)) if tables else 0
+    numbers = {table: Features(table, feature_positions(table, features, count, roles)) for table in tables}
+    if not given:
+        _require_truth(study, list(pools))
+    categorical = {c for c in study.covariates if names_categories([(*p.locate(c), r) for p, r in pools.items()])}
+    takers = {pool: _Taker(study, pool, numbers.get(pool.content), categorical) for pool in pools}  # type: ignore[arg-type]
     rows = {}
-    for name, part in parts.items():
-        values: Any = part.content
-        if isinstance(values, Table):
-            count = len(features or tables[0].columns)
-            values, usable = values.finite_values(feature_positions(values, features, count), drop_missing)
-            if not usable.all():
-                notes.append(f"Dropped {counted(int((~usable).sum()), 'row')} of {len(usable):,} in {name!r}.")
-            part = part.take(usable)
-        groups = part.require(study.split_by).labels(study.split_by) if study.split_by else None
-        rows[name] = Rows(
-            values, data.rows[name].truth if isinstance(data, Data) and name in data else _truth(study, part), groups
-        )
-    _require_one_shape([part.content for part in parts.values() if isinstance(part.content, Images)])
-    for column in (column for columns in study.truth.values() for column in columns) if data is None else ():
-        if not any(part.holder(column) for part in parts.values()):  # misspelt, the real one would be a feature
-            next(iter(parts.values())).require(column)
-    return Data(rows, tuple(features) if tables and features else None, tuple(notes))
+    for name, (pool, wanted) in chosen.items():
+        rows[name] = takers[pool].take(wanted, drop_missing)
+        if dropped := len(wanted) - len(rows[name]):
+            notes.append(f"Dropped {counted(dropped, 'row')} of {len(wanted):,} in {name!r}.")
+        if isinstance(data, Data) and name in data:
+            rows[name] = Rows(rows[name].features, data.rows[name].truth, rows[name].groups, rows[name].covariates)
+    read = tuple(map(described, selector.files.values()))
+    return Data(rows, tuple(features) if tables and features else None, tuple(notes), read=read, absent=absent)
 
 
-def feature_positions(table: Table, features: Sequence[str] | None, count: int) -> list[int]:
-    """By name where both sides have names, and otherwise by order."""
-    if features and table.names is not None:
-        return [table.position(name) for name in features]
-    positions = table.measurements()
-    if len(positions) != count:
-        cause = f"there are {counted(len(positions), 'column')} here, but {counted(count, 'feature')}"
-        raise LatentmapError(
-            cause, "without names, columns are matched by order: give exactly the features", Place(table.source)
-        )
-    return positions
+def column_labels(given: Any, column: str, part: str | None = None) -> tuple[Array, Table]:
+    """Each row's label in a column, with "" where it has none; and the table, which `load_data` takes as its `data`.
+
+    Args:
+        given: A path, a DataFrame or an AnnData.
+        column: The column's name.
+        part: The sheet, array, layer or embedding.
+    """
+    content = opened(given, "the data", part=part, expected=[column])
+    table, position = Pool(content).locate(column)
+    return stated_labels(table, position).text(), table
 
 
-class _Opener:
-    """Reads each file once, however many datasets are stacked in it."""
-
-    def __init__(self, expected: list[str]) -> None:
-        self.expected = expected
-        self._files: dict[tuple[Path, str | None], Table | Images] = {}
-        self._untaken: dict[tuple[Path, str | None], tuple[_Part, list[str], Array]] = {}
-
-    def part(self, study: Study, name: str, data: Mapping[str, Any] | None) -> _Part:
-        label, source = f"dataset {name!r}", study.datasets[name].data
-        if isinstance(data, Data) and name in data and not data.has_images:
-            return _Part(Table.of_array(data[name], label, data.columns), None)
-        if data is not None and name in data:
-            return _Part(opened(data[name], label, expected=self.expected), None)
-        if source is None:
-            raise LatentmapError(f"the {label} has no data", "add `data:` to it in the study, or pass its rows")
-        part = _Part(content := self._file(source.file, source.part), self._labels(source, content))
-        chosen = np.ones(len(content), dtype=bool)
-        for column, wanted in source.where.items():
-            chosen &= part.require(column).matching(column, wanted)
-        if not chosen.any():
-            raise LatentmapError(
-                f"no row meets all of `where` for the {label}", "check its conditions", Place(content.source)
-            )
-        untaken = self._untaken.setdefault((source.file, source.part), (part, list(source.where), ~chosen))[2]
-        untaken &= ~chosen
-        return part.take(chosen)
-
-    def leftovers(self) -> Iterator[str]:
-        """A misspelt label would otherwise lose its rows without a word."""
-        for part, columns, untaken in self._untaken.values():
-            if untaken.any():
-                values = zip(
-                    *(part.require(column).labels(column)[untaken].tolist() for column in columns), strict=True
-                )
-                seen = listed(dict.fromkeys(repr(", ".join(row)) for row in values), most=4)
-                rows = counted(int(untaken.sum()), "row")
-                file = Path(part.content.source).name
-                yield f"No dataset takes {rows} of {file}, whose {', '.join(columns)} is {seen}."
-
-    def _file(self, path: Path, part: str | None) -> Table | Images:
-        if (path, part) not in self._files:
-            self._files[path, part] = opened(path, str(path), part=part, expected=self.expected)
-        return self._files[path, part]
-
-    def _labels(self, source: DataSource, content: Table | Images) -> Table | None:
-        if source.labels is None:
-            return None
-        labels = self._file(source.labels, None)
-        if isinstance(labels, Images):
-            raise LatentmapError("`labels` must be a table", "name a CSV file", Place(labels.source))
-        column = next(filter(labels.has, ("file", "filename")), None)
-        if column and isinstance(content, FileImages):
-            row_of = {name.replace("\\", "/"): row for row, name in enumerate(labels.labels(column).tolist())}
-            if missing := [name for name in content.names if name not in row_of]:
-                raise unknown("image", missing[0], list(row_of)[:1000], Place(labels.source))
-            return labels.take(np.array([row_of[name] for name in content.names]))
-        if len(labels) != len(content):
-            cause = f"there are {len(labels):,} rows of labels for the {len(content):,} of {content.source}"
-            raise LatentmapError(cause, "give one for each, in the same order", Place(labels.source))
-        return labels
+def learned_elsewhere(study: Study, present: Collection[str]) -> list[str]:
+    """The other datasets of the study all of whose mechanisms occur in the `present` ones, which have rows."""
+    changes = [change for name in present for change in study.changes(name).values()]
+    seen, changed_in = set(changes), Counter(change.latent for change in changes)
+    never_usual = {latent for latent, count in changed_in.items() if count == len(present)}
+    others = {name: study.changes(name) for name in study.datasets if name not in present}
+    return [name for name, own in others.items() if seen.issuperset(own.values()) and never_usual <= own.keys()]
 
 
-def _has_features(data: Data, features: Sequence[str] | None) -> bool:
-    return features is None or data.has_images or data.columns == tuple(features)
+class _Taker:
+    """Reads the columns of one pool once, and hands out rows."""
+
+    def __init__(self, study: Study, pool: Pool, features: Features | None, categorical: Collection[str]) -> None:
+        self.content, self.features, self.is_counts = pool.content, features, study.measurement == "counts"
+        self.covariates = {name: Covariate(*pool.locate(name), name in categorical) for name in study.covariates}
+        self.groups = category_labels(*pool.locate(study.split_by)) if study.split_by else None
+        # A gap in the truth is NaN: it only costs that row its place in the scores.
+        self.truth = {
+            latent: np.hstack([table.values([position]) for table, position in map(pool.locate, columns)])
+            for latent, columns in study.truth.items()
+            if all(map(pool.holder, columns))
+        }
+
+    def take(self, rows: Array, drop_missing: bool) -> Rows:
+        for covariate in self.covariates.values():
+            rows = covariate.usable(rows, drop_missing)
+        if self.features is None:
+            values: Any = self.content.take(rows)
+        else:
+            values, rows = self.features.usable(rows, drop_missing=drop_missing, counts=self.is_counts)
+        truth = {latent: columns[rows] for latent, columns in self.truth.items()}
+        covariates = {name: covariate.values[rows] for name, covariate in self.covariates.items()}
+        return Rows(values, truth, self.groups and self.groups.text(rows), covariates)
 
 
-def _default_features(tables: list[Table], described: set[str], notes: list[str]) -> list[str] | None:
-    """All named columns but the described ones and those of plain text. The files must agree on them."""
-    found: list[tuple[Table, list[str]]] = []
-    for table in (table for table in tables if table.names is not None):
-        kept = [n for n in table.measurements() if folded(table.title(n)) not in described]
-        if unnamed := [n for n in kept if table.names and not table.names[n]]:
-            raise LatentmapError(f"column {unnamed[0] + 1} has no name", "name it, or remove it", Place(table.source))
-        found.append((table, [table.title(n) for n in kept]))
-    if not found:
-        return None
-    numeric = {folded(name) for table, names in found for name in names if not table.is_text(table.position(name))}
-    if text := dict.fromkeys(name for _, names in found for name in names if folded(name) not in numeric):
-        notes.append(f"Left out for holding no numbers: {listed(map(repr, text))}.")
-    features = [name for name in found[0][1] if folded(name) in numeric]
-    for table, names in found[1:]:
-        for name in features:
-            table.position(name)
-        if extra := [name for name in names if folded(name) in numeric - set(map(folded, features))]:
-            cause = f"the column {extra[0]!r} is not in {found[0][0].source}"
-            raise LatentmapError(cause, "list the common columns under `features`", Place(table.source))
-    if not features:
-        raise LatentmapError("no column holds numbers", "check the separator and the header", Place(found[0][0].source))
-    return features
+def _columns_with_a_role(study: Study) -> list[str]:
+    """The columns that the study uses for something else than features."""
+    sources = filter(None, [study.data, *(dataset.data for dataset in study.datasets.values())])
+    selecting = [column for source in sources for column in (*source.where, source.by)]
+    truth = [column for columns in study.truth.values() for column in columns]
+    return list(dict.fromkeys(filter(None, [*truth, *selecting, *study.covariates, study.split_by])))
 
 
-def _truth(study: Study, part: _Part) -> dict[str, Any]:
-    """A gap in the truth is NaN: it only costs that row its place in the scores."""
-    truth = {}
-    for latent, columns in study.truth.items():
-        holders = [part.holder(column) for column in columns]
-        if all(holders):
-            truth[latent] = np.hstack([t.values([t.position(c)]) for t, c in zip(holders, columns, strict=True) if t])
-    return truth
+def _whole(given: Mapping[str, Any], name: str, expected: Collection[str]) -> tuple[Pool, Array]:
+    """All the rows that were passed for this dataset."""
+    label, labels = f"dataset {name!r}", None
+    if isinstance(given, Data):
+        covariates = {c: _typed(values) for c, values in given.rows[name].covariates.items()}
+        labels = Table.of_columns(covariates, label) if covariates else None
+    if isinstance(given, Data) and not given.has_images:
+        content: Table | Images = Table.of_array(given[name], label, given.columns)
+    else:
+        content = opened(given[name], label, expected=expected)
+    return Pool(content, labels), np.arange(len(content))
 
 
-def _require_one_shape(sources: list[Images]) -> None:
+def _typed(covariate: Array) -> Array:
+    return covariate.astype(object) if covariate.dtype.kind == "U" else covariate
+
+
+def _rows_in_use(chosen: Mapping[str, tuple[Pool, Array]]) -> dict[Pool, Array]:
+    parts: dict[Pool, list[Array]] = {}
+    for pool, rows in chosen.values():
+        parts.setdefault(pool, []).append(rows)
+    return {pool: np.concatenate(rows) for pool, rows in parts.items()}
+
+
+def _is_ready(data: Data, study: Study, features: Sequence[str] | None, optional: Collection[str]) -> bool:
+    """Whether rows that were loaded before are all that the study asks for."""
+    lacking = [name for name in study.datasets if name not in data]
+    has_datasets = all(name in optional and (name in data.absent or not study.source(name)) for name in lacking)
+    has_covariates = all(name in rows.covariates for rows in data.rows.values() for name in study.covariates)
+    has_features = features is None or data.has_images or data.columns == tuple(features)
+    return len(data) > 0 and has_datasets and has_covariates and has_features
+
+
+def _as_loaded(data: Data, study: Study) -> Data:
+    rows = {name: data.rows[name] for name in study.datasets if name in data}
+    for name in rows if study.measurement == "counts" and not data.has_images else ():
+        table = Table.of_array(data[name], f"dataset {name!r}", data.columns)
+        Features(table, list(range(len(table.columns)))).usable(np.arange(len(table)), counts=True)
+    return Data(rows, data.columns, data.notes, read=data.read, absent=data.absent)
+
+
+def _require_truth(study: Study, pools: list[Pool]) -> None:
+    """Were a truth column misspelt, the real one would become a feature."""
+    for column in (column for columns in study.truth.values() for column in columns):
+        if not any(pool.holder(column) for pool in pools):
+            pools[0].locate(column)
+
+
+def _require_one_kind(contents: list[Table | Images]) -> None:
+    sources = [content for content in contents if isinstance(content, Images)]
+    if 0 < len(sources) < len(contents):
+        raise LatentmapError("some datasets are images, and others tables", "use one kind for all")
     for images in sources[1:]:
         if images.shape[:2] != sources[0].shape[:2]:
             sizes = ["×".join(map(str, one.shape[1::-1])) for one in (images, sources[0])]

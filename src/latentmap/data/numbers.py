@@ -4,62 +4,54 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from latentmap.data.rows import Array
-from latentmap.errors import LatentmapError, Place
+from latentmap.data.matrices import Array
 
 TEXT = np.dtypes.StringDType()
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", ".", "?", "<na>", "nat"})
+NO_LABEL = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
+NO_NUMBER = NO_LABEL | {"none", "-", "--", ".", "?"}  # as labels, these may be meant
 
-_SPACING = str.maketrans({"\u00a0": " ", "\u202f": " ", "\u2009": " ", "'": " ", "’": " ", "−": "-", "–": "-"})
-_EXPONENT = r"(?:[eE][-+]?\d+)?"
-_WITH = {
-    mark: re.compile(rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}")
-    for mark, group in ((".", ","), (",", "."))
+_MINUS, _SPACE = "−–", " \u00a0\u202f\u2009'’"
+_GROUPS = {".": "," + _SPACE, ",": "." + _SPACE}
+_PATTERNS = {
+    mark: rf"[-+{_MINUS}]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groups}][0-9]{{3}})+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+    rf"(?:[eE][-+{_MINUS}]?[0-9]+)?"
+    for mark, groups in _GROUPS.items()
 }
+_COMPILED = {mark: re.compile(pattern) for mark, pattern in _PATTERNS.items()}
 
 
-def parse(cell: str, mark: str) -> float:
-    """NaN unless the cell is a number with this decimal mark.
+def marks(cell: str) -> str:
+    """The decimal marks under which the cell is a number.
 
-    >>> parse("1.234,5", ","), parse("−1,234.5", "."), parse("1,5", ".")
-    (1234.5, -1234.5, nan)
+    >>> marks("1.5"), marks("1.234,5"), marks("1,234"), marks("one")
+    ('.', ',', '.,', '')
     """
-    text = cell.translate(_SPACING).strip()
-    if not _WITH[mark].fullmatch(text):
-        return np.nan
-    return float(text.replace(" ", "").replace("," if mark == "." else ".", "").replace(",", "."))
+    return "".join(mark for mark, pattern in _COMPILED.items() if pattern.fullmatch(cell.strip()))
 
 
 def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell.translate(_SPACING).strip()) for pattern in _WITH.values())
+    """Whether the cell is a number with either decimal mark."""
+    return bool(marks(cell))
 
 
-def parse_all(cells: Array, mark: str) -> Array:
-    has_marks_to_weigh = np.strings.find(cells, "_" if mark == "." else ".").max(initial=-1) >= 0
-    if not has_marks_to_weigh:
-        try:
-            return (cells if mark == "." else np.strings.replace(cells, ",", ".")).astype(float)
-        except ValueError:
-            pass
-    return np.array([parse(cell, mark) for cell in cells.tolist()], dtype=float)
+def parse(cells: pa.Array | Iterable[str], mark: str) -> Array:
+    """The cells as floats, with NaN for those that are no number with this decimal mark.
 
-
-def decimal_mark(columns: Iterable[Array], place: Place) -> str:
-    """The mark under which most cells are numbers. Where 1,234 could mean either, that is an error."""
-    votes, doubtful = {".": 0, ",": 0}, None
-    for cells in columns:
-        with_comma = np.strings.find(cells, ",") >= 0
-        for marked in (with_comma, np.strings.find(cells, ".") >= 0):
-            for cell in cells[marked][:300].tolist():
-                fitting = [mark for mark in votes if not np.isnan(parse(cell, mark))]
-                if len(fitting) == 1:
-                    votes[fitting[0]] += 1
-                elif fitting and "," in cell:
-                    doubtful = cell
-    if doubtful and not any(votes.values()):
-        cause = f"{doubtful!r} could have a decimal comma or a thousands separator"
-        raise LatentmapError(cause, "save the numbers with a decimal point and no thousands separator", place)
-    return max(votes, key=votes.__getitem__)
+    >>> parse(["1.234,5", "−2", "1.5"], ",").tolist()
+    [1234.5, -2.0, nan]
+    """
+    text = cells if isinstance(cells, pa.Array | pa.ChunkedArray) else pa.array(list(cells), pa.string())
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(text.cast(pa.float64()))
+    text = pc.utf8_trim_whitespace(text)
+    text = pc.if_else(pc.match_substring_regex(text, f"^{_PATTERNS[mark]}$"), text, None)
+    for pattern, plain in ((f"[+{_GROUPS[mark]}]", ""), (f"[{_MINUS}]", "-"), (",", ".")):
+        text = pc.replace_substring_regex(text, pattern, plain)
+    return np.asarray(text.cast(pa.float64()))

@@ -8,25 +8,76 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
 
-from latentmap.data.formats import arrays, delimited, excel, h5ad, parquet
+from latentmap.data.formats import annotated, arrays, delimited, excel, market, parquet
 from latentmap.data.formats.archives import open_unpacked, open_zip, understood
 from latentmap.data.images import ArrayImages, FileImages, Images
 from latentmap.data.table import Table
-from latentmap.errors import LatentmapError, Place
+from latentmap.errors import LatentmapError, Place, counted
+from latentmap.study.sources import SEPARATOR_NAMES, Layout
+
+_UNSTATED = Layout()
+_REFUSED = (b"\xd0\xcf\x11\xe0", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 
 
-def opened(given: Any, label: str, *, part: str | None = None, expected: Collection[str] = ()) -> Table | Images:
-    """From a path, an array or a DataFrame. `label` is what errors call data that has no file."""
+def opened(
+    given: Any, label: str, *, part: str | None = None, expected: Collection[str] = (), layout: Layout = _UNSTATED
+) -> Table | Images:
+    """A table or images, as they were saved.
+
+    Args:
+        given: A path, an array, a sparse matrix, a DataFrame or an AnnData.
+        label: What errors call data that has no file.
+        part: The sheet, array, layer or embedding.
+        expected: Column names that the caller knows of, which help to find a header.
+        layout: What the study says about a text file or a sheet.
+    """
     if isinstance(given, Table | Images):
         return given
     if isinstance(given, str | os.PathLike):
-        return _read(Path(given), part, expected)
-    if hasattr(given, "columns"):
+        content = _read(Path(given), part, expected, layout)
+    else:
+        content = _in_memory(given, label, part)
+    if isinstance(content, Table) and not (len(content) and len(content.columns)):
+        raise LatentmapError("there are no rows here", "give a table of (rows, features)", Place(content.source))
+    return content
+
+
+def described(content: Table | Images) -> str:
+    """A sentence on what was read, so that a wrong guess about a file shows."""
+    name = Path(content.source).name
+    if isinstance(content, Images):
+        return f"{name}: {counted(len(content), 'image')} of {content.shape[1]}×{content.shape[0]}."
+    layout, width = content.layout, len(content.columns)
+    facts = [f"{counted(len(content), 'row')} and {counted(width - len(content.notes), 'column')}"]
+    if sparse.issparse(content.matrix):
+        facts.append("sparse")
+    if layout.header is not None:
+        facts.append(f"names in {content.unit} {layout.header}" if layout.header else "no header")
+    if layout.separator:
+        facts.append(f"separator {SEPARATOR_NAMES.get(layout.separator, layout.separator)}")
+        facts.append(f"decimal {'comma' if content.decimal_mark == ',' else 'point'}")
+    if layout.encoding:
+        facts.append(f"encoding {layout.encoding}")
+    first = ", ".join(repr(content.title(number)) for number in content.measurements()[:3]) if content.names else ""
+    return f"{name}: {'; '.join(facts)}." + (f" The first columns are {first}." if first else "")
+
+
+def _in_memory(given: Any, label: str, part: str | None) -> Table | Images:
+    if annotated.is_anndata(given):
+        return annotated.of_object(given, label, part)
+    if isinstance(given, pd.DataFrame):
         return Table.of_frame(given, label)
+    if hasattr(given, "columns"):  # polars, and whatever else speaks Arrow
+        with understood(Path(label), "a table"):
+            return parquet.of_arrow(pa.table(given), label)
+    if sparse.issparse(given):
+        return Table.of_array(given, label)
     try:
-        dense = given.toarray() if hasattr(given, "toarray") else given
-        array = np.asarray(dense.detach().cpu() if hasattr(dense, "detach") else dense)
+        array = given if np.ma.isMaskedArray(given) or isinstance(given, np.memmap) else _as_array(given)
     except ValueError:
         array = np.array(None)
     if not array.ndim or not array.size:
@@ -34,36 +85,54 @@ def opened(given: Any, label: str, *, part: str | None = None, expected: Collect
     return _from_array(array, label)
 
 
-def _read(path: Path, part: str | None, expected: Collection[str]) -> Table | Images:
-    if path.is_dir():
-        return FileImages.in_folder(path)
-    if not path.exists():
-        raise LatentmapError(
-            "no such file", "check the path; in a study it starts from the study's folder", Place(str(path))
-        )
-    with understood(path, "a data file"), open_unpacked(path) as file:
-        start = file.read(8)
-    if start.startswith(b"PK\3\4"):
-        with understood(path, "an archive"), open_zip(path) as archive:
-            is_workbook = any(name.startswith("xl/") for name in archive.namelist())
-        return (
-            excel.read(path, part, expected) if is_workbook else _from_array(arrays.read_archive(path, part), str(path))
-        )
-    if start.startswith(b"\x89HDF"):
-        return h5ad.read(path, part)
+def _as_array(given: Any) -> Any:
+    return np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+
+
+def _read(path: Path, part: str | None, expected: Collection[str], layout: Layout) -> Table | Images:
+    kind = format_of(path)
+    if kind == "workbook":
+        return excel.read(path, part, expected)
+    if kind == "archive":
+        return _from_array(arrays.read_archive(path, part), str(path))
+    if kind == "anndata":
+        return annotated.read(path, part)
     if part is not None:
         raise LatentmapError(f"this kind of file has no part such as {part!r}", "leave that out", Place(str(path)))
-    if arrays.is_array(start):
+    if kind == "array":
         return _from_array(arrays.read(path), str(path))
-    if start.startswith(b"PAR1"):
+    if kind == "parquet":
         return parquet.read(path)
-    if start.startswith((b"\x89PNG", b"\xff\xd8\xff")):
-        return FileImages([path], str(path))
-    if start.startswith((b"\xd0\xcf\x11\xe0", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
-        raise LatentmapError(
-            "old .xls workbooks and pickles are not read", "save it as CSV, Parquet or .xlsx", Place(str(path))
-        )
+    if kind == "market":
+        return market.read(market.matrix_in(path) or path)
+    if kind == "images":
+        return FileImages.in_folder(path) if path.is_dir() else FileImages([path], str(path))
     return delimited.read(path, expected)
+
+
+def format_of(path: Path) -> str:
+    """One of anndata, archive, array, images, market, parquet, text and workbook."""
+    if path.is_dir():
+        return "market" if market.matrix_in(path) else "parquet" if parquet.is_folder_of_parts(path) else "images"
+    if not path.exists():
+        fix = "check the path; in a study it starts from the study's folder"
+        raise LatentmapError("no such file", fix, Place(str(path)))
+    with understood(path, "a data file"), open_unpacked(path) as file:
+        start = file.read(len(market.BANNER))
+    if start.startswith(b"PK\3\4"):
+        with understood(path, "an archive"), open_zip(path) as archive:
+            return "workbook" if any(name.startswith("xl/") for name in archive.namelist()) else "archive"
+    if start.startswith(_REFUSED):
+        fix = "save it as CSV, Parquet or .xlsx"
+        raise LatentmapError("old .xls workbooks and pickles are not read", fix, Place(str(path)))
+    signs = {
+        "anndata": start.startswith(b"\x89HDF"),
+        "array": arrays.is_array(start),
+        "parquet": start.startswith(b"PAR1"),
+        "market": start.lower() == market.BANNER,
+        "images": start.startswith((b"\x89PNG", b"\xff\xd8\xff")),
+    }
+    return next((kind for kind, is_it in signs.items() if is_it), "text")
 
 
 def _from_array(array: Any, source: str) -> Table | Images:

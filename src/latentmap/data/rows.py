@@ -4,48 +4,56 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from latentmap.data.images import Images
+from latentmap.data.matrices import Array, Matrix, slices
+from latentmap.errors import LatentmapError
 
-if TYPE_CHECKING:
-    from latentmap.data.images import Images
-
-Array = NDArray[Any]
+__all__ = ["Array", "Data", "Matrix", "Rows", "slices"]
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """One dataset. `truth` has a (rows, dimensions) array a latent; `groups` the `split_by` column.
+    """One dataset.
 
-    `covariates` has a column a covariate: floats where it is a quantity, and text where it names categories.
+    Attributes:
+        features: (rows, features), as an array or a `scipy.sparse.csr_array`; or images.
+        truth: A (rows, dimensions) array for each latent whose true values are known.
+        groups: The `split_by` column, as text.
+        covariates: A column for each covariate: floats where it is a quantity, and text where it names categories.
     """
 
-    features: Array | Images
+    features: Matrix | Images
     truth: Mapping[str, Array] = field(default_factory=dict)
     groups: Array | None = None
     covariates: Mapping[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return len(self.features)
+        return len(self.features) if isinstance(self.features, Images) else int(self.features.shape[0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Data(Mapping[str, Any]):
     """Maps each dataset's name to its features. The truth stays apart, in `rows`.
 
-    `columns` names the features, and is None for images and for arrays without names. `notes` say
-    what was left out in reading.
+    Attributes:
+        rows: All that is known of each dataset's rows.
+        columns: The features' names. It is None for images and for arrays without names.
+        notes: What was left out in reading.
+        read: For each file, a sentence on how it was read.
+        absent: The optional datasets that have no rows, each with the error that says why.
     """
 
     rows: Mapping[str, Rows]
     columns: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
+    read: tuple[str, ...] = field(default=(), kw_only=True)
+    absent: Mapping[str, LatentmapError] = field(default_factory=dict, kw_only=True)
 
     @property
     def has_images(self) -> bool:
-        return not isinstance(next(iter(self.rows.values())).features, np.ndarray)
+        return isinstance(next(iter(self.rows.values())).features, Images)
 
     @property
     def truth(self) -> dict[str, Mapping[str, Array]]:
@@ -62,8 +70,3 @@ class Data(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return f"<Data: {sum(map(len, self.rows.values())):,} rows in {len(self)} datasets>"
-
-
-def slices(rows: int, size: int = 8192) -> list[slice]:
-    """Pieces that fit in memory. There is always one, even of no rows."""
-    return [slice(start, start + size) for start in range(0, max(rows, 1), size)]

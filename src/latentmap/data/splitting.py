@@ -6,28 +6,55 @@ any file the rows that it has seen.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from hashlib import blake2b
 
 import numpy as np
+from scipy import sparse
 
 from latentmap.data.images import Images, as_bytes
-from latentmap.data.rows import Array, Rows, slices
+from latentmap.data.matrices import Array, Matrix, dense, row_pieces
+from latentmap.data.rows import Rows
 
 TRAINING, VALIDATION, HELD_OUT = range(3)
 
+_LARGE = 2.0**11  # from here on, single precision has steps of `_STEP` or more
+_STEP = 2.0**-12
+_PRINTED_DIGITS = (6, 7, 8, 9)  # with which programs write single precision
 
-def fingerprints(features: Array | Images) -> Array:
-    """64 bits for each row. Single precision lets a row keep them through a text file."""
+
+def fingerprints(features: Matrix | Images) -> Array:
+    """64 bits for each row, the same whether it is dense or sparse, and after a trip through a text file.
+
+    Values count to single precision, but never in steps coarser than 1/4096, so that a large offset
+    hides nothing. Where even that would merge most of the rows, they count to the last bit.
+    """
+    if isinstance(features, Images):
+        return format_1_fingerprints(features)
+    prints = _row_hashes(features, _rounded)
+    distinct = len(np.unique(prints))
+    if features.dtype.itemsize > 4 and 2 * distinct < len(prints):
+        exact = _row_hashes(features, lambda values: values.astype(float))
+        return exact if 2 * distinct < len(np.unique(exact)) else prints
+    return prints
+
+
+def format_1_fingerprints(features: Matrix | Images) -> Array:
+    """The fingerprints that model folders of format 1 hold: a hash of the row in single precision."""
     if isinstance(features, Images):
         return _hashed(image.tobytes() for piece in features.pieces() for image in as_bytes(piece.read()))
     with np.errstate(over="ignore"):
-        pieces = (np.asarray(features[part], dtype="<f4") + 0 for part in slices(len(features)))
+        pieces = (np.asarray(dense(piece), dtype="<f4") + 0 for piece in row_pieces(features))
         return _hashed(row.tobytes() for piece in pieces for row in piece)
 
 
 def split(rows: Mapping[str, Rows], prints: Mapping[str, Array]) -> dict[str, Array]:
-    """Each row's part: 80% training, 10% validation and 10% held out, of the rows or of the groups."""
+    """Each row's part: 80% training, 10% validation and 10% held out, of the rows or of the groups.
+
+    Args:
+        rows: The datasets.
+        prints: Their `fingerprints`.
+    """
     groups = {name: one.groups for name, one in rows.items() if one.groups is not None}
     if not groups:
         return {name: _parts(prints[name]) for name in rows}
@@ -40,6 +67,49 @@ def _parts(keys: Array) -> Array:
     distinct, rank = np.unique(keys, return_inverse=True)
     tenth = max(round(len(distinct) / 10), 1) if len(distinct) >= 3 else 0
     return np.select([rank < tenth, rank < 2 * tenth], [HELD_OUT, VALIDATION], TRAINING)
+
+
+def _row_hashes(matrix: Matrix, as_doubles: Callable[[Array], Array]) -> Array:
+    """Each row's sum of scrambled values times odd keys of their columns. Zeros add nothing, so they need no visit."""
+    keys = _scrambled(np.arange(1, matrix.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+
+    def terms(values: Array) -> Array:
+        return _scrambled((as_doubles(values) + 0.0).view(np.uint64))  # adding 0.0 turns -0.0 into 0.0
+
+    def sums(piece: Matrix) -> Array:
+        if sparse.issparse(piece):
+            rows = sparse.csr_array(piece)
+            return np.asarray(sparse.csr_array((terms(rows.data), rows.indices, rows.indptr), rows.shape) @ keys)
+        return np.asarray(terms(np.asarray(piece)) @ keys)
+
+    return _scrambled(np.concatenate([sums(piece) for piece in row_pieces(matrix)])).view(np.int64)
+
+
+def _scrambled(bits: Array) -> Array:
+    """The finaliser of SplitMix64 (Steele, Lea and Flood 2014), in place. It leaves 0 as 0."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    bits ^= bits >> np.uint64(31)
+    return bits
+
+
+def _rounded(values: Array) -> Array:
+    if np.can_cast(values.dtype, np.float32):
+        return values.astype(float)
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = values.astype(np.float32).astype(float)
+        is_coarse = (np.abs(rounded) >= _LARGE) & (rounded != values)
+        exact, single = values[is_coarse].astype(float), rounded[is_coarse]
+        rounded[is_coarse] = np.where(_is_printed(single, exact), single, np.round(exact / _STEP) * _STEP)
+    return rounded
+
+
+def _is_printed(single: Array, read: Array) -> Array:
+    """Whether `read` is what a text file makes of the single-precision number."""
+    leading = 10.0 ** np.floor(np.log10(np.abs(single)))
+    steps = (leading / 10 ** (digits - 1) for digits in _PRINTED_DIGITS)
+    return np.asarray(np.any([np.isclose(np.round(single / step) * step, read, 1e-15, 0) for step in steps], axis=0))
 
 
 def _hashed(contents: Iterable[bytes]) -> Array:

@@ -1,157 +1,255 @@
-"""A table as it was read, before anything is asked to be a number."""
+"""A table as it was read, with its own types and labels, before anything is asked to be a number."""
 
 from __future__ import annotations
 
 import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from latentmap.data import numbers
-from latentmap.data.numbers import MISSING, TEXT
-from latentmap.data.rows import Array, slices
-from latentmap.errors import LatentmapError, Place, counted, listed, unknown
+from latentmap.data.columns import Labels, as_numbers, decimal_evidence, folded, holds_numbers, spelled
+from latentmap.data.matrices import Array, Matrix, as_csr, dense
+from latentmap.errors import LatentmapError, Place, listed, unknown
+from latentmap.study.sources import Layout
 
 _INDEX = re.compile(r"|#|index|idx|row|row ?names?|level_0|unnamed: ?\d+|__index_level_\d+__|\.\.\.1")
 
 
-def folded(name: str) -> str:
-    """What column names are matched by. An apostrophe in front is how spreadsheets mark text."""
-    return " ".join(unicodedata.normalize("NFKC", name).replace("\u200b", "").casefold().split()).lstrip("'")
+class MatrixColumns(Sequence[Any]):
+    """The columns of a matrix, each made when it is asked for, and then some others."""
+
+    def __init__(self, matrix: Matrix, others: Sequence[Any] = ()) -> None:
+        self.matrix, self.others = matrix, others
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[1]) + len(self.others)
+
+    def __getitem__(self, position: Any) -> Any:
+        width = self.matrix.shape[1]
+        return dense(self.matrix[:, [position]])[:, 0] if position < width else self.others[position - width]
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`columns` hold numbers or text, and `names` is None without a header.
+    """Named or unnamed columns of equal length.
 
-    `lines` is each row's number in its file, and `unit` the word for it. `notes` are the columns that
-    describe rows, and so are never features by default. `matrix` is all columns, where they came as one.
+    Attributes:
+        source: What errors call the table.
+        names: The columns' names, or None without a header.
+        columns: Arrays or pandas Series, each in its own type. Those of a CSV file are the text as it was written.
+        lines: Each row's number in its file.
+        unit: The word for that number.
+        notes: The positions of the columns that describe rows, such as AnnData's `obs`. They are no default features.
+        layout: How a text file or a sheet was read.
+        matrix: The first columns, where they came as one matrix.
+        index: The rows' labels, where they stand apart from the columns, as in a DataFrame.
+        other_parts: What else the file holds, each as the study would name it.
+        has_default_names: Whether the names are only the 0, 1, 2 that pandas gives to an array's columns.
     """
 
     source: str
     names: tuple[str, ...] | None
-    columns: Sequence[Array]
-    lines: Array
+    columns: Sequence[Any] = field(repr=False)
+    lines: Array = field(repr=False)
     unit: str = "row"
     notes: frozenset[int] = frozenset()
-    separator: str = ","
-    matrix: Array | None = field(default=None, repr=False)
+    layout: Layout = field(default_factory=Layout)
+    matrix: Matrix | None = field(default=None, repr=False)
+    index: pd.Series | None = field(default=None, repr=False)
+    other_parts: tuple[str, ...] = ()
+    has_default_names: bool = False
 
     @classmethod
-    def of_array(cls, array: Array, source: str, names: Sequence[str] | None = None) -> Table:
-        lines = np.arange(1, len(array) + 1)
+    def of_array(cls, array: Any, source: str, names: Sequence[str] | None = None) -> Table:
+        """From a dense, masked, structured or sparse array, whose columns may be given `names`."""
         if array.dtype.names:
-            return cls(source, array.dtype.names, [typed(array[name], source) for name in array.dtype.names], lines)
-        matrix = typed(array[:, None] if array.ndim == 1 else array, source)
-        return cls(source, None if names is None else tuple(names), list(matrix.T), lines, matrix=matrix)
+            return cls.of_columns({name: _unmasked(array[name]) for name in array.dtype.names}, source)
+        array = array.reshape(-1, 1) if array.ndim == 1 else array
+        matrix = as_csr(array) if sparse.issparse(array) else _unmasked(array)
+        titles, lines = None if names is None else tuple(names), np.arange(1, matrix.shape[0] + 1)
+        if matrix.dtype.kind == "c" or matrix.ndim > 2:
+            raise LatentmapError("this is not a table of real numbers", "give one real number a cell", Place(source))
+        if matrix.dtype.kind not in "fiub":
+            return cls(source, titles, list(matrix.T), lines)
+        return cls(source, titles, MatrixColumns(matrix), lines, matrix=matrix)
 
     @classmethod
-    def of_frame(cls, frame: Any, source: str) -> Table:
-        """From a pandas or polars DataFrame."""
-        titles = list(frame.columns)
-        by_position = frame.iloc if hasattr(frame, "iloc") else frame
-        columns = [typed(np.asarray(by_position[:, number]), source) for number in range(len(titles))]
-        names = None if titles == list(range(len(titles))) else tuple(map(str, titles))
-        return cls(source, names, columns, np.arange(1, len(frame) + 1))
+    def of_columns(cls, columns: Mapping[str, Any], source: str) -> Table:
+        """From {name: column}."""
+        return cls(source, tuple(columns), list(columns.values()), np.arange(1, len(next(iter(columns.values()))) + 1))
+
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame, source: str) -> Table:
+        """From a pandas DataFrame. A named index can be used like a column."""
+        columns, titles = [column for _, column in frame.items()], list(frame.columns)
+        table = cls(source, tuple(map(spelled, titles)), columns, np.arange(1, len(frame) + 1))
+        is_counted = isinstance(frame.index, pd.RangeIndex) and frame.index.equals(pd.RangeIndex(len(frame)))
+        index = None if is_counted and frame.index.name is None else frame.index.to_flat_index().to_series()
+        levels = [name for name in frame.index.names if name is not None and name not in titles]
+        table = table.with_notes({str(name): frame.index.get_level_values(name).to_series() for name in levels})
+        return replace(table, index=index, has_default_names=set(titles) == set(range(len(titles))))
+
+    def with_notes(self, notes: Mapping[str, Any]) -> Table:
+        """With these columns added at the end, as ones that describe the rows."""
+        columns: Sequence[Any]
+        if isinstance(self.columns, MatrixColumns):
+            columns = MatrixColumns(self.columns.matrix, [*self.columns.others, *notes.values()])
+        else:
+            columns = [*self.columns, *notes.values()]
+        added = frozenset(range(len(self.columns), len(columns)))
+        names = (*map(self.title, range(len(self.columns))), *notes) if notes else self.names
+        return replace(self, names=names, columns=columns, notes=self.notes | added)
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def has(self, name: str) -> bool:
+        """Whether a column has this name, in any case and spacing."""
         return folded(name) in self._positions
 
-    def position(self, name: str) -> int:
+    def position(self, name: str, *, is_feature: bool = False) -> int:
+        """The column with this name. Where a note has the name of a feature, `is_feature` says which is meant."""
         names, found = self.names or (), self._positions.get(folded(name), [])
+        found = [number for number in found if (number not in self.notes) == is_feature] or found
         found = [number for number in found if names[number].strip() == name.strip()] or found
         if not found and self.names is None:
             cause = f"there is no column {name!r}, since the columns have no names"
             raise LatentmapError(cause, "add a header, or a table of `labels`", Place(self.source))
         if not found:
-            raise unknown("column", name, names, Place(self.source))
+            notes = [] if is_feature or self.matrix is None else [names[number] for number in sorted(self.notes)]
+            raise unknown("column", name, notes or names, Place(self.source))
         if len(found) > 1:
             cause = f"columns {listed(str(number + 1) for number in found)} are all called {name!r}"
             raise LatentmapError(cause, "give each a name of its own", Place(self.source))
         return found[0]
 
     def title(self, position: int) -> str:
+        """The column's name, or else its number."""
         return self.names[position] if self.names and self.names[position] else str(position + 1)
+
+    def place(self, row: int, position: int) -> Place:
+        """Where a cell stands in the file."""
+        return Place(self.source, detail=f"{self.unit} {self.lines[row]}, column {self.title(position)!r}")
+
+    def column(self, position: int) -> pd.Series:
+        """The column in its own type, with the rows numbered from 0."""
+        column = self.columns[position]
+        if isinstance(column, pd.Series):
+            return pd.Series(column.array, copy=False)
+        array = np.asarray(column)
+        return pd.Series(array.astype(object if array.dtype.kind in "TUS" else array.dtype.newbyteorder("=")))
 
     def measurements(self) -> list[int]:
         """The columns that are not notes or an index."""
-        has_index = bool(self.names and len(self.names) > 1 and _INDEX.fullmatch(folded(self.names[0])))
-        return [number for number in range(has_index, len(self.columns)) if number not in self.notes]
+        return [number for number in range(self._has_index_column, len(self.columns)) if number not in self.notes]
+
+    @cached_property
+    def ids(self) -> pd.Series | None:
+        """What names the rows: the index, AnnData's `obs_names`, or a first column that is an index."""
+        if self.index is None:
+            return self.column(0).rename(self.names and self.names[0]) if self._has_index_column else None
+        return self.index.reset_index(drop=True)
 
     def is_text(self, position: int) -> bool:
-        """Whether the column holds words, and no number."""
-        if self.columns[position].dtype != TEXT:
+        """Whether the column holds no number at all, as one of words or an empty one does."""
+        if self.matrix is not None and position < self.matrix.shape[1]:
             return False
-        cells = set(self.columns[position].tolist())
-        return not any(map(numbers.is_number, cells)) and any(cell.casefold() not in MISSING for cell in cells)
+        column = self.column(position)
+        if holds_numbers(column):
+            return bool(column.isna().all())
+        if isinstance(column.iloc[0], str) and numbers.is_number(column.iloc[0]):
+            return False
+        return all(np.isnan(as_numbers(column, mark)).all() for mark in ".,")
 
     def values(self, positions: Sequence[int]) -> Array:
-        """(rows, columns), with NaN for whatever is no number. A memory map stays one."""
-        if self.matrix is not None and self.matrix.dtype != TEXT and list(positions) == list(range(len(self.columns))):
-            return self.matrix
+        """(rows, columns) as floats, with NaN for whatever is no number."""
         values = np.empty((len(self), len(positions)))
-        for place, position in enumerate(positions):
-            column = self.columns[position]
-            values[:, place] = numbers.parse_all(column, self.decimal_mark) if column.dtype == TEXT else column
+        for place, (position, mark) in enumerate(zip(positions, self.decimal_marks(positions), strict=True)):
+            if (column := self.column(position)).dtype.kind == "c":
+                raise LatentmapError("this is no real number", "give one real number a cell", self.place(0, position))
+            values[:, place] = as_numbers(column, mark)
         return values
 
     def finite_values(self, positions: Sequence[int], drop_missing: bool) -> tuple[Array, Array]:
         """The numbers of the usable rows, and which rows those are."""
-        values = self.values(positions)
-        usable = np.concatenate([np.isfinite(values[part]).all(axis=1) for part in slices(len(self))])
-        if usable.all():
-            return values, usable
-        if drop_missing and usable.any():
-            return values[usable], usable
-        row = int(np.argmin(usable))
-        position = positions[int(np.argmin(np.isfinite(values[row])))]
-        cell = str(self.columns[position][row])
-        problem = (
-            "missing" if cell.casefold() in MISSING else "infinite" if "inf" in cell.casefold() else "not a number"
-        )
-        raise LatentmapError(
-            f"the value {cell[:40]!r} is {problem} ({counted(int((~usable).sum()), 'such row')} of {len(self):,})",
-            "correct it, leave the column out of `features`, or drop such rows with --drop-missing",
-            Place(self.source, detail=f"{self.unit} {self.lines[row]}, column {self.title(position)!r}"),
-        )
+        from latentmap.data.features import Features
 
-    def labels(self, name: str) -> Array:
+        values, rows = Features(self, list(positions)).usable(np.arange(len(self)), drop_missing=drop_missing)
+        return dense(values), np.isin(np.arange(len(self)), rows)
+
+    def decimal_marks(self, positions: Sequence[int]) -> list[str]:
+        """The decimal mark of each of these columns: the one that it shows, or else the one that the others show.
+
+        Raises where a number such as 1,234 or 1.234 is left with two meanings.
+        """
+        if self.layout.decimal:
+            return [self.layout.decimal] * len(positions)
+        evidence = [self._evidence(position) for position in positions]
+        used = {mark for mark, _ in evidence if mark}
+        return [
+            mark or (self._resolved(cell, position, used) if cell else ".")
+            for position, (mark, cell) in zip(positions, evidence, strict=True)
+        ]
+
+    @property
+    def decimal_mark(self) -> str:
+        """The mark for numbers that are written beside this table's."""
+        if self.layout.separator is None:
+            return "."
+        shown = [self._evidence(position)[0] for position in range(len(self.columns))]
+        return self.layout.decimal or max(".,", key=shown.count)
+
+    def labels(self, position: int) -> Labels:
         """The column as text."""
-        return np.asarray(np.strings.strip(self.columns[self.position(name)].astype(TEXT)))
-
-    def matching(self, column: str, wanted: Sequence[str]) -> Array:
-        """Which rows have one of these values. Case does not count, and 1 finds 1.0."""
-        distinct, which = np.unique(self.labels(column), return_inverse=True)
-        labels, chosen = distinct.tolist(), set[str]()
-        for value in wanted:
-            number = numbers.parse(value, ".")
-            alike = [label for label in labels if folded(label) == folded(value)]
-            alike = alike or [label for label in labels if numbers.parse(label, self.decimal_mark) == number]
-            if not alike:
-                raise unknown("value", value, labels[:1000], Place(self.source, detail=f"column {column!r}"))
-            if len(alike) > 1 and not set(alike) <= set(wanted):
-                cause = (
-                    f"the column {column!r} has both {alike[0]!r} and {alike[1]!r}, which may or may not be the same"
-                )
-                raise LatentmapError(cause, "list both under `where`, or rename one", Place(self.source))
-            chosen.update(alike)
-        return np.asarray(np.array([label in chosen for label in labels])[which])
+        if position not in self._labels:
+            self._labels[position] = Labels.of(self.column(position))
+        return self._labels[position]
 
     def take(self, rows: Array) -> Table:
+        """The rows with these numbers, or those where a mask is true."""
         if rows.dtype == bool and rows.all():
             return self
-        return replace(self, columns=[column[rows] for column in self.columns], lines=self.lines[rows], matrix=None)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        matrix = None if self.matrix is None else self.matrix[rows]
+        others = [self.column(n).iloc[rows] for n in range(0 if matrix is None else matrix.shape[1], len(self.columns))]
+        columns = others if matrix is None else MatrixColumns(matrix, others)
+        index = None if self.index is None else self.index.iloc[rows]
+        return replace(self, columns=columns, lines=self.lines[rows], matrix=matrix, index=index)
+
+    def _resolved(self, cell: str, position: int, used: set[str]) -> str:
+        """The mark of a column whose cells fit both, given the marks that the columns in use show."""
+        shown = used or {mark for number in range(len(self.columns)) if (mark := self._evidence(number)[0])}
+        points_are_usual = self.layout.separator in (None, ",")
+        if "." in cell and (shown != {","} or (points_are_usual and not used)):
+            return "."
+        if len(shown) == 1 and ("," in cell or (used and not points_are_usual)):
+            return shown.pop()
+        cause = f"{cell!r} could have a decimal {'comma' if ',' in cell else 'point'} or a thousands separator"
+        fix = 'say which mark is the decimal one, with `decimal: "."` or `decimal: ","` under `data`'
+        raise LatentmapError(cause, fix, self.place(int(np.argmax(self.column(position) == cell)), position))
+
+    def _evidence(self, position: int) -> tuple[str | None, str | None]:
+        if position not in self._decimal_evidence:
+            self._decimal_evidence[position] = decimal_evidence(self.column(position))
+        return self._decimal_evidence[position]
 
     @cached_property
-    def decimal_mark(self) -> str:
-        return numbers.decimal_mark((column for column in self.columns if column.dtype == TEXT), Place(self.source))
+    def _decimal_evidence(self) -> dict[int, tuple[str | None, str | None]]:
+        return {}
+
+    @cached_property
+    def _labels(self) -> dict[int, Labels]:
+        return {}
+
+    @property
+    def _has_index_column(self) -> bool:
+        return bool(self.matrix is None and self.names and self.names[1:] and _INDEX.fullmatch(folded(self.names[0])))
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -161,10 +259,11 @@ class Table:
         return positions
 
 
-def typed(values: Array, source: str) -> Array:
-    """As numbers if the type says so, or else as text."""
-    if values.dtype.kind == "c" or values.ndim > 2:
-        raise LatentmapError("this is not a table of real numbers", "give one real number a cell", Place(source))
-    if values.dtype.kind in "fiub":
-        return values
-    return np.asarray(np.strings.strip(values.astype(str).astype(TEXT)))
+def _unmasked(array: Array) -> Array:
+    """With NaN or None in the place of each masked cell."""
+    if not np.ma.isMaskedArray(array):
+        return array
+    if not np.ma.is_masked(array):  # type: ignore[no-untyped-call,unused-ignore]
+        return np.asarray(array)
+    gap: Any = np.nan if array.dtype.kind in "fiub" else None
+    return np.where(np.ma.getmaskarray(array), gap, np.asarray(array))

@@ -14,8 +14,8 @@ import numpy as np
 from latentmap import files
 from latentmap.data.formats.arrays import IDX_TYPES
 from latentmap.data.images import SUFFIXES, as_bytes
+from latentmap.data.matrices import Array, slices
 from latentmap.data.numbers import TEXT, is_number
-from latentmap.data.rows import Array, slices
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
 
@@ -41,7 +41,7 @@ def write_table(path: Path, table: Table, decimal_mark: str = ".") -> None:
             f"tables are not written as {suffix}", "use .csv, .parquet, .xlsx or .npy", Place(str(path))
         )
     else:
-        _write_delimited(path, table, "\t" if suffix == ".tsv" else table.separator, decimal_mark)
+        _write_delimited(path, table, "\t" if suffix == ".tsv" else table.layout.separator or ",", decimal_mark)
 
 
 def write_array(path: Path, array: Array) -> None:
@@ -85,8 +85,9 @@ def _write_delimited(path: Path, table: Table, separator: str, decimal_mark: str
         writer = csv.writer(file, delimiter=separator, lineterminator="\n")
         if table.names is not None:
             writer.writerow(_inert(table.names))
+        columns = _plain(table)
         for part in slices(len(table)):
-            writer.writerows(zip(*(_cells(column[part], decimal_mark) for column in table.columns), strict=True))
+            writer.writerows(zip(*(_cells(column[part], decimal_mark) for column in columns), strict=True))
 
 
 def _cells(column: Array, decimal_mark: str) -> Iterable[str]:
@@ -114,6 +115,11 @@ def _write_workbook(path: Path, table: Table) -> None:
         book.save(scratch)
 
 
+def _plain(table: Table) -> list[Array]:
+    columns = (np.asarray(table.column(number)) for number in range(len(table.columns)))
+    return [column if column.dtype.kind in "fiub" else column.astype(str).astype(TEXT) for column in columns]
+
+
 def _titles(table: Table) -> list[str]:
     return list(table.names or (f"x{number + 1}" for number in range(len(table.columns))))
 
@@ -121,7 +127,7 @@ def _titles(table: Table) -> list[str]:
 def _typed_columns(table: Table) -> list[list[object]]:
     """Text that is all numbers goes into a typed format as numbers."""
     typed = []
-    for number, column in enumerate(table.columns):
+    for number, column in enumerate(_plain(table)):
         values = table.values([number])[:, 0] if column.dtype == TEXT else column
         typed.append((column if column.dtype == TEXT and np.isnan(values).any() else values).tolist())
     return typed

@@ -10,16 +10,34 @@ from typing import Any
 
 from latentmap.study.document import Node
 
-_PART_KEYS = ("sheet", "array", "obsm", "layer", "part")
+_PART_PREFIXES = {"layer": "layers/", "obsm": "obsm/", "sheet": "", "array": "", "part": ""}
+_LAYOUT_KEYS = ("encoding", "separator", "decimal", "header")
+_KEYS = ("file", "where", "labels", *_PART_PREFIXES, *_LAYOUT_KEYS)
+SEPARATOR_NAMES = {"\t": "tab", " ": "space", ",": "comma", ";": "semicolon"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a text file or a sheet is laid out. What is None is found from the file.
+
+    `header` is the number of the line with the column names, from 1; True for the first line that
+    is not blank; or False where the columns have no names.
+    """
+
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | bool | None = None
 
 
 @dataclass(frozen=True)
 class DataSource:
     """Where rows are.
 
-    `part` picks a sheet, an array of an .npz file, or an `obsm` embedding or layer. `labels` is a
-    table with a row for each row or image, for columns that the file itself cannot hold. `by` is
-    the column that names each row's dataset, in a file that serves the whole study.
+    `part` picks a sheet, an array of an .npz file, or a matrix of AnnData, and `part_key` is the
+    key that it stood under, which tells a layer from an embedding of the same name.
+    `labels` is a table with a row for each row or image, for columns that the file itself cannot
+    hold. `by` is the column that names each row's dataset, in a file that serves the whole study.
     """
 
     file: Path
@@ -27,6 +45,14 @@ class DataSource:
     part: str | None = None
     labels: Path | None = None
     by: str | None = None
+    layout: Layout = Layout()
+    labels_layout: Layout = Layout()
+    part_key: str = "part"
+
+    @property
+    def full_part(self) -> str | None:
+        """The part as --part takes it, such as `layers/counts`."""
+        return self.part and _PART_PREFIXES[self.part_key] + self.part
 
     def labelled(self, dataset: str) -> DataSource:
         """The rows that have this name in the column `by`."""
@@ -38,7 +64,7 @@ def read_source(node: Node, folder: Path) -> DataSource | None:
     """A dataset's own `data`."""
     if not isinstance(node.value, dict):
         return None if node.value is None else DataSource(read_path(node, folder))
-    return _from_keys(node, node.mapping("data", ("file", "where", "labels", *_PART_KEYS)), folder)
+    return _from_keys(node, node.mapping("data", _KEYS), folder)
 
 
 def read_shared_source(node: Node, folder: Path) -> DataSource | None:
@@ -48,20 +74,77 @@ def read_shared_source(node: Node, folder: Path) -> DataSource | None:
     if not isinstance(node.value, dict) or "by" not in node.value:
         fix = "write:  data: {file: screen.h5ad, by: knockout}"
         raise node.error("the study's `data` needs the column that names each row's dataset", fix)
-    keys = node.mapping("data", ("file", "by", "where", "labels", *_PART_KEYS))
+    keys = node.mapping("data", ("by", *_KEYS))
     return replace(_from_keys(node, keys, folder), by=keys["by"].text("by"))
 
 
 def _from_keys(node: Node, keys: Mapping[str, Node], folder: Path) -> DataSource:
-    parts = [keys[key].text(key) for key in _PART_KEYS if key in keys]
+    parts = {key: keys[key].text(key) for key in _PART_PREFIXES if key in keys}
     if "file" not in keys or len(parts) > 1:
         raise node.error("data needs a `file`, and at most one part of it", "write: {file: all.csv, where: ...}")
     where = {
         column: tuple(value.text(f"the value of {column!r}") for value in values.items() or [values])
         for column, values in (keys["where"].mapping("where") if "where" in keys else {}).items()
     }
-    labels = read_path(keys["labels"], folder) if "labels" in keys else None
-    return DataSource(read_path(keys["file"], folder), where, next(iter(parts), None), labels)
+    source = DataSource(read_path(keys["file"], folder), where, layout=_layout(keys))
+    for key, part in parts.items():
+        source = replace(source, part=part, part_key=key if _PART_PREFIXES[key] else "part")
+    if "labels" not in keys:
+        return source
+    if not isinstance(keys["labels"].value, dict):
+        return replace(source, labels=read_path(keys["labels"], folder))
+    labels = keys["labels"].mapping("labels", ("file", *_LAYOUT_KEYS))
+    if "file" not in labels:
+        raise keys["labels"].error("`labels` needs a `file`", "write: {file: cells.csv, encoding: cp1251}")
+    return replace(source, labels=read_path(labels["file"], folder), labels_layout=_layout(labels))
+
+
+def _layout(keys: Mapping[str, Node]) -> Layout:
+    readers = {"encoding": _encoding, "separator": _separator, "decimal": _decimal, "header": _header}
+    return Layout(**{key: read(keys[key]) for key, read in readers.items() if key in keys})  # type: ignore[arg-type]
+
+
+def _encoding(node: Node) -> str:
+    name = node.text("an encoding")
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise node.error(f"unknown encoding {name[:40]!r}", "use a name such as utf-8, cp1252 or cp1251") from None
+    return name
+
+
+def _separator(node: Node) -> str:
+    by_name = {name: sign for sign, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
+    sign = by_name.get(node.value, node.value) if isinstance(node.value, str) else ""
+    if len(sign) != 1 or not sign.isascii() or sign in '"\r\n\0':
+        raise node.error("the separator must be one character", 'write it in quotes, as ";", or write tab or space')
+    return sign
+
+
+def _decimal(node: Node) -> str:
+    if node.value not in (".", ",", "point", "comma"):
+        raise node.error("the decimal mark must be a point or a comma", 'write "." or ",", with the quotes')
+    return "." if node.value in (".", "point") else ","
+
+
+def _header(node: Node) -> int | bool:
+    text = str(node.value).casefold()
+    if text in ("true", "yes", "false", "no", "none"):
+        return text in ("true", "yes")
+    if not (text.isdecimal() and 1 <= len(text) < 10 and int(text) >= 1):
+        fix = "write true, false, or the number of the line with the column names, counted from 1"
+        raise node.error(f"`header` cannot be {text[:40]!r}", fix)
+    return int(text)
+
+
+def written_part(part: str) -> str:
+    """The part as a study names it.
+
+    >>> written_part("layers/counts"), written_part("raw")
+    ('layer: counts', 'part: raw')
+    """
+    key = next((key for key, prefix in _PART_PREFIXES.items() if prefix and part.startswith(prefix)), "part")
+    return f"{key}: {part.removeprefix(_PART_PREFIXES[key])}"
 
 
 def read_path(node: Node, folder: Path) -> Path:
@@ -75,14 +158,17 @@ def read_path(node: Node, folder: Path) -> Path:
 def written_source(source: DataSource, folder: Path | None) -> str | dict[str, Any]:
     """Paths are written relative to `folder`, or absolute without one."""
     entry = {
-        "file": _written_path(source.file, folder),
         "by": source.by,
         "where": {column: one_or_list(values) for column, values in source.where.items()},
-        "part": source.part,
-        "labels": source.labels and _written_path(source.labels, folder),
+        source.part_key: source.part,
+        "labels": source.labels and _written_file(source.labels, {}, source.labels_layout, folder),
     }
-    entry = {key: value for key, value in entry.items() if value}
-    return entry if len(entry) > 1 else _written_path(source.file, folder)
+    return _written_file(source.file, {key: value for key, value in entry.items() if value}, source.layout, folder)
+
+
+def _written_file(path: Path, keys: dict[str, Any], layout: Layout, folder: Path | None) -> str | dict[str, Any]:
+    keys = keys | {key: value for key, value in vars(layout).items() if value is not None}
+    return {"file": _written_path(path, folder), **keys} if keys else _written_path(path, folder)
 
 
 def one_or_list(values: tuple[str, ...]) -> str | list[str]:

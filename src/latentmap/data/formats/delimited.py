@@ -15,6 +15,7 @@ from latentmap.data.formats.grid import NumberedRow, to_table
 from latentmap.data.numbers import is_number
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
+from latentmap.study.sources import Layout
 
 _SEPARATORS = "\t;,| "  # in a tie, the first wins: a comma may be a decimal mark
 
@@ -23,7 +24,9 @@ def read(path: Path, expected: Collection[str]) -> Table:
     text = files.decode(files.read_bytes(path), Place(str(path)))
     sample = [line for line in text.split("\n", 300)[:300] if line.strip()]
     separator = max(_SEPARATORS, key=lambda candidate: _plausibility(sample, candidate))
-    return replace(to_table(_rows(text, separator, str(path)), str(path), expected, "line"), separator=separator)
+    return replace(
+        to_table(_rows(text, separator, str(path)), str(path), expected, "line"), layout=Layout(separator=separator)
+    )
 
 
 def _rows(text: str, separator: str, source: str) -> Iterator[NumberedRow]:

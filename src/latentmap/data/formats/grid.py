@@ -7,11 +7,14 @@ from collections.abc import Collection, Iterator
 from itertools import chain, islice, pairwise
 
 import numpy as np
+import pandas as pd
 
-from latentmap.data.numbers import MISSING, TEXT, is_number
-from latentmap.data.rows import Array
-from latentmap.data.table import Table, folded
+from latentmap.data.columns import folded
+from latentmap.data.matrices import Array
+from latentmap.data.numbers import NO_NUMBER, TEXT, is_number
+from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
+from latentmap.study.sources import Layout
 
 NumberedRow = tuple[int, list[str]]
 _LOOKED_AT = 200
@@ -51,7 +54,14 @@ def to_table(rows: Iterator[NumberedRow], source: str, expected: Collection[str]
     if first[-1].casefold() in _SUMMARIES and (first == first[-1]).sum() == 1:
         raise LatentmapError(f"the row {first[-1]!r} looks like a summary", "remove it", Place(source, lines[-1]))
     titles = None if names is None else tuple(names[n] for n in kept)
-    return Table(source, titles, [cells_by_column[n] for n in kept], np.array(lines), unit)
+    return Table(
+        source,
+        titles,
+        [pd.Series(cells_by_column[n].tolist(), dtype="string[pyarrow]") for n in kept],
+        np.array(lines),
+        unit,
+        layout=Layout(header=header is not None),
+    )
 
 
 def _header_and_start(top: list[list[str]], expected: Collection[str]) -> tuple[int | None, int]:
@@ -66,7 +76,7 @@ def _header_and_start(top: list[list[str]], expected: Collection[str]) -> tuple[
 
     def is_data(cells: list[str]) -> bool:
         found = [cells[n] for n in numeric if n < len(cells) and cells[n]]
-        counts = sum(is_number(cell) or cell.casefold() in MISSING | {"inf", "-inf"} for cell in found)
+        counts = sum(is_number(cell) or cell.casefold() in NO_NUMBER | {"inf", "-inf"} for cell in found)
         return counts > 0 and 2 * counts >= len(found) and 2 * len(cells) > max(numeric) + 1
 
     first = next((number for number, cells in enumerate(top) if is_data(cells)), 1) if numeric else 1

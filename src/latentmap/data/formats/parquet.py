@@ -1,36 +1,92 @@
-"""Parquet files."""
+"""Parquet files, and folders of them."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset
 
 from latentmap import limits
 from latentmap.data.formats.archives import understood
-from latentmap.data.table import Table, typed
-from latentmap.errors import Place
+from latentmap.data.table import Table
+from latentmap.errors import LatentmapError, Place
+
+
+def is_folder_of_parts(folder: Path) -> bool:
+    """Whether the folder holds Parquet files, and no images that they might only describe."""
+    suffixes = {path.suffix.lower() for path in folder.rglob("*")}
+    return not suffixes.isdisjoint({".parquet", ".pq"}) and suffixes.isdisjoint({".png", ".jpg", ".jpeg"})
 
 
 def read(path: Path) -> Table:
+    """The names of subfolders such as site=paris become columns."""
     with understood(path, "Parquet"):
-        import pyarrow.parquet
+        return of_arrow(_dataset(path).to_table(), str(path))
 
-        with pyarrow.parquet.ParquetFile(path) as file:
-            about = file.metadata
-            unpacked = sum(about.row_group(number).total_byte_size for number in range(about.num_row_groups))
-            cells = about.num_rows * about.num_columns
-            limits.require_plausible_unpacking(max(unpacked, cells), path.stat().st_size, Place(str(path)))
-            content = file.read()
-        index = (content.schema.pandas_metadata or {}).get("index_columns", [])
-        names, columns = [], []
-        for name, column in zip(content.column_names, content.columns, strict=True):
-            values = column.to_numpy()
-            if len(values) and isinstance(values[0], np.ndarray):  # an embedding, as a list a row
-                columns += list(typed(np.stack(values), str(path)).T)
-                names += [f"{name}.{number + 1}" for number in range(len(values[0]))]
-            else:
-                columns.append(typed(values, str(path)))
-                names.append(name)
-        notes = frozenset(number for number, name in enumerate(names) if name in index)
-        return Table(str(path), tuple(names), columns, np.arange(1, len(content) + 1), notes=notes)
+
+def pieces(path: Path, rows: int) -> Iterator[Table]:
+    """The same table, at most `rows` at a time."""
+    with understood(path, "Parquet"):
+        start = 0
+        for batch in _dataset(path).to_batches(batch_size=rows, batch_readahead=1, fragment_readahead=1):
+            if len(batch):
+                table = of_arrow(pa.table(batch), str(path))
+                yield replace(table, lines=table.lines + start)
+                start += len(batch)
+
+
+def of_arrow(content: pa.Table, source: str) -> Table:
+    """Each column keeps its type and its nulls. One with a list of numbers a row, an embedding, becomes several."""
+    about = content.schema.pandas_metadata or {}
+    index = [name for name in about.get("index_columns", []) if name in content.column_names]
+    names, columns = [], []
+    for name, column in zip(content.column_names, content.columns, strict=True):
+        if (embedding := _embedding(column)) is not None:
+            columns += list(embedding.T)
+            names += [f"{name}.{number + 1}" for number in range(embedding.shape[1])]
+        else:
+            is_categorical = pa.types.is_dictionary(column.type)
+            columns.append(column.to_pandas() if is_categorical else pd.Series(pd.arrays.ArrowExtensionArray(column)))
+            names.append(name)
+    notes = [number for number, name in enumerate(names) if name in index]
+    table = Table(source, tuple(names), columns, np.arange(1, len(content) + 1), notes=frozenset(notes))
+    if len(notes) != 1:
+        return table
+    return replace(table, index=table.column(notes[0]).rename(None if index[0].startswith("__") else index[0]))
+
+
+def _embedding(column: pa.ChunkedArray) -> Any:
+    """(rows, numbers), if the lists are of numbers and equally long. A row without one is all NaN."""
+    kind = column.type
+    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+    if not is_list or not (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type)):
+        return None
+    lists = column.drop_null().combine_chunks()
+    lengths = lists.value_lengths().unique().to_pylist()
+    if len(lengths) != 1 or not lengths[0]:
+        return None
+    values = np.asarray(lists.flatten()).reshape(len(lists), -1)
+    if column.null_count:
+        values, present = np.full((len(column), lengths[0]), np.nan), values
+        values[np.asarray(column.is_valid())] = present
+    return values
+
+
+def _dataset(path: Path) -> pyarrow.dataset.Dataset:
+    dataset = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive", exclude_invalid_files=False)
+    parts = list(dataset.get_fragments())
+    for part in parts:
+        about = part.metadata
+        unpacked = sum(about.row_group(number).total_byte_size for number in range(about.num_row_groups))
+        size = max(unpacked, about.num_rows * about.num_columns)
+        limits.require_plausible_unpacking(size, Path(part.path).stat().st_size, Place(part.path))
+        if differing := set(part.physical_schema.names) ^ set(parts[0].physical_schema.names):
+            cause = f"only one of this file and {parts[0].path} has the column {min(differing)!r}"
+            raise LatentmapError(cause, "keep only the parts of one table in the folder", Place(part.path))
+    return dataset

@@ -1,0 +1,78 @@
+"""Rows for a fitted model: the user's columns, matched with the model's features and covariates."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from latentmap.data.categories import Covariate, names_categories
+from latentmap.data.features import Features, feature_positions
+from latentmap.data.images import Images
+from latentmap.data.matrices import Array, Matrix
+from latentmap.data.reading import opened
+from latentmap.data.table import Table
+from latentmap.errors import LatentmapError, Place
+
+
+@dataclass(frozen=True, eq=False)
+class MatchedRows:
+    """What a user gave, as a model needs it.
+
+    Attributes:
+        values: (rows, features) in the model's order, dense or CSR.
+        covariates: Those of the model's covariates that the rows have, as in `Rows.covariates`.
+        table: The same rows with all their columns and ids.
+        positions: The features' columns in `table`.
+        dropped: The number of rows that were left out.
+    """
+
+    values: Matrix
+    covariates: Mapping[str, Array]
+    table: Table
+    positions: list[int]
+    dropped: int
+
+
+def matched_rows(
+    given: Any,
+    features: Sequence[str] | int,
+    *,
+    covariates: Collection[str] = (),
+    categorical: Collection[str] | None = None,
+    counts: bool = False,
+    part: str | None = None,
+    drop_missing: bool = False,
+) -> MatchedRows:
+    """Read rows for a fitted model.
+
+    Args:
+        given: A path, an array, a sparse matrix, a DataFrame, an AnnData or a `Table`. One row may be a vector.
+        features: The model's feature names, or their number if they have none.
+        covariates: The model's covariates. The rows need not have them.
+        categorical: Those among them that name categories. By default it is judged from these rows alone,
+            which a few rows can mislead: three ages look like three categories.
+        counts: Refuse negative and fractional values.
+        part: The sheet, array, layer or embedding.
+        drop_missing: Leave out rows with a missing, infinite or non-numeric feature or covariate.
+    """
+    names, count = (None, features) if isinstance(features, int) else (features, len(features))
+    if count > 1 and getattr(given, "shape", None) == (count,) and not getattr(given.dtype, "names", None):
+        given = given.to_frame().T if hasattr(given, "to_frame") else given.reshape(1, count)
+    table = opened(given, "the rows", part=part, expected=[*(names or ()), *covariates])
+    if isinstance(table, Images):
+        fix = "give it data like that which it was fitted on"
+        raise LatentmapError("this model takes tables", fix, Place(table.source))
+    positions, rows = feature_positions(table, names, count, covariates), np.arange(len(table))
+    present = {name: table.position(name) for name in covariates if table.has(name)}
+    if categorical is None:
+        categorical = [name for name, position in present.items() if names_categories([(table, position, rows)])]
+    columns = {name: Covariate(table, position, name in categorical) for name, position in present.items()}
+    for column in columns.values():
+        rows = column.usable(rows, drop_missing)
+    values, rows = Features(table, positions).usable(rows, drop_missing=drop_missing, counts=counts)
+    dropped = len(table) - len(rows)
+    found = {name: column.values[rows] for name, column in columns.items()}
+    return MatchedRows(values, found, table.take(rows) if dropped else table, positions, dropped)

@@ -1,0 +1,81 @@
+"""Pairs each row or image with its row in a table of `labels`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from latentmap.data import numbers
+from latentmap.data.categories import category_labels
+from latentmap.data.columns import Labels
+from latentmap.data.images import FileImages, Images
+from latentmap.data.table import Table
+from latentmap.errors import LatentmapError, Place, unknown
+
+
+class _Key(NamedTuple):
+    """Labels that both tables may have in common. `column` is None for the rows' own ids."""
+
+    column: str | None
+    own: pd.Index
+    other: pd.Index
+
+
+def paired(content: Table | Images, labels: Table) -> tuple[Table, str | None]:
+    """The labels in the order of the content, and the column that paired them, if one did.
+
+    Rows are paired by an id that both have, and by their order only where there is none.
+    """
+    place = Place(labels.source)
+    file_column = next(filter(labels.has, ("file", "filename")), None)
+    if file_column and isinstance(content, FileImages):
+        names = labels.labels(labels.position(file_column)).text().tolist()
+        row_of = {name.replace("\\", "/"): row for row, name in enumerate(names)}
+        if missing := [name for name in content.names if name not in row_of]:
+            raise unknown("image", missing[0], list(row_of)[:1000], place)
+        return labels.take(np.array([row_of[name] for name in content.names])), None
+    keys = list(_keys(content, labels)) if isinstance(content, Table) else []
+    for key in keys:
+        if key.other.is_unique and ((rows := key.other.get_indexer(key.own)) >= 0).all():
+            return labels.take(rows), key.column
+    for key in keys:
+        if not key.own.equals(key.other) and (key.column or not numbers.is_number(key.own[0])):
+            raise _mismatch(key, content.source, place)
+    if len(labels) != len(content):
+        cause = f"there are {len(labels):,} rows of labels for the {len(content):,} of {content.source}"
+        raise LatentmapError(cause, "give one for each in the same order, or give both files an id column", place)
+    return labels, None
+
+
+def _keys(content: Table, labels: Table) -> Iterator[_Key]:
+    ids = None if content.ids is None else pd.Index(Labels.of(content.ids).text())
+    has_row_numbers = ids is not None and all(map(str.isdecimal, ids))
+    if ids is not None and labels.ids is not None:
+        other = pd.Index(Labels.of(labels.ids).text())
+        is_same_numbering = len(ids) == len(other) and ids.isin(other).all()
+        if is_same_numbering or len(ids) != len(other) or (not has_row_numbers and ids.isin(other).any()):
+            yield _Key(None, ids, other)
+    for position in labels.measurements():
+        name, other = labels.title(position), pd.Index(category_labels(labels, position).text())
+        if ids is not None and not has_row_numbers and ids.isin(other).any():
+            yield _Key(None, ids, other)
+        elif labels.names and content.has(name) and not _has_fractions(other):
+            own = pd.Index(category_labels(content, content.position(name)).text())
+            if own.is_unique or other.is_unique or own.sort_values().equals(other.sort_values()):
+                yield _Key(name, own, other)
+
+
+def _has_fractions(labels: pd.Index) -> bool:
+    return all(map(numbers.is_number, labels)) and any("." in label or "," in label for label in labels)
+
+
+def _mismatch(key: _Key, source: str, place: Place) -> LatentmapError:
+    what = f"the {key.column}" if key.column else "the id"
+    if len(lacking := key.own[~key.own.isin(key.other)]):
+        cause = f"no row has {what} {lacking[0]!r} of {source} ({len(lacking):,} of {len(key.own):,} have none)"
+        return LatentmapError(cause, "give each row its labels; to pair rows by order, rename that column", place)
+    cause = f"several rows have {what} {key.other[key.other.duplicated()][0]!r}, in another order than in {source}"
+    return LatentmapError(cause, "give both files a column with an id for each row, or sort them alike", place)

@@ -1,0 +1,180 @@
+"""Which rows of which file belong to each dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from latentmap.data import numbers
+from latentmap.data.columns import Labels, folded, without_midnight
+from latentmap.data.images import Images
+from latentmap.data.matrices import Array
+from latentmap.data.pairing import paired
+from latentmap.data.reading import opened
+from latentmap.data.table import Table
+from latentmap.errors import LatentmapError, Place, counted, listed, unknown
+from latentmap.study import DataSource, Study
+from latentmap.study.sources import Layout
+
+_SUGGESTED_AMONG = 1000
+
+
+@dataclass(eq=False)
+class Pool:
+    """A table or images from which datasets take their rows, with the table of `labels` in the same order."""
+
+    content: Table | Images
+    labels: Table | None = None
+    id_column: str | None = None
+    _finders: dict[str, _Finder] = field(default_factory=dict)
+
+    def holder(self, column: str) -> Table | None:
+        """The table that has this column."""
+        tables = (table for table in (self.labels, self.content) if isinstance(table, Table))
+        return next((table for table in tables if table.has(column)), None)
+
+    def locate(self, column: str) -> tuple[Table, int]:
+        """The table that has this column, and its position there. One must."""
+        table = self.holder(column) or self.labels or self.content
+        if isinstance(table, Images):
+            raise LatentmapError(f"images have no column {column!r}", "add a table of `labels`", Place(table.source))
+        return table, table.position(column)
+
+    def finder(self, column: str) -> _Finder:
+        """What finds rows by their label in this column."""
+        if column not in self._finders:
+            self._finders[column] = _Finder(*self.locate(column))
+        return self._finders[column]
+
+
+class NoRowsError(LatentmapError):
+    """The dataset has no `data`, or no row has its label."""
+
+
+class Selector:
+    """Gives each dataset its rows. It reads each file once, however many datasets are stacked in it.
+
+    Args:
+        study: The datasets and their sources.
+        expected: Column names that the study uses, which help to find a header.
+        shared: Rows that stand in for the file of the study's own `data`.
+    """
+
+    def __init__(self, study: Study, expected: Collection[str], shared: Any = None) -> None:
+        self.study, self.expected = study, expected
+        self.files: dict[tuple[Path, str | None, Layout], Table | Images] = {}
+        self._pools: dict[tuple[Any, ...], Pool] = {}
+        self._untaken: dict[Table | Images, tuple[Pool, list[str], Array]] = {}
+        self._asked: dict[tuple[Path, str], set[str]] = {}
+        for source in filter(None, map(study.source, study.datasets)):
+            for column, values in source.where.items():
+                self._asked.setdefault((source.file, folded(column)), set()).update(values)
+        if shared is not None and study.data is not None:
+            key = (study.data.file, study.data.full_part, study.data.layout)
+            self.files[key] = opened(shared, "the data", part=study.data.full_part, expected=expected)
+
+    def rows(self, dataset: str) -> tuple[Pool, Array]:
+        """Where the dataset's rows are, and their numbers there."""
+        source = self.study.source(dataset)
+        if source is None:
+            fix = "add `data:` to it in the study, or pass its rows"
+            raise NoRowsError(f"the dataset {dataset!r} has no data", fix)
+        pool, shared = self._pool(source), self.study.data
+        by = shared.by if shared and self.study.datasets[dataset].data is None else None
+        found = [
+            pool.finder(column).rows(values, self._asked[source.file, folded(column)], is_name=column == by)
+            for column, values in source.where.items()
+        ]
+        rows = reduce(_common, sorted(found, key=len)) if found else np.arange(len(pool.content))
+        if not len(rows):
+            cause = f"no row meets all of `where` for the dataset {dataset!r}"
+            raise (NoRowsError if by else LatentmapError)(cause, "check its conditions", Place(pool.content.source))
+        if pool.content not in self._untaken:
+            self._untaken[pool.content] = pool, list(source.where), np.ones(len(pool.content), dtype=bool)
+        self._untaken[pool.content][2][rows] = False
+        return pool, rows
+
+    def leftovers(self) -> Iterator[str]:
+        """A note for each file with rows that no dataset took, since a label may be misspelt."""
+        for pool, columns, untaken in self._untaken.values():
+            if untaken.any():
+                values = zip(*(pool.finder(column).labels.text(untaken).tolist() for column in columns), strict=True)
+                seen = listed((repr(", ".join(row)) for row in dict.fromkeys(values)), most=4)
+                rows, file = counted(int(untaken.sum()), "row"), Path(pool.content.source).name
+                yield f"No dataset takes {rows} of {file}, whose {', '.join(columns)} is {seen}."
+
+    def _pool(self, source: DataSource) -> Pool:
+        key = (source.file, source.full_part, source.layout, source.labels, source.labels_layout)
+        if key not in self._pools:
+            content = self._file(source.file, source.full_part, source.layout)
+            labels = source.labels and self._file(source.labels, None, source.labels_layout)
+            if isinstance(labels, Images):
+                raise LatentmapError("`labels` must be a table", "name a CSV file", Place(labels.source))
+            self._pools[key] = Pool(content) if labels is None else Pool(content, *paired(content, labels))
+        return self._pools[key]
+
+    def _file(self, path: Path, part: str | None, layout: Layout) -> Table | Images:
+        if (path, part, layout) not in self.files:
+            self.files[path, part, layout] = opened(path, str(path), part=part, expected=self.expected, layout=layout)
+        return self.files[path, part, layout]
+
+
+class _Finder:
+    """Finds rows by their label in one column. Case does not count unless it must, and 1 finds 1.0."""
+
+    def __init__(self, table: Table, position: int) -> None:
+        self.table, self.position = table, position
+        self.labels: Labels = table.labels(position)
+
+    def rows(self, wanted: Sequence[str], asked: Collection[str], is_name: bool) -> Array:
+        """The rows with one of the `wanted` labels, in their order.
+
+        Args:
+            wanted: The dataset's values.
+            asked: The values of all datasets. A label that one of them spells exactly belongs to that one.
+            is_name: Whether the value is the dataset's name, in the column `by`.
+        """
+        place = Place(self.table.source, detail=f"column {self.table.title(self.position)!r}")
+        chosen: set[str] = set()
+        for value in wanted:
+            alike = self._by_spelling.get(_spelling(value)) or self._by_number.get(numbers.parse([value], ".")[0], [])
+            alike = [label for label in alike if label == value or label not in asked]
+            if not alike:
+                error = unknown("value", value, self.labels.names[:_SUGGESTED_AMONG], place)
+                cause = f"no row is labelled {value!r}, which is the name of a dataset"
+                raise NoRowsError(cause, error.fix, place) if is_name else error
+            if len(alike) > 1 and not (is_name and value in alike):
+                cause = f"there are both {alike[0]!r} and {alike[1]!r}, which may or may not be the same"
+                raise LatentmapError(cause, "list both under `where`, give each a dataset, or rename one", place)
+            chosen.add(value if value in alike else alike[0])
+        return np.sort(np.concatenate([self.labels.rows(label) for label in chosen]))
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[str]]:
+        return _grouped(map(_spelling, self.labels.names), self.labels.names)
+
+    @cached_property
+    def _by_number(self) -> dict[float, list[str]]:
+        mark = self.table.decimal_marks([self.position])[0]
+        return _grouped(numbers.parse(self.labels.names, mark).tolist(), self.labels.names)
+
+
+def _spelling(label: str) -> str:
+    return folded(without_midnight(label))
+
+
+def _grouped(keys: Any, labels: list[str]) -> dict[Any, list[str]]:
+    groups: dict[Any, list[str]] = {}
+    for key, label in zip(keys, labels, strict=True):
+        groups.setdefault(key, []).append(label)
+    return groups
+
+
+def _common(few: Array, many: Array) -> Array:
+    """The numbers in both sorted arrays."""
+    return np.asarray(few[many[np.searchsorted(many, few).clip(max=len(many) - 1)] == few])
