@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from latentmap import files
@@ -36,3 +40,10 @@ def test_a_stated_encoding_is_used_or_refused():
 def test_a_stray_nul_is_refused_on_its_line(content):
     with pytest.raises(LatentmapError, match=r"line 2: .*encoding.*NUL"):
         files.decode(content, Place("a.dag"))
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path):
+    (tmp_path / "graph").write_text("α -> β", encoding="utf-8")
+    command = [sys.executable, "-m", "latentmap", "graph", tmp_path / "graph"]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "α -> β" in done.stdout.decode("utf-8")

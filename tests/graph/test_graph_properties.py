@@ -60,3 +60,20 @@ def test_m_separation_is_d_separation_with_the_confounders_drawn():
         for a, b in combinations(graph.nodes, 2):
             given = {node for node in graph.nodes if node not in (a, b) and rng.random() < 0.4}
             assert graph.m_separated([a], [b], given) == networkx.is_d_separator(dag, a, b, given)
+
+
+def test_projection_keeps_the_independences_of_the_nodes_that_stay():
+    for seed in range(150):
+        rng = random.Random(seed)
+        graph = random_graph(rng, 7, edges=0.3, confounders=0.1)
+        projected = graph.project_out(rng.sample(graph.nodes, 3))
+        for a, b in combinations(projected.nodes, 2):
+            given = {node for node in projected.nodes if node not in (a, b) and rng.random() < 0.4}
+            assert projected.m_separated([a], [b], given) == graph.m_separated([a], [b], given)
+            assert (b in projected.descendants([a])) == (b in graph.descendants([a]))
+
+
+def test_a_hidden_node_with_thousands_of_children_is_refused():
+    text = "dag { U [latent]; U -> {" + " ".join(f"n{number}" for number in range(4000)) + "} }"
+    with pytest.raises(lm.LatentmapError, match="too many edges once the unobserved nodes are projected out"):
+        graphs.parse_graph(text)

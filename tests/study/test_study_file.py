@@ -133,3 +133,36 @@ def test_a_study_or_its_path_will_do_and_other_things_are_named(tmp_path):
     for given, words in [({"graph": "A"}, "from_dict"), (None, "NoneType"), (tmp_path / "model.dag", "is a graph")]:
         with pytest.raises(lm.LatentmapError, match=words):
             as_study(given)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```yaml\ngraph: A b -> C\ndims: {A b: 2}\n```\n",
+        "graph:\xa0A b -> C\ndims: {A b: 2}\n",
+        "graph: A b -> C # why\ndims:\n  A b: 2\n".replace(" ", "\xa0"),
+    ],
+)
+def test_a_pasted_study_reads_like_a_typed_one(tmp_path, text):
+    assert loaded(tmp_path, text).dims == {"A b": 2, "C": 1}
+
+
+@pytest.mark.parametrize("file", ["study.yaml", "study.json"])
+@pytest.mark.parametrize("name", ["<<", "a:\xa0b", "```"])
+def test_names_that_look_like_syntax_survive_saving(tmp_path, file, name):
+    content = {"dims": {name: 2}, "domains": {name: {}}, "datasets": {name: {"hard": {name: name}}}}
+    study = lm.Study.from_dict({"graph": lm.Graph((name, "B"))} | content)
+    study.save(tmp_path / file)
+    assert lm.Study.load(tmp_path / file) == study
+
+
+def test_a_bare_merge_key_merges(tmp_path):
+    assert loaded(tmp_path, "graph: A\ndatasets:\n  a: &a {hard: [A]}\n  b: {<<: *a}\n").datasets["b"].hard == {"A"}
+
+
+@pytest.mark.parametrize("values", ["[" + "1," * 120, "\n" + "- x\n" * 120 + "]"])
+def test_too_many_values_are_refused_before_parsing(tmp_path, monkeypatch, values):
+    monkeypatch.setattr(limits, "DOCUMENT_VALUES", 100)
+    with pytest.raises(lm.LatentmapError, match="too many values:"):
+        loaded(tmp_path, f"graph: A\nfeatures: {values}")
+    assert loaded(tmp_path, "graph: |\n" + "  A -> B\n" * 120).latents == ("A", "B")

@@ -36,7 +36,8 @@ def reported(command: Callable[..., int | None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="backslashreplace")
+                # Windows gives a pipe or a file its legacy code page, which has no α.
+                stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
         try:
             with warnings.catch_warnings(), needing_learn():
                 warnings.showwarning = lambda message, *_, **__: warn([str(message)])

@@ -7,12 +7,12 @@ from typing import Any
 
 from latentmap.errors import LatentmapError, Place
 from latentmap.graph.draft import Draft
-from latentmap.graph.formats.attributes import is_unobserved, stated_mark
+from latentmap.graph.formats.attributes import edge_mark
 from latentmap.graph.mixed import Graph
 
 
 def to_networkx(graph: Graph) -> Any:
-    """A MultiDiGraph, whose edges have the `type` "directed" or "bidirected"."""
+    """`graph` as a MultiDiGraph, whose edges have the `type` "directed" or "bidirected"."""
     import networkx
 
     result = networkx.MultiDiGraph()
@@ -23,18 +23,22 @@ def to_networkx(graph: Graph) -> Any:
 
 
 def from_networkx(graph: Any, *, keep_unobserved: bool = False) -> Graph:
-    """Edges are causes unless their `type` says otherwise. Nodes with `observed=False` are projected out."""
+    """From a networkx `graph`, whose edges are causes unless an attribute such as `type` says otherwise.
+
+    Nodes with an attribute such as `latent=True` or `observed=False` are projected out, unless `keep_unobserved`.
+    """
     if type(graph).__module__.startswith("pgmpy"):
         return from_pgmpy(graph, keep_unobserved=keep_unobserved)
     draft = _draft("networkx", graph.nodes)
-    draft.unobserved.update(str(node) for node, data in graph.nodes(data=True) if is_unobserved(data))
+    for node, data in graph.nodes(data=True):
+        draft.describe(str(node), data)
     for a, b, data in graph.edges(data=True):
-        draft.edge(str(a), stated_mark(data) or ("->" if graph.is_directed() else "--"), str(b), None)
+        draft.edge(str(a), edge_mark(data, "->" if graph.is_directed() else "--"), str(b), None)
     return draft.finish(keep_unobserved)
 
 
 def to_y0(graph: Graph) -> Any:
-    """A y0 NxMixedGraph."""
+    """`graph` as a y0 NxMixedGraph."""
     from y0.dsl import Variable
     from y0.graph import NxMixedGraph
 
@@ -52,7 +56,7 @@ def to_y0(graph: Graph) -> Any:
 
 
 def from_y0(graph: Any) -> Graph:
-    """y0 keeps its confounders in a graph that it calls `undirected`."""
+    """From `graph`, a y0 NxMixedGraph. The edges that y0 calls undirected are its confounders."""
     draft = _draft("y0", (node.name for node in graph.nodes()))
     for mark, edges in (("->", graph.directed.edges()), ("<->", graph.undirected.edges())):
         for a, b in edges:
@@ -61,7 +65,7 @@ def from_y0(graph: Any) -> Graph:
 
 
 def to_pgmpy(graph: Graph) -> Any:
-    """A pgmpy DAG, with one node in `latents` for each confounder."""
+    """`graph` as a pgmpy DAG, with one node in `latents` for each confounder."""
     from pgmpy.base import DAG
 
     prefix = "U_"
@@ -76,13 +80,13 @@ def to_pgmpy(graph: Graph) -> Any:
 
 
 def from_pgmpy(graph: Any, *, keep_unobserved: bool = False) -> Graph:
-    """From a pgmpy DAG, Bayesian network or ADMG. Its `latents` are projected out."""
+    """From `graph`, a pgmpy DAG, Bayesian network or ADMG. Its latents are projected out, unless `keep_unobserved`."""
     draft = _draft("pgmpy", graph.nodes)
     draft.unobserved.update(map(str, getattr(graph, "latents", ())))
     undirected = set(getattr(graph, "undirected_edges", ()))
     for a, b, data in graph.edges(data=True):
         is_plain = graph.is_directed() and (a, b) not in undirected
-        draft.edge(str(a), stated_mark(data) or ("->" if is_plain else "--"), str(b), None)
+        draft.edge(str(a), edge_mark(data, "->" if is_plain else "--"), str(b), None)
     return draft.finish(keep_unobserved)
 
 

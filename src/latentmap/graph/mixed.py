@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Collection, Iterable, Mapping
+import operator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import combinations
+from functools import cached_property, reduce
 
+from latentmap import limits
 from latentmap.display import Displayable
 from latentmap.errors import LatentmapError, unknown
 
@@ -31,11 +32,19 @@ def reachable(start: Iterable[str], neighbours: Mapping[str, Iterable[str]]) -> 
     return found
 
 
+def _union(sets: Iterable[int]) -> int:
+    return reduce(operator.or_, sets, 0)
+
+
 @dataclass(frozen=True)
 class Graph(Displayable):
     """A causal diagram: `a -> b` is a cause, `a <-> b` an unobserved confounder.
 
-    `notes` says what a reader did beyond copying, such as projecting out unobserved nodes.
+    Args:
+        nodes: The names of the latents, in the order in which results list them.
+        directed: Pairs of a cause and its effect. They must form no cycle.
+        bidirected: Pairs that share an unobserved confounder.
+        notes: What a reader did beyond copying, such as projecting out unobserved nodes.
 
     >>> graph = Graph(("A", "B", "C"), (("A", "B"), ("B", "C")), (("A", "B"),))
     >>> graph.c_components()
@@ -94,26 +103,29 @@ class Graph(Displayable):
         return tuple(order)
 
     def require_nodes(self, nodes: Iterable[str]) -> None:
+        """Raises, naming the nearest match, if one of `nodes` is not in the graph."""
         for node in nodes:
             if node not in self.index:
                 raise unknown("latent", str(node), self.nodes)
 
     def in_order(self, nodes: Iterable[str]) -> tuple[str, ...]:
+        """`nodes`, each once, in the graph's order."""
         return tuple(sorted(set(nodes), key=self.index.__getitem__))
 
     def ancestors(self, nodes: Iterable[str]) -> set[str]:
-        """The nodes themselves included."""
+        """`nodes` and all their direct and indirect causes."""
         return reachable(nodes, self.parents)
 
     def descendants(self, nodes: Iterable[str]) -> set[str]:
-        """The nodes themselves included."""
+        """`nodes` and all their direct and indirect effects."""
         return reachable(nodes, self.children)
 
     def with_parents(self, nodes: Collection[str]) -> tuple[str, ...]:
+        """`nodes` and their direct causes, in the graph's order."""
         return self.in_order([*nodes, *(parent for node in nodes for parent in self.parents[node])])
 
     def cut(self, targets: Iterable[str]) -> Graph:
-        """The graph under hard interventions: the targets lose their causes and their confounders."""
+        """The graph under hard interventions: the `targets` lose their causes and their confounders."""
         hard = set(targets)
         self.require_nodes(hard)
         if not hard:
@@ -155,15 +167,25 @@ class Graph(Displayable):
         return right.isdisjoint(reachable(left, neighbours))
 
     def project_out(self, unobserved: Collection[str]) -> Graph:
-        """The latent projection: paths through unobserved nodes become edges and confounders."""
+        """The latent projection: paths through the `unobserved` nodes become edges and confounders."""
         hidden = set(unobserved)
-        onward = {node: self.children[node] if node in hidden else () for node in self.nodes}
-        emerges = {node: reachable([node], onward) - hidden for node in self.nodes}
-        directed = [(a, end) for a, b in self.directed if a not in hidden for end in emerges[b]]
-        confounded = [pair for node in hidden for pair in combinations(emerges[node], 2)]
-        confounded += [(x, y) for a, b in self.bidirected for x in emerges[a] for y in emerges[b] if x != y]
+        # Sets of nodes are the bits of an integer, so that the edges can be counted before any is listed.
+        emerges: dict[str, int] = {}  # where paths from a node first meet one that is kept
+        effects: dict[str, int] = {}
+        for node in reversed(self.topological_order):
+            effects[node] = _union(emerges[child] for child in self.children[node])
+            emerges[node] = effects[node] if node in hidden else 1 << self.index[node]
+        confounded: dict[str, int] = {}
+        for node in self.topological_order:
+            inherited = (confounded[parent] | emerges[parent] for parent in self.parents[node] if parent in hidden)
+            confounded[node] = _union([*inherited, *(emerges[spouse] for spouse in self.spouses[node])])
         kept = tuple(node for node in self.nodes if node not in hidden)
-        return Graph(kept, tuple(directed), tuple(confounded), self.notes)
+        earlier_spouses = {node: confounded[node] & (emerges[node] - 1) for node in kept}
+        count = sum(effects[node].bit_count() + earlier_spouses[node].bit_count() for node in kept)
+        limits.require_at_most(count, limits.EDGES, "edges once the unobserved nodes are projected out")
+        directed = tuple((node, other) for node in kept for other in self._members(effects[node]))
+        bidirected = tuple((other, node) for node in kept for other in self._members(earlier_spouses[node]))
+        return Graph(kept, directed, bidirected, self.notes)
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -172,6 +194,12 @@ class Graph(Displayable):
             "bidirected": [list(edge) for edge in self.bidirected],
             "notes": list(self.notes),
         }
+
+    def _members(self, bits: int) -> Iterator[str]:
+        while bits:
+            position = bits.bit_length() - 1
+            yield self.nodes[position]
+            bits ^= 1 << position
 
     def _adjacency(self, edges: Iterable[Edge]) -> dict[str, tuple[str, ...]]:
         lists: dict[str, list[str]] = {node: [] for node in self.nodes}

@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from numbers import Number
 from typing import Any
 
@@ -20,15 +21,27 @@ from latentmap import limits
 from latentmap.errors import LatentmapError, Place, unknown
 from latentmap.graph import Graph
 
+_QUOTED = r'"(?:[^"\\\n]|\\.)*"'
+_ODD_SPACE = "\xa0\u2000-\u200a\u202f\u3000"
+# Web pages and word processors turn spaces into these. Where YAML expects a space, that is what they are.
+_PASTED_SPACES = re.compile(rf"(?m){_QUOTED}|(?:^|(?<=[:,\[{{-]))[ {_ODD_SPACE}]+|(?<=\S)[ {_ODD_SPACE}]+(?=[#\]}}]|$)")
+_ROUGH_VALUE = re.compile(
+    rf"""(?m)\#.*|({_QUOTED}|'[^'\n]*'|[|>][-+]?$(?:\n(?: .*)?$)*|[^\s,:\[\]{{}}-][^,:\n\[\]{{}}]*|[\[{{])"""
+)
+
 
 @dataclass(frozen=True)
 class Node:
-    """`place` is where the value starts, `key_place` where its key stands, `size` its expanded count."""
+    """`place` is where the value starts, `key_place` where its key stands, `size` its expanded count.
+
+    `is_merge_key` tells YAML's bare `<<` from a name of that spelling, which is quoted.
+    """
 
     value: str | list[Node] | dict[str, Node] | Graph | None
     place: Place
     key_place: Place | None = None
     size: int = 1
+    is_merge_key: bool = False
 
     def error(self, cause: str, fix: str) -> LatentmapError:
         return LatentmapError(cause, fix, self.place)
@@ -69,6 +82,10 @@ class Node:
 
 
 def from_text(text: str, source: str) -> Node:
+    _require_few_values(text, Place(source))
+    text = re.sub(r"(?m)^```\w* *$", "", text)  # pasted from Markdown
+    if re.search(f"[{_ODD_SPACE}]", text):
+        text = _PASTED_SPACES.sub(lambda found: " " * len(found[0]) if found[0].isspace() else found[0], text)
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented by tabs, which YAML forbids
     try:
@@ -80,6 +97,13 @@ def from_text(text: str, source: str) -> Node:
         raise LatentmapError(f"not valid YAML: {problem}", fix, Place(source, mark and mark.line + 1)) from None
 
 
+def _require_few_values(text: str, place: Place) -> None:
+    """A rough count, in which a block of text is one value. The parser would take a minute to reach the limit."""
+    values = (found for found in _ROUGH_VALUE.finditer(text) if found.lastindex)
+    count = sum(1 for _ in islice(values, limits.DOCUMENT_VALUES + 1))
+    limits.require_at_most(count, limits.DOCUMENT_VALUES, "values", place)
+
+
 def from_python(value: object, path: str = "study", depth: int = 0) -> Node:
     place = Place(detail=path)
     limits.require_at_most(depth, limits.NESTING, "levels of nesting", Place(detail=path[:60]))
@@ -87,6 +111,8 @@ def from_python(value: object, path: str = "study", depth: int = 0) -> Node:
         return Node(value, place, place)
     if isinstance(value, str | Number | os.PathLike):
         return Node(str(value), place, place)
+    if isinstance(value, Collection):
+        limits.require_at_most(len(value), limits.DOCUMENT_VALUES, "values", place)
     if isinstance(value, Mapping):
         entries = {str(key): from_python(item, f"{path}[{key!r}]", depth + 1) for key, item in value.items()}
         if len(entries) < len(value):
@@ -139,14 +165,15 @@ class _Composer:
         if event.style in ("|", ">"):  # the text begins on the next line
             place = replace(place, line=event.start_mark.line + 2)
         # JSON writes a character beyond the basic plane as two escapes.
-        return Node(event.value.encode("utf-16", "surrogatepass").decode("utf-16"), place)
+        text = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        return Node(text, place, is_merge_key=text == "<<" and not event.style)
 
     def entries(self, children: list[Node]) -> dict[str, Node]:
         merged: dict[str, Node] = {}
         own: dict[str, Node] = {}
         for key, value in zip(children[::2], children[1::2], strict=True):
             name = "null" if key.value is None else key.text("a key")
-            if name == "<<":
+            if key.is_merge_key:
                 for base in value.items():
                     merged = base.mapping("what << merges") | merged
             elif name in own:

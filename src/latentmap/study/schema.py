@@ -128,13 +128,18 @@ def _flag(node: Node, what: str) -> bool:
     return _choice(node, what, ("true", "false")) == "true"
 
 
+def _spelling(name: str) -> str:
+    """The same for names that look the same: accents are typed in two ways, and spaces in many."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 class _Reader:
     def __init__(self, graph: Graph, folder: Path) -> None:
         self.graph, self.folder = graph, folder
-        self.spellings = {unicodedata.normalize("NFC", node): node for node in graph.nodes}
+        self.spellings = {_spelling(node): node for node in graph.nodes}
 
     def named(self, name: str, place: Place | None) -> str:
-        latent = self.spellings.get(unicodedata.normalize("NFC", name))
+        latent = name if name in self.graph.index else self.spellings.get(_spelling(name))
         if latent is None:
             raise unknown("latent", name, self.graph.nodes, place)
         return latent

@@ -5,44 +5,81 @@ from __future__ import annotations
 import re
 from urllib.parse import unquote
 
+from lark import ParseTree
+
 from latentmap.graph.draft import Draft
-from latentmap.graph.formats.tokens import QUOTED, Tokens, quoted, unquoted
+from latentmap.graph.formats.grammar import parse, subtrees, tokens
+from latentmap.graph.formats.statements import QUOTED, RULES, StatementReader, quoted
 from latentmap.graph.mixed import Graph
 
-_HINT = 'write edges as A -> B or A <-> B, and put unusual names in "double quotes"'
-_TYPED = {"→": "->", "⟶": "->", "-->": "->", "←": "<-", "⟵": "<-", "<--": "<-"}
-_TYPED |= {"↔": "<->", "⟷": "<->", "<-->": "<->"}
-_PATTERN = re.compile(
-    rf"""(?P<skip>[^\S\n]+|(?:\#|//)[^\n]*|[\ufe0e\ufe0f\u200b\ufeff])
-    |(?P<newline>\n)
-    |(?P<arrow><--?>|<-[@o](?=\s)|[@o]-[@o>](?=\s)|@--?>?|--?@|<--?|--?>|---?|[→⟶←⟵↔⟷—–-](?!\d))
-    |(?P<string>{QUOTED}|“[^”\n]*+”)
-    |(?P<sign>[{{}}\[\];,=])
-    |(?P<word>(?:[^\s{{}}\[\];,="“<>@→⟶←⟵↔⟷⇒⇐⇔➔➜➡-]|-(?![->@\s]))++)""",
-    re.VERBOSE,
-)
-_WRAPPER = re.compile(r'\b(dag|pdag|mag|pag)\b[ \t]*(?:"[^"\n]{0,200}"|\w{1,200})?\s*\{', re.IGNORECASE)
+_HINT = 'write edges as A -> B or A <-> B, one a line, and put unusual names in "double quotes"'
+_SHARED = rf"""{RULES}
+_operand: names | block
+names: text
+%override block: "{{" (statement | setting | _SEPARATOR | ",")* "}}"
+text: WORD | STRING
+
+ARROW.2: /<--?>|<-[@o](?=\s)|[@o]-[@o>](?=\s)|@--?>?|--?@|<--?|--?>|---?|[→⟶←⟵↔⟷—–-](?!\d)/
+STRING: /{QUOTED}|“[^”\n]*”/
+WORD: /(?:[^\s{{}}\[\];,="“<>@→⟶←⟵↔⟷⇒⇐⇔➔➜➡-]|-(?![->@\s]))+/
+SKIPPED.3: /[^\S\n]+|(?:#|\/\/)[^\n]*|[\ufe0e\ufe0f\u200b\ufeff]/
+%ignore SKIPPED
+"""
+_WRAPPED = rf"""{_SHARED}
+start: text+ block (_SEPARATOR | ",")*
+_SEPARATOR: ";"
+%ignore /\n/
+"""
+# Inside braces a space parts two names, as in dagitty. Outside them it belongs to the name.
+_BARE = rf"""{_SHARED}
+start: _line? ((_SEPARATOR | comma) _line?)*
+_line: outer_statement | setting
+outer_statement: _outer (ARROW _outer)* _attributes* -> statement
+_outer: outer_names | block
+outer_names: phrase -> names
+phrase: (WORD+ | STRING) -> text
+!comma: ","
+_SEPARATOR: /[;\n]/
+"""
 _RESERVED = {"dag", "pdag", "mag", "pag", "graph", "digraph", "strict", "node", "edge", "o"}
 _LEGACY_NODE = re.compile(r"(\S+)[ \t]+([1EOAUS]+)(?:[ \t]+@\S+)?")
 
 
-def read(text: str, draft: Draft) -> None:
-    text = re.sub(r"(?m)^[ \t]*+(?:https?://\S*+|```\w*+)[ \t]*$", "", text)  # pasted along with the graph
-    wrapper = _WRAPPER.search(re.sub(r"(?m)^[ \t]*+(?:#|//).*", lambda line: " " * len(line.group()), text))
-    if wrapper and re.fullmatch(r"\s*+(?:(?:#|//).*+\s*+)*+", text[: wrapper.start()]):
-        if wrapper[1].lower() in ("mag", "pag"):
-            raise draft.error(
-                f"this is a {wrapper[1].upper()}, whose edges stand for ancestry in a whole class of graphs",
-                "choose one diagram from the class, and wrap it as dag { ... }",
-                text.count("\n", 0, wrapper.start()) + 1,
-            )
-        lines_before = "\n" * text.count("\n", 0, wrapper.end())
-        _Parser(lines_before + "{" + text[wrapper.end() :], draft, wrapped=True).run()
-    else:
-        _Parser(text, draft, wrapped=False).run()
+def read_wrapped(text: str, draft: Draft) -> None:
+    """`dag { ... }`, as dagitty writes it."""
+    tree = parse(_WRAPPED, text, draft, _HINT)
+    kind = tokens(subtrees(tree, "text")[0])[0]
+    if kind.lower() in ("mag", "pag"):
+        raise draft.error(
+            f"this is a {kind.upper()}, whose edges stand for ancestry in a whole class of graphs",
+            "choose one diagram from the class, and wrap it as dag { ... }",
+            kind.line,
+        )
+    _Reader(text, draft).read(subtrees(tree, "block")[0])
+
+
+def read_bare(text: str, draft: Draft) -> None:
+    """Statements alone, as people type them."""
+    tree = parse(_BARE, text, draft, _HINT)
+    for comma in subtrees(tree, "comma"):  # `A -> B, C` may or may not mean an edge to C
+        fix = "end statements with ';', write several effects as A -> {B C}, and quote a name with a comma"
+        raise draft.error("a comma is ambiguous here", fix, tokens(comma)[0].line)
+    for setting in subtrees(tree, "setting"):  # only dagitty's bounding box, and no equation
+        if (key := tokens(subtrees(setting, "text")[0])[0]) != "bb":
+            raise draft.error("unexpected '='", _HINT, key.line)
+    reader = _Reader(text, draft)
+    reader.read(tree)
+    for name, line in reader.spaced.items():
+        if all(word in draft.nodes for word in name.split()):
+            cause = f"{name!r} could be one name or several, since each of its words is a node too"
+            raise draft.error(cause, "quote it if it is one name, or put ';' between the names", line)
+    if reader.spaced:
+        draft.notes.append(f"Read as one name each: {', '.join(map(repr, reader.spaced))}.")
 
 
 def write(graph: Graph, *, wrapped: bool = True) -> str:
+    """`graph` in dagitty's notation: inside `dag { }` if `wrapped`, and otherwise as it stands in a study file."""
+
     def name(node: str) -> str:
         plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", node)
         return node if plain and node.lower() not in _RESERVED else quoted(node)
@@ -55,123 +92,27 @@ def write(graph: Graph, *, wrapped: bool = True) -> str:
     return "\n".join(["dag {", *lines, "}"] if wrapped else lines) + "\n"
 
 
-class _Parser:
-    """Inside braces a space parts two names, as in dagitty. Outside them it belongs to the name."""
+class _Reader(StatementReader):
+    def __init__(self, source: str, draft: Draft) -> None:
+        super().__init__(source, draft)
+        self.spaced: dict[str, int | None] = {}
 
-    def __init__(self, text: str, draft: Draft, wrapped: bool) -> None:
-        self.tokens = Tokens(text, _PATTERN, draft, _HINT)
-        self.draft, self.wrapped = draft, wrapped
-        self.spaced: dict[str, int] = {}
+    def text(self, tree: ParseTree, is_name: bool) -> str:
+        words = tokens(tree)
+        if words[0].type == "STRING":
+            return unquoted(words[0])
+        if len(words) > 1:
+            self.spaced.setdefault(" ".join(words), words[0].line)
+        return " ".join(map(str, words))
 
-    def run(self) -> None:
-        if self.wrapped:
-            self.skip_separators()
-            self.operand(in_braces=True)
-            self.skip_separators()
-        else:
-            self.statements(in_braces=False)
-        if self.tokens.current.kind != "end":
-            raise self.tokens.unexpected("the end of the graph")
-        for name, line in self.spaced.items():
-            if all(word in self.draft.nodes for word in name.split()):
-                raise self.draft.error(
-                    f"{name!r} could be one name or several, since each of its words is a node too",
-                    "quote it if it is one name, or put ';' between the names",
-                    line,
-                )
-        if self.spaced:
-            self.draft.notes.append(f"Read as one name each: {', '.join(map(repr, self.spaced))}.")
 
-    def skip_separators(self) -> None:
-        while self.tokens.at(";", ",") or self.tokens.current.kind == "newline":
-            self.tokens.take()
-
-    def statements(self, in_braces: bool) -> list[str]:
-        nodes: dict[str, None] = {}
-        self.skip_separators()
-        while self.tokens.current.kind != "end" and not self.tokens.at("}"):
-            mentioned = self.statement(in_braces)
-            nodes.update(dict.fromkeys(mentioned))
-            if not in_braces and self.tokens.current.kind in ("word", "string"):
-                raise self.tokens.unexpected("an arrow, ';' or a new line")
-            self.skip_separators()
-        return list(nodes)
-
-    def statement(self, in_braces: bool) -> list[str]:
-        left = self.operand(in_braces)
-        mentioned, has_edges = list(left), False
-        while self.at_arrow():
-            arrow = self.tokens.take()
-            while self.tokens.current.kind == "newline" and self.wrapped:
-                self.tokens.take()
-            right = self.operand(in_braces)
-            for a in left:
-                for b in right:
-                    self.draft.edge(a, _TYPED.get(arrow.text, arrow.text), b, arrow.line)
-            mentioned += right
-            left, has_edges = right, True
-        if {"latent", "unobserved", "u", "l"} & self.attributes() and not has_edges:
-            self.draft.unobserved.update(left)
-        if not in_braces and self.tokens.at(","):  # `A -> B, C` may or may not mean an edge to C
-            raise self.draft.error(
-                "a comma is ambiguous here",
-                "end statements with ';', write several effects as A -> {B C}, and quote a name with a comma",
-                self.tokens.current.line,
-            )
-        return mentioned
-
-    def at_arrow(self) -> bool:
-        while self.wrapped and self.tokens.current.kind == "newline":
-            self.tokens.take()
-        return self.tokens.current.kind == "arrow"
-
-    def operand(self, in_braces: bool) -> list[str]:
-        tokens = self.tokens
-        if tokens.accept("{"):
-            with tokens.nested():
-                nodes = self.statements(in_braces=True)
-            tokens.expect("}")
-            return nodes
-        line, bare = tokens.current.line, tokens.current.kind == "word"
-        name = self.value()
-        while bare and not in_braces and tokens.current.kind == "word":
-            name += " " + tokens.take().text
-        if tokens.at("="):  # a setting of the whole graph, such as its bounding box
-            if not (self.wrapped or name == "bb"):
-                raise tokens.unexpected("an arrow, ';' or a new line")
-            tokens.take()
-            self.value()
-            return []
-        if bare and name == "graph" and tokens.at("["):
-            return []
-        if bare and " " in name:
-            self.spaced.setdefault(name, line)
-        self.draft.node(name, line)
-        return [name]
-
-    def value(self) -> str:
-        if self.tokens.current.kind not in ("word", "string"):
-            raise self.tokens.unexpected("a name")
-        token = self.tokens.take()
-        return unquoted(token.text) if token.kind == "string" else token.text
-
-    def attributes(self) -> set[str]:
-        """The names of those that are switched on."""
-        found = set()
-        while self.tokens.accept("["):
-            self.skip_separators()
-            while not self.tokens.accept("]"):
-                key = self.value().lower()
-                setting = self.value().lower() if self.tokens.accept("=") else "true"
-                if setting not in ("0", "false", "no"):
-                    found.add(key)
-                self.skip_separators()
-        return found
+def unquoted(text: str) -> str:
+    return re.sub(r'\\(["\\])', r"\1", text[1:-1])
 
 
 def is_legacy(text: str) -> bool:
     """The layout before 2016: `name status @x,y` lines, a blank line, then `cause effect effect` lines."""
-    head, _, tail = re.sub(r"(?m)^[ \t]++$", "", text).strip().partition("\n\n")
+    head, _, tail = re.sub(r"(?m)^[ \t]+$", "", text).strip().partition("\n\n")
     nodes = [_LEGACY_NODE.fullmatch(line.strip()) for line in head.split("\n")]
     return all(nodes) and bool(tail or "@" in head) and not re.search("[<>→←↔]", text)
 
@@ -186,8 +127,7 @@ def read_legacy(text: str, draft: Draft) -> None:
         first, rest = unquote(first), [unquote(word) for word in rest if not word.startswith("@")]
         if not in_edges:
             draft.node(first, number)
-            if "U" in rest[0]:
-                draft.unobserved.add(first)
+            draft.describe(first, {"latent": "U" in rest[0], "selected": "S" in rest[0]})
             continue
         for name in (first, *rest):
             if name not in draft.nodes:

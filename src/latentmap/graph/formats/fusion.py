@@ -6,11 +6,12 @@ import re
 
 from latentmap.errors import unknown
 from latentmap.graph.draft import Draft
-from latentmap.graph.formats.tokens import QUOTED, unquoted
+from latentmap.graph.formats.attributes import typed_mark
+from latentmap.graph.formats.dagitty import unquoted
+from latentmap.graph.formats.statements import QUOTED
 
 _MARK = re.compile(r"(<->|->|<-|--|[→←↔])")
-_MARKS = {"--": "<->", "↔": "<->", "→": "->", "←": "<-"}
-_POSITION = re.compile(r"\s-?[\d.]++\s?,\s?-?[\d.]++$")
+_POSITION = re.compile(r"\s-?[\d.]+\s?,\s?-?[\d.]+$")
 
 
 def read(text: str, draft: Draft) -> None:
@@ -27,11 +28,10 @@ def read(text: str, draft: Draft) -> None:
 
 def _node(line: str, number: int, draft: Draft) -> None:
     """`name ["label"] [latent] [x,y]`. Edges use the name; the label is only how it is typeset."""
-    entry, marks = re.subn(r"\s(latent|basic)$", "", rest := _POSITION.sub("", line).strip())
+    entry, *kind = re.split(r"(?i)\s(latent|basic)$", _POSITION.sub("", line).strip())
     name = unquoted(match[0]) if (match := re.match(QUOTED, entry)) else entry.partition('"')[0].strip()
     draft.node(name, number)
-    if marks and rest.endswith("latent"):
-        draft.unobserved.add(name)
+    draft.describe(name, {"type": "".join(kind)})
 
 
 def _edge(line: str, number: int, draft: Draft) -> None:
@@ -40,9 +40,9 @@ def _edge(line: str, number: int, draft: Draft) -> None:
         raise draft.error(f"{line[:60]!r} is not an edge", "write it as A -> B or A -- B", number)
     left, mark, right = map(str.strip, parts)
     if right.strip('"') not in draft.nodes:  # a label and a curvature may follow the name
-        right = re.sub(rf"\s{QUOTED}$", "", re.sub(r"\s-?[\d.]++(?:e-?\d+)?$", "", right).strip()).strip()
+        right = re.sub(rf"\s{QUOTED}$", "", re.sub(r"\s-?[\d.]+(?:e-?\d+)?$", "", right).strip()).strip()
     left, right = left.strip('"'), right.strip('"')
     for name in (left, right):
         if name not in draft.nodes:
             raise unknown("node", name, draft.nodes, draft.place(number))
-    draft.edge(left, _MARKS.get(mark, mark), right, number)
+    draft.edge(left, "<->" if mark == "--" else typed_mark(mark), right, number)

@@ -8,11 +8,13 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from latentmap import limits
 from latentmap.graph.draft import Draft
-from latentmap.graph.formats.attributes import is_unobserved, stated_mark
+from latentmap.graph.formats.attributes import drawn_mark, edge_mark, shown_label
 
 
 def read(text: str, draft: Draft) -> None:
     root = _parse(text, draft)
+    if root.tag != "graphml":
+        raise draft.error(f"this is XML of the kind <{root.tag[:40]}>, which is not read", "export it as GraphML")
     graphs = root.findall("graph")
     if len(graphs) != 1:
         raise draft.error(f"the file holds {len(graphs)} graphs", "keep exactly one")
@@ -53,29 +55,15 @@ def _data(element: Element, keys: dict[str, Element]) -> dict[str, str]:
 
 
 def _node(node: Element, data: dict[str, str], draft: Draft) -> None:
-    name = node.get("id", "")
-    if name in draft.nodes:
-        raise draft.error(f"two nodes have the id {name!r}", "give each its own")
-    draft.node(name, None)
     drawn = [label.text or "" for tag in ("NodeLabel", "Label.Text") for label in node.iter(tag)]
     drawn += [label.get("Text", "") for label in node.iter("Label")]
     labels = [text.strip().replace("\n", " ") for text in drawn] + [data.get("label"), data.get("name")]
-    draft.labels[name] = next(filter(None, labels), name)
-    if is_unobserved(data):
-        draft.unobserved.add(name)
+    draft.declare(node.get("id", ""), shown_label(next(filter(None, labels), "")), data, None)
 
 
 def _edge(edge: Element, data: dict[str, str], directed: bool, draft: Draft) -> None:
-    source, target = edge.get("source", ""), edge.get("target", "")
-    for end in (source, target):
-        if end not in draft.nodes:
-            raise draft.error(f"an edge names {end!r}, which is no plain node", "attach the edge to one")
-    arrows = edge.find(".//Arrows")
-    if arrows is None:
-        directed = edge.get("directed", str(directed)).lower() in ("true", "1")
-        mark = stated_mark(data) or ("->" if directed else "--")
+    if (arrows := edge.find(".//Arrows")) is not None:
+        drawn = drawn_mark(arrows.get("source", "none"), arrows.get("target", "none"))
     else:
-        tail, head = arrows.get("source", "none"), arrows.get("target", "none")
-        mark = "<" * (tail != "none") + "-" + ">" * (head != "none")
-        mark = "o-o" if "circle" in tail + head else "--" if mark == "-" else mark
-    draft.edge(source, mark, target, None)
+        drawn = "->" if edge.get("directed", str(directed)).lower() in ("true", "1") else "--"
+    draft.edge_of_declared(edge.get("source", ""), edge_mark(data, drawn), edge.get("target", ""), None)

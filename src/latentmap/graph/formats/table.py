@@ -5,58 +5,59 @@ from __future__ import annotations
 import csv
 import io
 import re
+from itertools import islice
 
+from latentmap import limits
 from latentmap.graph.draft import Draft
-from latentmap.graph.formats.attributes import EDGE_KIND_KEYS, edge_mark
+from latentmap.graph.formats.attributes import EDGE_TYPE_KEYS, edge_mark, named_mark, typed_mark
+from latentmap.graph.formats.foreign import ARROW
 
 _CAUSES = {"cause", "from", "source", "parent", "src", "tail", "start", "node1", "node 1", "v", "origin"}
 _EFFECTS = {"effect", "to", "target", "child", "dst", "head", "end", "node2", "node 2", "w", "destination"}
+_WEIGHTS = {"weight", "strength", "coefficient", "coef"}
+# In causal-learn's matrices, an entry is the shape of an edge at the end where its row's node is.
+_TAIL, _HEAD, _CIRCLE = -1, 1, 2
+_HEADER_ROWS = 10  # a title and remarks may stand above the header
 _Rows = list[tuple[int, list[str]]]
 
 
-def is_table(text: str) -> bool:
-    rows = _rows(text)
-    return _edge_header(rows) is not None or _matrix_header(rows) is not None
+def read_if_table(text: str, draft: Draft) -> bool:
+    """Reads `text` if, under some separator, it has the header of a matrix or an edge list. Says whether it did."""
+    for separator in ",;\t|" if ARROW.search(text) else ",;\t| ":
+        rows = _rows(text, separator) if separator in text else []
+        if (header := _matrix_header(rows)) is not None:
+            _matrix(rows[header:], draft)
+            return True
+        if (header := _edge_header(rows)) is not None:
+            _edge_list(rows[header:], draft)
+            return True
+    return False
 
 
-def read(text: str, draft: Draft) -> None:
-    rows = _rows(text)
-    if (header := _matrix_header(rows)) is not None:
-        _matrix(rows[header:], draft)
-    elif (header := _edge_header(rows)) is not None:
-        _edge_list(rows[header:], draft)
-    else:
-        raise draft.error(
-            "this table has no header that tells causes from effects",
-            "begin an edge list with the line cause,effect; give a matrix the same names on rows and columns",
-            1,
-        )
-
-
-def _rows(text: str) -> _Rows:
-    """The rows that are not blank, with their lines, under the separator that most lines agree on."""
-    lines = text.split("\n", 50)[:50]
-    separator = max(",;\t|", key=lambda sign: (sum(sign in line for line in lines), sign != ","))
+def _rows(text: str, separator: str) -> _Rows:
+    """The rows that are not blank, with their lines, and without blank columns. Reading stops past the limit."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        stripped = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+        rows = list(islice(((line, row) for line, row in stripped if any(row)), limits.EDGES + _HEADER_ROWS + 1))
     except csv.Error:
         return []
-    rows = [(line, row) for line, row in rows if any(row)]
     used = {column for _, row in rows for column, cell in enumerate(row) if cell}
     return [(line, [cell for column, cell in enumerate(row) if column in used]) for line, row in rows]
 
 
 def _edge_header(rows: _Rows) -> int | None:
-    for position, (_, row) in enumerate(rows[:10]):
-        titles = {cell.lower() for cell in row}
+    for position, (_, row) in enumerate(rows[:_HEADER_ROWS]):
+        titles, body = {cell.lower() for cell in row}, rows[position + 1 :]
         if titles & _CAUSES and titles & _EFFECTS:
-            return position
+            # `Cause; Effect` may also list the nodes of the arrows below it.
+            is_node_list = all(len(row) == 1 and ARROW.search(row[0]) for _, row in body)
+            return None if is_node_list else position
     return None
 
 
 def _matrix_header(rows: _Rows) -> int | None:
-    for position, (_, header) in enumerate(rows[:10]):
+    for position, (_, header) in enumerate(rows[:_HEADER_ROWS]):
         body = [row for _, row in rows[position + 1 :]]
         names = header[-len(body) :]
         if len(body) > 1 and len(header) - len(body) in (0, 1) and all(len(row) > 1 for row in body):
@@ -68,7 +69,7 @@ def _matrix_header(rows: _Rows) -> int | None:
 
 def _entry(cell: str) -> float | None:
     word = {"": "0", "true": "1", "false": "0"}.get(cell.lower(), cell).replace(",", ".").replace("−", "-")
-    return float(word) if re.fullmatch(r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d+)?", word) else None
+    return float(word) if re.fullmatch(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", word) else None
 
 
 def _matrix(rows: _Rows, draft: Draft) -> None:
@@ -80,35 +81,54 @@ def _matrix(rows: _Rows, draft: Draft) -> None:
         raise draft.error(f"the matrix's rows and columns differ: {odd}", "name each node once on both", header_line)
     for name in names:
         draft.node(name, header_line)
+    entries: dict[tuple[str, str], float] = {}
     for line, (cause, *cells) in body:
         if len(cells) > len(names):
             raise draft.error("this row is longer than the header", "remove the extra cells", line)
         for effect, cell in zip(names, cells, strict=False):
-            weight = _entry(cell)
+            weight = 0 if cell == "0" else _entry(cell)
             if weight is None:
                 raise draft.error(f"{cell[:40]!r} under {effect!r} is not a number", "write 0 or 1", line)
             if weight:
-                draft.edge(cause, "->", effect, line)
-    draft.notes.append("Read as a matrix in which each row causes the columns where it is not zero.")
+                entries[cause, effect] = weight
+        limits.require_at_most(len(entries) // 2, limits.EDGES, "edges", draft.place(line))
+    lines = {row[0]: line for line, row in body}
+    codes, is_mirrored = set(entries.values()), all((b, a) in entries for a, b in entries)
+    if is_mirrored and _TAIL in codes and codes <= {_TAIL, _HEAD, _CIRCLE}:
+        left, right = ({_TAIL: "-", _HEAD: head, _CIRCLE: "o"} for head in "<>")
+        for (a, b), code in entries.items():
+            draft.edge(a, typed_mark(f"{left[int(code)]}-{right[int(entries[b, a])]}"), b, lines[a])
+        draft.notes.append("Read as a matrix of causal-learn, in which -1 is an edge's tail and 1 its arrowhead.")
+    else:
+        for cause, effect in entries:
+            draft.edge(cause, "->", effect, lines[cause])
+        draft.notes.append("Read as a matrix in which each row causes the columns where it is not zero.")
 
 
 def _edge_list(rows: _Rows, draft: Draft) -> None:
+    limits.require_at_most(len(rows) - 1, limits.EDGES, "edges", draft.origin)
     header = rows[0][1]
     titles = [cell.lower() for cell in header]
     cause, effect = (next(i for i, title in enumerate(titles) if title in role) for role in (_CAUSES, _EFFECTS))
     padded = [(line, row + [""] * (len(titles) - len(row))) for line, row in rows[1:] if row != header]
     others = [column for column in range(len(titles)) if column not in (cause, effect)]
-    kinds = [column for column in others if any(edge_mark(row[column]) for _, row in padded)]
-    kinds = kinds or [column for column in others if titles[column] in EDGE_KIND_KEYS[:3]]
+    kinds = [column for column in others if any(named_mark(row[column]) for _, row in padded)]
+    kinds = kinds or [column for column in others if titles[column] in EDGE_TYPE_KEYS]
     for line, row in padded:
         if len(row) > len(titles):
             raise draft.error("this row is longer than the header", "quote names that hold the separator", line)
+        attributes = {titles[column]: row[column] for column in others if row[column]}
+        kind = row[kinds[0]] if kinds else ""
+        mark = named_mark(kind) if kind else "->"
         if not row[effect]:
             draft.node(row[cause], line)
+            draft.describe(row[cause], attributes)
             draft.notes.append(f"Line {line} names no effect, so {row[cause]!r} was read as a node.")
-            continue
-        kind = row[kinds[0]] if kinds else ""
-        mark = edge_mark(kind) if kind else "->"
-        if mark is None:
+        elif mark is None:
             raise draft.error(f"unknown kind of edge {kind[:40]!r}", "write directed or bidirected", line)
-        draft.edge(row[cause], mark, row[effect], line)
+        elif any(_entry(attributes[title]) == 0 for title in _WEIGHTS & attributes.keys()):
+            draft.node(row[cause], line)
+            draft.node(row[effect], line)
+            draft.notes.append("Rows of weight 0 were read as no edge.")
+        else:
+            draft.edge(row[cause], edge_mark(attributes, mark), row[effect], line)

@@ -6,9 +6,10 @@ import re
 
 from latentmap.errors import unknown
 from latentmap.graph.draft import Draft
+from latentmap.graph.formats.attributes import typed_mark
 
 _MARK = re.compile(r"\s([<o-]-[>o-])\s")
-_MARKS = {"-->": "->", "<--": "<-"}
+_BRACKETS = {"()": "latent", "[]": "selection"}
 
 
 def read(text: str, draft: Draft) -> None:
@@ -20,10 +21,9 @@ def read(text: str, draft: Draft) -> None:
             section, line = title.lower(), line.strip()
         if line and section == "graph nodes":
             for entry in filter(None, map(str.strip, line.split(";" if ";" in line else ","))):
-                name = entry[1:-1] if entry[0] + entry[-1] == "()" else entry
-                draft.node(name, number)
-                if name != entry:
-                    draft.unobserved.add(name)
+                kind = _BRACKETS.get(entry[0] + entry[-1])
+                draft.node(name := entry[1:-1] if kind else entry, number)
+                draft.describe(name, {"type": kind})
         elif line and section == "graph edges":
             _edge(re.sub(r"^\d+\.\s+", "", line), number, draft)
 
@@ -38,4 +38,4 @@ def _edge(line: str, number: int, draft: Draft) -> None:
     for name in (left, right):
         if name not in draft.nodes:
             raise unknown("node", name, draft.nodes, draft.place(number))
-    draft.edge(left, _MARKS.get(mark, mark), right, number)
+    draft.edge(left, typed_mark(mark), right, number)
