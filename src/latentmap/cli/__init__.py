@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from latentmap.cli import design, learning, sharing, symbolic
+from latentmap.cli import design, learning, sharing, simulating, symbolic
 from latentmap.cli.common import reported
 from latentmap.version import __version__
 
@@ -23,7 +23,7 @@ _PANELS = {
         symbolic.plan,
     ),
     "With data": (
-        learning.simulate,
+        simulating.simulate,
         learning.check,
         learning.fit,
         learning.evaluate,

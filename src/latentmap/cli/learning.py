@@ -19,38 +19,6 @@ DatasetName = Annotated[str, typer.Option(metavar="NAME", help="The dataset whos
 Part = Annotated[str | None, typer.Option(help="The sheet, array, layer or embedding to read.")]
 
 
-def simulate(
-    study: StudyFile,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the data, and a study.yaml that points to it.")],
-    rows: Annotated[int, typer.Option(help="For each dataset.")] = 10_000,
-    seed: Seed = 0,
-    mixing: Annotated[Literal["tanh", "linear", "coupling"], typer.Option(help="From latents to features.")] = "tanh",
-    layers: Annotated[int, typer.Option(help="Of the mixing.")] = 2,
-    mechanisms: Annotated[Literal["linear", "nonlinear"], typer.Option(help="From causes to effects.")] = "linear",
-    noise: Annotated[Literal["gaussian", "non-gaussian"], typer.Option(help="Of the latents.")] = "gaussian",
-    features: Annotated[int | None, typer.Option(help="By default, as many as latent dimensions.")] = None,
-    sensor_noise: Annotated[float, typer.Option(help="As a share of each feature's standard deviation.")] = 0.0,
-    force: Force = False,
-    as_json: AsJson = False,
-) -> None:
-    """Draw data from a random model of the study, with the truth beside it.
-
-    Example: latentmap simulate study.yaml --out data --rows 5000
-    """
-    lm.simulate(
-        lm.Study.load(study),
-        rows,
-        seed=seed,
-        mixing=mixing,
-        layers=layers,
-        mechanisms=mechanisms,
-        noise=noise,
-        features=features,
-        sensor_noise=sensor_noise,
-    ).save(out, force=force)
-    show(as_json, {"study": str(out / "study.yaml")}, out / "study.yaml")
-
-
 def check(study: StudyFile, drop_missing: DropMissing = False, as_json: AsJson = False) -> None:
     """Look for what in the data will hurt a fit.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,19 @@ from latentmap.study import Mechanism, Study
 
 MECHANISMS = ("linear", "nonlinear")
 NOISES = ("gaussian", "non-gaussian")
+Range = tuple[float, float]
+
+
+class _Sizes(NamedTuple):
+    """The ranges of a parent's weight, and of a changed mechanism's mean and variance."""
+
+    weight: Range
+    mean: Range
+    variance: Range
+
+
+# "strong" is the paper's. Along a long chain its weights multiply until a latent's own noise is lost.
+EFFECTS = {"strong": _Sizes((0.5, 3), (1, 3), (2, 10)), "mild": _Sizes((0.3, 0.8), (1, 2.5), (0.5, 1.5))}
 
 
 def signed_uniform(random: np.random.Generator, low: float, high: float, shape: tuple[int, ...]) -> Array:
@@ -40,8 +54,8 @@ class _Equation:
 class CausalModel:
     """Draws each of a study's mechanisms once. Latents and noises are (rows, dimensions) arrays."""
 
-    def __init__(self, study: Study, random: np.random.Generator, mechanisms: str, noise: str) -> None:
-        self.study = study
+    def __init__(self, study: Study, random: np.random.Generator, mechanisms: str, noise: str, effects: str) -> None:
+        self.study, self._sizes = study, EFFECTS[effects]
         self.cliques = sorted(_maximal_cliques(study.graph))
         usual = [Mechanism(latent) for latent in study.latents]
         changed = [change for name in study.datasets for change in study.changes(name).values()]
@@ -82,11 +96,11 @@ class CausalModel:
         inputs = sum(self.study.dims[parent] for parent in self._parents(mechanism))
         changed, bends = mechanism.kind != "default", 2 if nonlinear else 0
         return _Equation(
-            weights=signed_uniform(random, 0.5, 3, (inputs, size)) / (3 if nonlinear else 1),
+            weights=signed_uniform(random, *self._sizes.weight, (inputs, size)) / (3 if nonlinear else 1),
             inner=np.stack([signed_uniform(random, 0.4, 1, (inputs, bends)), random.uniform(-1, 1, (inputs, bends))]),
-            bend=signed_uniform(random, 0.5, 3, (inputs, bends, size)),
-            mean=signed_uniform(random, 1, 3, (size,)) * changed,
-            scale=np.sqrt(random.uniform(2, 10, size)) if changed else np.ones(size),
+            bend=signed_uniform(random, *self._sizes.weight, (inputs, bends, size)),
+            mean=np.where(changed, signed_uniform(random, *self._sizes.mean, (size,)), 0),
+            scale=np.sqrt(random.uniform(*self._sizes.variance, size)) if changed else np.ones(size),
             skew=signed_uniform(random, 0.2, 0.6, (size,)) if skewed else np.zeros(size),
             tail=random.uniform(0.7, 1.3, size) if skewed else np.ones(size),
         )

@@ -1,4 +1,4 @@
-"""Random invertible maps from latents to features."""
+"""Random maps from latents to features."""
 
 from __future__ import annotations
 
@@ -9,12 +9,15 @@ import numpy as np
 
 from latentmap.data.rows import Array
 
-MIXINGS = ("tanh", "linear", "coupling")
+SENSOR_MIXINGS = ("sensors", "saturating", "network")
+MIXINGS = ("tanh", "linear", "coupling", *SENSOR_MIXINGS)
 Layer = Callable[[Array], Array]
 
 
 def draw_mixing(kind: str, layers: int, features: int, reference: Array, random: np.random.Generator) -> Layer:
-    """`reference` is a sample of the latents, on whose scale the coupling layers are set to bend."""
+    """`reference` is a sample of the latents, on whose scale the layers are set to bend."""
+    if kind in SENSOR_MIXINGS:
+        return _sensor_mixing(kind, layers, features, reference, random)
     size = reference.shape[1]
     steps: list[Layer] = []
     for _ in range(1 if kind == "linear" else layers):
@@ -28,6 +31,37 @@ def draw_mixing(kind: str, layers: int, features: int, reference: Array, random:
     if features > size:
         steps.append(partial(_multiply, random.standard_normal((size, features)) / np.sqrt(size)))
     return partial(_apply, steps)
+
+
+def _sensor_mixing(kind: str, layers: int, features: int, reference: Array, random: np.random.Generator) -> Layer:
+    """Each feature responds to all latents. No learner has these curves among its layers."""
+    steps: list[Layer] = []
+
+    def add_weighted_sums(width: int) -> None:
+        inputs = _apply(steps, reference)
+        steps.append(partial(_standardise, inputs.mean(axis=0), inputs.std(axis=0)))
+        steps.append(partial(_multiply, random.standard_normal((inputs.shape[1], width)) / np.sqrt(inputs.shape[1])))
+
+    for _ in range(layers if kind == "network" else 0):
+        add_weighted_sums(width := max(32, 4 * reference.shape[1]))
+        steps.append(partial(_kink, random.normal(0, 0.5, width)))
+    add_weighted_sums(features)
+    if kind == "saturating":
+        steps.append(partial(_saturate, random.uniform(0.5, 1.5, features), random.normal(0, 0.5, features)))
+    return partial(_apply, steps)
+
+
+def _standardise(centre: Array, spread: Array, values: Array) -> Array:
+    return np.asarray((values - centre) / spread)
+
+
+def _kink(offset: Array, values: Array) -> Array:
+    """A leaky rectifier."""
+    return np.asarray(np.maximum(values + offset, 0.2 * (values + offset)))
+
+
+def _saturate(gain: Array, offset: Array, values: Array) -> Array:
+    return np.asarray(np.arctan(gain * values + offset))
 
 
 def _apply(steps: list[Layer], values: Array) -> Array:
