@@ -15,6 +15,8 @@ from latentmap.version import __version__
 if TYPE_CHECKING:
     from latentmap.data.checks import DataCheck, check
     from latentmap.data.loading import load_data
+    from latentmap.discovery.draft import Draft
+    from latentmap.discovery.drafting import discover
     from latentmap.evaluation.evaluating import Evaluation, evaluate
     from latentmap.evaluation.scores import Scores, score
     from latentmap.graph import Graph, parse_graph, read_graph
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "data.checks": ("DataCheck", "check"),
     "data.loading": ("load_data",),
+    "discovery.draft": ("Draft",),
+    "discovery.drafting": ("discover",),
     "evaluation.evaluating": ("Evaluation", "evaluate"),
     "evaluation.scores": ("Scores", "score"),
     "graph": ("Graph", "parse_graph", "read_graph"),
@@ -59,11 +63,11 @@ _HOMES = {
 _MODULES = {"paper": "study.paper", "pictures": "reporting.pictures"}
 
 __all__ = [
-    "DataCheck", "DisentanglementMap", "Disentangler", "Evaluation", "Explanation", "Graph", "LatentmapError",
-    "LatentmapWarning", "Model", "Plan", "Scores", "Sensitivity", "Simulation", "Study", "__version__", "check",
-    "demo", "edit_file", "encode_file", "evaluate", "example", "examples", "fit", "identify", "load_data", "paper",
-    "parse_graph", "pictures", "plan", "read_graph", "report", "sample_file", "score", "sensitivity", "simulate",
-    "write_colormnistbar",
+    "DataCheck", "DisentanglementMap", "Disentangler", "Draft", "Evaluation", "Explanation", "Graph",
+    "LatentmapError", "LatentmapWarning", "Model", "Plan", "Scores", "Sensitivity", "Simulation", "Study",
+    "__version__", "check", "demo", "discover", "edit_file", "encode_file", "evaluate", "example", "examples", "fit",
+    "identify", "load_data", "paper", "parse_graph", "pictures", "plan", "read_graph", "report", "sample_file",
+    "score", "sensitivity", "simulate", "write_colormnistbar",
 ]  # fmt: skip
 
 

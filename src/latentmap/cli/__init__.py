@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from latentmap.cli import design, learning, sharing, simulating, symbolic
+from latentmap.cli import design, discovering, learning, sharing, simulating, symbolic
 from latentmap.cli.common import reported
 from latentmap.version import __version__
 
@@ -23,6 +23,7 @@ _PANELS = {
         symbolic.plan,
     ),
     "With data": (
+        discovering.discover,
         simulating.simulate,
         learning.check,
         learning.fit,

@@ -12,6 +12,7 @@ from latentmap.errors import unknown
 from latentmap.identification.result import DisentanglementMap
 from latentmap.reporting.canvas import FORMATS, save
 from latentmap.reporting.diagram import selection_diagram
+from latentmap.reporting.pictures.drafts import draft
 from latentmap.reporting.pictures.maps import design, map_graph, map_matrix
 from latentmap.reporting.pictures.models import latents, scores, training
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "design",
+    "draft",
     "latents",
     "map_graph",
     "map_matrix",
