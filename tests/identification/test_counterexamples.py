@@ -3,9 +3,10 @@ import pytest
 
 import latentmap as lm
 from benchmarks.random_studies import small_study
-from latentmap.identification.linear_gaussian import entangled_pairs, owners
+from latentmap.identification.equations import owners
+from latentmap.identification.linear_gaussian import entangled_pairs
+from latentmap.identification.objections import Objections
 from latentmap.identification.proof import Proof
-from latentmap.identification.result import swirled_pairs
 from latentmap.study.factors import factors
 
 
@@ -53,8 +54,9 @@ def test_both_models_obey_the_study_give_the_same_data_and_differ_as_claimed():
             kind: (q, z) for q, row in result.to_json()["counterexamples"].items() for z, kind in row.items()
         }
         for kind, pair in one_of_each.items():
-            assert_is_counterexample(result.counterexample(*pair), study)
-            kinds.append(kind)
+            if example := result.counterexample(*pair):
+                assert_is_counterexample(example, study)
+                kinds.append(kind)
     assert kinds.count("linear") > 10
     assert kinds.count("nonlinear") > 3
 
@@ -68,7 +70,8 @@ def test_soundness_without_confounding():
     for seed in range(700):
         study = small_study(seed, sizes=(2, 5), confounding=False, vectors=seed % 10 == 0)
         proof = Proof(study)
-        shown = entangled_pairs(study) | set(swirled_pairs(proof))
+        objections = Objections(proof)
+        shown = entangled_pairs(study) | set(filter(objections.window, study.goal_pairs("all")))
         assert not proof.proved(shown), seed
         proofs, examples = proofs + len(proof.proved(study.goal_pairs("all"))), examples + len(shown)
     assert min(proofs, examples) > 500

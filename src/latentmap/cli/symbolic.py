@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 import typer
 
 import latentmap as lm
-from latentmap import files
+from latentmap import files, outputs
 from latentmap.cli.common import NOT_PROVED, AsJson, Force, Seed, StudyFile, show, split_name, warn
 from latentmap.errors import unknown
 from latentmap.graph import to_dagitty, to_dot
+from latentmap.identification.waiting import late_progress
 from latentmap.reporting.terminal import to_text
 from latentmap.reporting.text import table
 from latentmap.study import Goals, Study
@@ -56,6 +57,7 @@ def example(
     if name == "colormnistbar":
         lm.write_colormnistbar(out, rows=rows, seed=seed, images=images, labels=labels, force=force)
     else:
+        outputs.require_folder(out, force=True, writes=["study.yaml"])  # other files may lie there
         lm.example(name).save(out / "study.yaml", force=force)
     show(as_json, {"study": str(out / "study.yaml")}, out / "study.yaml")
 
@@ -83,7 +85,10 @@ def identify(
     rules: Rules = "all",
     goal: GoalOptions = None,
     counterexamples: Annotated[
-        bool | None, typer.Option(help="Search for them. By default: where that is quick.", show_default=False)
+        bool | None,
+        typer.Option(
+            help="Search for them, and for fragile proofs. By default: where that is quick.", show_default=False
+        ),
     ] = None,
     sensitivity: Annotated[bool, typer.Option("--sensitivity", help="Also list what would break each goal.")] = False,
     as_json: AsJson = False,
@@ -94,9 +99,9 @@ def identify(
     """
     loaded = Study.load(study)
     goals = _goals(goal, loaded)
-    result = lm.identify(loaded, rules=rules, goals=goals, counterexamples=counterexamples)
+    result = lm.identify(loaded, rules=rules, goals=goals, counterexamples=counterexamples, progress=True)
     warn(result.warnings)
-    content, text = result.to_json(), str(result)
+    content, text = (result.to_json(), "") if as_json else ({}, str(result))
     if sensitivity:
         threats = lm.sensitivity(loaded, goals=goals, rules=rules, progress=True)
         content, text = content | {"sensitivity": threats.to_json()}, f"{text}\n\n{threats}"
@@ -110,7 +115,10 @@ def explain(
     other: Annotated[str, typer.Option("--from", metavar="Z", help="The true latent that it should not depend on.")],
     rules: Rules = "all",
     counterexamples: Annotated[
-        bool | None, typer.Option(help="Search for them. By default: where that is quick.", show_default=False)
+        bool | None,
+        typer.Option(
+            help="Search for them, and for fragile proofs. By default: where that is quick.", show_default=False
+        ),
     ] = None,
     models: Annotated[bool, typer.Option("--models", help="For an entangled pair, give the two models.")] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX.")] = False,
@@ -120,13 +128,18 @@ def explain(
 
     Example: latentmap explain study.yaml Drug --from Sleep
     """
-    result = lm.identify(Study.load(study), rules=rules, counterexamples=counterexamples)
-    explanation = result.explain(latent, other)
-    warn(result.warnings)
+    result = lm.identify(study, rules=rules, counterexamples=counterexamples, progress=True)
+    with late_progress(shown=True) as advance:
+        advance("finding what the answer rests on", 0.5)
+        explanation = result.explain(latent, other)
+        found = result.counterexample(latent, other) if models else None
+    warn(result.notes)  # the account itself says whether the study is a draft, or the proof fragile
     content, text = explanation.to_json(), explanation.to_latex().rstrip() if latex else str(explanation)
-    if models and (found := result.counterexample(latent, other)):
+    if found:
         content["models"] = found.to_json()
         text += "" if latex else f"\n\n{found}\n\n{files.json_text(content['models']).rstrip()}"
+    elif models and explanation.status == "entangled":
+        warn(["The counterexample is proved to exist, but the numeric search found no pair of models to print."])
     show(as_json, content, text)
 
 
@@ -149,15 +162,15 @@ def plan(
     Example: latentmap plan study.yaml --goal Seizures=all --out planned.yaml
     """
     loaded = Study.load(study)
-    if out:
-        files.require_unused(out, force)
-    warn(
-        [*loaded.graph.notes, *["No goals are stated, so every pair counts as one."] * (not goal and not loaded.goals)]
-    )
+    if out is not None:
+        outputs.require_file(out, force=force, reads=loaded.reads)
+    warn(loaded.graph.notes)
+    if not goal and not loaded.goals:
+        warn(["No goals are stated, so every pair counts as one."])
     result = lm.plan(
         loaded, _goals(goal, loaded), budget=budget, cannot_intervene=cannot_intervene or (), rules=rules, progress=True
     )
-    if out:
+    if out is not None:
         result.study.save(out, force=force)
     show(as_json, result.to_json(), result)
     return 0 if result.goals_met else NOT_PROVED

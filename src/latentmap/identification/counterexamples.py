@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latentmap.errors import LatentmapError
-from latentmap.identification.linear_gaussian import equations, owners
+from latentmap.identification.equations import Equations, owners
+from latentmap.identification.objections import Objections
+from latentmap.identification.proof import Pair
 from latentmap.study import Study, coordinate_names
 
 Array = NDArray[Any]
@@ -32,7 +33,7 @@ class GaussianModel:
 
     def moments(self, dataset: str) -> tuple[Array, Array]:
         """The mean and the covariance of the latents' coordinates."""
-        model, value = equations(self.study, dataset), self.parameters
+        model, value = Equations(self.study).in_dataset(dataset), self.parameters
         size = len(model)
         system, mean = np.eye(size), np.zeros(size)
         variance, loadings = np.zeros(size), np.zeros((size, len(self.study.graph.bidirected)))
@@ -51,7 +52,7 @@ class GaussianModel:
     def to_json(self) -> list[dict[str, Any]]:
         """One entry for each coordinate of each mechanism."""
         names, edges, value = _names(self.study), self.study.graph.bidirected, self.parameters
-        used = dict.fromkeys(e for name in self.study.datasets for e in equations(self.study, name))
+        used = dict.fromkeys(e for name in self.study.datasets for e in Equations(self.study).in_dataset(name))
         return [
             {
                 "coordinate": names[e.target],
@@ -105,8 +106,13 @@ class Counterexample:
         return {"kind": self.kind, **models, "transform": dict(self.description)}
 
 
-def construct(study: Study, latent: str, other: str, kind: str) -> Counterexample:
-    """The two models, for a pair that is known to have a counterexample of this kind."""
+def construct(objections: Objections, pair: Pair) -> Counterexample | None:
+    """The two models, for a pair that is known to have a counterexample."""
+    study, (latent, other), kind, window = objections.study, pair, objections.kind(pair), objections.window(pair)
+    if kind is None or (
+        kind != "linear" and (window is None or window[:2] != ("swirl", objections.evidence.everything))
+    ):
+        return None
     owner = np.array(owners(study))
     rows, columns = np.flatnonzero(owner == latent), np.flatnonzero(owner == other)
     for attempt in range(_ATTEMPTS):
@@ -118,7 +124,7 @@ def construct(study: Study, latent: str, other: str, kind: str) -> Counterexampl
             found = _swirl(first, rows, random)
         if found:
             return Counterexample(latent, other, kind, first, *found)
-    raise LatentmapError(f"no concrete pair of models was found for {latent!r} and {other!r}", "try a smaller study")
+    return None
 
 
 _Found = tuple[GaussianModel, Callable[[Array], Array], Array, dict[str, Any]]
@@ -130,7 +136,7 @@ def _names(study: Study) -> list[str]:
 
 def _random_model(study: Study, random: np.random.Generator) -> GaussianModel:
     parameters: dict[Hashable, float] = {}
-    for e in dict.fromkeys(e for name in study.datasets for e in equations(study, name)):
+    for e in dict.fromkeys(e for name in study.datasets for e in Equations(study).in_dataset(name)):
         signed = [e.parameter("mean"), *(e.parameter("weight", p) for p in e.causes)]
         for key in [*signed, *(e.parameter("loading", u) for u in e.confounders)]:
             parameters[key] = float(random.uniform(0.4, 1.2) * random.choice([-1, 1]))

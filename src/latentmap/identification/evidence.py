@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 from latentmap.identification.bits import mask_of, members
 from latentmap.identification.ranks import PRIME, Generic, Row, cancelling, connected, reduced, subtract
@@ -39,6 +40,7 @@ class Evidence:
         span: The coordinates of each latent.
         latent: The latent of each coordinate.
         scopes: The coordinates in each factor's scope.
+        net_uses: The number of regimes that have each factor; for a default one, minus those that lack it.
         factors_on: For each coordinate, the changing factors with it in their scope.
         neighbours: For each coordinate, the others in those scopes.
         cuts: Each distinct set of hard targets, with one dataset that has it.
@@ -48,7 +50,7 @@ class Evidence:
         """With `like`, of the same study with more datasets, coordinates are numbered as they are there."""
         self.study = study
         self.generic = Generic()
-        self.factors, contrasts = _contrasts(study)
+        self.factors, self.net_uses, contrasts = _contrasts(study)
         basis = list(reduced(contrasts).values())
         changing = {number for row in basis for number in row}
         around = Counter(latent for number in changing for latent in self.factors[number].scope)
@@ -66,7 +68,7 @@ class Evidence:
 
         self.scopes = [self.mask(factor.scope) for factor in self.factors]
         self.scope_members = [members(scope) for scope in self.scopes]
-        self.blocks = [self._block(rows) for rows in connected(basis)]
+        self.blocks = blocks_of(basis, self.scopes)
         self.blocks_on: list[list[Block]] = [[] for _ in self.latent]
         for block in self.blocks:
             for coordinate in members(block.scope):
@@ -98,22 +100,32 @@ class Evidence:
     def scalars(self) -> int:
         return mask_of(coordinate for coordinate, span in enumerate(self.siblings) if span.bit_count() == 1)
 
-    def _block(self, rows: list[Row[int]]) -> Block:
+
+def blocks_of(basis: list[Row[int]], scopes: Sequence[int]) -> list[Block]:
+    """The contrasts in blocks, given the scope of each factor."""
+    blocks = []
+    for rows in connected(basis):
         numbers = frozenset(number for row in rows for number in row)
-        scope = 0
-        for number in numbers:
-            scope |= self.scopes[number]
-        return Block(rows, numbers, scope)
+        blocks.append(Block(rows, numbers, reduce(or_, (scopes[number] for number in numbers))))
+    return blocks
 
 
-def _contrasts(study: Study) -> tuple[list[Factor], list[Row[int]]]:
-    """Each regime minus the plainest one. These span all contrasts, whichever baseline is taken."""
-    numbers: dict[Factor, int] = {}
-    rows = []
-    for name, *_ in study.regimes:
-        signs = departures(study.graph, study.changes(name))
-        rows.append({numbers.setdefault(factor, len(numbers)): sign % PRIME for factor, sign in signs.items()})
+def against_plainest(rows: list[Row[int]]) -> list[Row[int]]:
+    """Each regime's row minus the shortest. These span all contrasts, whichever baseline is taken. Uses up the rows."""
     rows.sort(key=len)
     for row in rows[1:]:
         subtract(row, 1, rows[0])
-    return list(numbers), rows[1:]
+    return rows[1:]
+
+
+def _contrasts(study: Study) -> tuple[list[Factor], list[int], list[Row[int]]]:
+    """The factors in which regimes depart from the default, their net uses, and the contrasts."""
+    numbers: dict[Factor, int] = {}
+    uses: Counter[int] = Counter()
+    rows = []
+    for name, *_ in study.regimes:
+        signs = departures(study.graph, study.changes(name))
+        numbered = {numbers.setdefault(factor, len(numbers)): sign for factor, sign in signs.items()}
+        uses.update(numbered)
+        rows.append({number: sign % PRIME for number, sign in numbered.items()})
+    return list(numbers), [uses[number] for number in numbers.values()], against_plainest(rows)

@@ -15,6 +15,7 @@ from latentmap.identification.state import State, Step
 class FirstOrder:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
+        self._block_of = {factor: block for block in evidence.blocks for factor in block.factors}
         self._gradients: dict[tuple[Block, frozenset[int]], list[Row[int]]] = {}
         self._solved: dict[tuple[frozenset[int], int], int] = {}
 
@@ -33,14 +34,20 @@ class FirstOrder:
             self._solved[cancelled, unknowns & ~zeros] = 0
         return self._solved[cancelled, unknowns]
 
-    def pinned(self) -> tuple[int, int]:
-        """The coordinates that cannot move while all density ratios stay put, and the rank of those ratios."""
+    def contrasts_over(self, factors: frozenset[int], cancelled: frozenset[int]) -> list[Row[int]]:
+        """The parts of the contrasts that lie in these factors, in the combinations that cancel `cancelled`."""
+        blocks = dict.fromkeys(self._block_of[factor] for factor in factors if factor in self._block_of)
+        return [
+            part
+            for block in blocks
+            for contrast in block.cancelling(block.factors & cancelled)
+            if (part := {factor: weight for factor, weight in contrast.items() if factor in factors})
+        ]
+
+    def rank(self) -> int:
+        """Of the gradients of all density ratios."""
         rows = self._equations(frozenset(), self.evidence.everything)
-        if len(rows) > 30:
-            zeros, rank = solve_densely(rows)
-            return mask_of(zeros), rank
-        basis = reduced(rows)
-        return mask_of(pivot for pivot, row in basis.items() if len(row) == 1), len(basis)
+        return solve_densely(rows)[1] if rows else 0
 
     def _equations(self, cancelled: frozenset[int], unknowns: int) -> list[Row[int]]:
         rows = []
@@ -55,12 +62,13 @@ class FirstOrder:
 
     def _block_gradients(self, block: Block, cancelled: frozenset[int]) -> list[Row[int]]:
         if (block, cancelled) not in self._gradients:
-            rows = [self._gradient(contrast) for contrast in block.cancelling(cancelled)]
+            rows = [self.gradient(contrast) for contrast in block.cancelling(cancelled)]
             # Reducing a small block once makes every system that it enters sparser.
             self._gradients[block, cancelled] = list(reduced(rows).values()) if block.scope.bit_count() < 20 else rows
         return self._gradients[block, cancelled]
 
-    def _gradient(self, contrast: Row[int]) -> Row[int]:
+    def gradient(self, contrast: Row[int]) -> Row[int]:
+        """At a generic point of a generic model."""
         generic, row = self.evidence.generic, dict[int, int]()
         for factor, weight in contrast.items():
             for q in self.evidence.scope_members[factor]:

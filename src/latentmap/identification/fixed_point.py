@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from latentmap.identification.bits import closure, members
+from latentmap.identification.closed_sets import ClosedSets, stated_rule
 from latentmap.identification.evidence import Evidence
 from latentmap.identification.first_order import FirstOrder
 from latentmap.identification.independence import Independence
@@ -18,19 +19,23 @@ class Rules:
         self.first_order = FirstOrder(evidence)
         self.independence = Independence(evidence, paper_only)
         self.second_order = SecondOrder(evidence, paper_only)
+        rule = None if paper_only else stated_rule(evidence.study)
+        self.closed_sets = ClosedSets(evidence, self.independence, rule) if rule else None
 
     def without_swaps(self) -> State:
-        """First order and independence, which can tell which coordinate went with which latent."""
+        """The rules that can tell which coordinate went with which latent."""
         state = State(self.evidence.size)
         while True:
             before = len(state.steps)
             self.first_order.apply(state, self.evidence.everything)
             self.independence.apply(state, self.evidence.everything)
+            if len(state.steps) == before and self.closed_sets:
+                self.closed_sets.apply(state)
             if len(state.steps) == before:
                 return state
 
     def settle(self, state: State, among: int) -> bool:
-        """Run all three rules on these true coordinates. False if the matching proves impossible."""
+        """Run the first three rules on these true coordinates. False if the matching proves impossible."""
         rules = (self.first_order, self.independence, self.second_order)
         while _match_the_inevitable(state, among):
             before = len(state.steps)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from latentmap.errors import unknown
 from latentmap.identification import swaps
+from latentmap.identification.assumptions import require_consistent
 from latentmap.identification.bits import closure, union
 from latentmap.identification.evidence import Evidence
 from latentmap.identification.fixed_point import Rules
@@ -22,6 +23,7 @@ class Proof:
     def __init__(self, study: Study, rules: str = "all") -> None:
         if rules not in RULE_SETS:
             raise unknown("set of rules", rules, RULE_SETS)
+        require_consistent(study)
         self.rule_set, self.evidence = rules, Evidence(study)
         self.rules = Rules(self.evidence, paper_only=rules == "paper")
         self.outcome = swaps.analyse(self.rules)

@@ -11,6 +11,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
+from latentmap.identification.bits import mask_of
+
 PRIME = 2**61 - 1
 _DENSE_FROM = 14  # rows; below it, plain Python beats handing the system to FLINT
 
@@ -156,3 +158,31 @@ def solve_densely(rows: list[Row[Key]]) -> tuple[list[Key], int]:
     weights = Generic()
     solution = basis * nmod_mat(len(keys), 1, [weights[key] for key in keys], PRIME)
     return [key for number, key in enumerate(keys) if not int(solution[number, 0])], len(keys) - nullity
+
+
+def solved(matrix: list[list[int]], right: list[Row[Key]]) -> list[Row[Key]]:
+    """The rows X with matrix · X = right, for an invertible matrix.
+
+    >>> solved([[1, 1], [0, 1]], [{"x": 3}, {"x": 1}])
+    [{'x': 2}, {'x': 1}]
+    """
+    if len(matrix) == 1:
+        inverse = pow(matrix[0][0], -1, PRIME)
+        return [{key: value * inverse % PRIME for key, value in right[0].items()}]
+    from flint import nmod_mat
+
+    keys = list(dict.fromkeys(key for row in right for key in row))
+    columns = nmod_mat([[row.get(key, 0) for key in keys] for row in right], PRIME)
+    solution = nmod_mat(matrix, PRIME).solve(columns).tolist()
+    return [{key: value for key, value in zip(keys, map(int, row), strict=True) if value} for row in solution]
+
+
+def free_directions(rows: list[Row[int]], unknowns: int) -> tuple[int, bool]:
+    """The mask of those `unknowns` that are not forced, and whether the solutions have two dimensions or more."""
+
+    def unforced(among: int) -> int:
+        return among & ~mask_of(forced([{key: x for key, x in row.items() if among >> key & 1} for row in rows]))
+
+    free = unforced(unknowns)
+    without_one = free & (free - 1)
+    return free, bool(without_one and unforced(without_one))

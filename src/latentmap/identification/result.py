@@ -4,30 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from latentmap.display import Printable
-from latentmap.errors import LatentmapError, listed
-from latentmap.identification import edits, linear_gaussian
-from latentmap.identification.explanation import Explanation, explain
+from latentmap.errors import LatentmapError
+from latentmap.files import PathLike
+from latentmap.identification import edits, notices
+from latentmap.identification.assumptions import ALWAYS, in_words
+from latentmap.identification.explanation import Explainer, Explanation
+from latentmap.identification.objections import Caveat, Objections
 from latentmap.identification.proof import Pair, Proof
-from latentmap.identification.swaps import ALWAYS_SEARCHED
+from latentmap.identification.waiting import late_progress
 from latentmap.study import Goals, Study
+from latentmap.study.study import as_study
 
 if TYPE_CHECKING:
     from latentmap.identification.counterexamples import Counterexample
 
 Status = Literal["disentangled", "entangled", "open"]
-
-ASSUMPTIONS = (
-    "The diagram and the intervention targets are right.",
-    "One smooth, invertible mixing serves all datasets.",
-    "Latents are continuous, with smooth positive densities on one connected support.",
-    "Confounders keep their distribution.",
-    "Mechanisms that change do so sufficiently (their derivatives are generic).",
-)
-_SEARCHED_COORDINATES = 12
-_SEARCHED_EQUATIONS = 20_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,11 +30,14 @@ class DisentanglementMap(Printable):
     """What each learned latent can depend on, in any model that fits the study.
 
     Attributes:
+        study: The study that was asked about.
+        rules: "all" or "paper".
         may_depend_on: For each latent, the true latents that are not ruled out, itself included.
         entangled_with: For each latent, those for which there is a counterexample.
         may_swap: Sets of latents that a learner may return in each other's places.
         goals: The pairs (latent, other) that are wanted.
-        warnings: What limits this map, or should make its reader careful.
+        notes: What limits this map, apart from its being a draft or having fragile proofs.
+        assumptions: What every proof rests on, in words.
     """
 
     study: Study
@@ -48,39 +46,90 @@ class DisentanglementMap(Printable):
     entangled_with: Mapping[str, tuple[str, ...]]
     may_swap: tuple[tuple[str, ...], ...]
     goals: tuple[Pair, ...]
-    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
     _proof: Proof
-    _kinds: Mapping[Pair, str]
-    assumptions: tuple[str, ...] = field(default=ASSUMPTIONS)
+    _objections: Objections
+    assumptions: tuple[str, ...] = field(default=ALWAYS)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """All that should make a reader careful: a drafted study, the notes, and the fragile proofs."""
+        return (*notices.on_a_draft(self.study), *self.notes, *notices.on_fragile_proofs(self.caveats))
+
+    @property
+    def caveats(self) -> Mapping[Pair, Caveat]:
+        """For each fragile proof (latent, other), what it `needs` and where it `fails`, in words."""
+        return self._objections.caveats
+
+    @cached_property
+    def fragile(self) -> Mapping[str, tuple[str, ...]]:
+        """For each latent, the others from which it is proved disentangled, but not in a common special case."""
+        others: dict[str, list[str]] = {latent: [] for latent in self.study.latents}
+        for latent, other in self.caveats:
+            others[latent].append(other)
+        return {latent: tuple(found) for latent, found in others.items()}
+
+    @property
+    def goals_met(self) -> bool:
+        """Whether every goal is proved."""
+        return all(self.is_disentangled(*pair) for pair in self.goals)
 
     def is_disentangled(self, latent: str, other: str) -> bool:
-        """Whether the learned `latent` is proved free of the true `other`. This is one-way."""
+        """Whether the pair is proved. This is one-way.
+
+        Args:
+            latent: The learned latent.
+            other: The true latent that it should not depend on.
+        """
         return self.status(latent, other) == "disentangled"
 
     def status(self, latent: str, other: str) -> Status:
+        """Whether the pair is "disentangled" (there is a proof), "entangled" (a counterexample) or "open".
+
+        Args:
+            latent: The learned latent.
+            other: The true latent that it should not depend on.
+        """
         self.study.graph.require_nodes([latent, other])
         if latent == other:
             raise LatentmapError(f"{latent!r} always depends on itself", "name two different latents")
         if self._proof.separates(latent, other):
             return "disentangled"
-        return "entangled" if (latent, other) in self._kinds else "open"
+        return "entangled" if self._objections.kind((latent, other)) else "open"
 
-    @property
-    def goals_met(self) -> bool:
-        return all(self.is_disentangled(*pair) for pair in self.goals)
+    def cell(self, latent: str, other: str) -> str:
+        """What a picture of the map shows for the pair: its status, or "fragile", or "itself".
 
-    def explain(self, latent: str, other: str) -> Explanation:
-        """The proof, the counterexample, or what is missing."""
-        status = self.status(latent, other)
-        return explain(self._proof, (latent, other), status, self._kinds.get((latent, other)))
+        Args:
+            latent: The row, a learned latent.
+            other: The column, a true latent.
+        """
+        if latent == other:
+            return "itself"
+        return "fragile" if (latent, other) in self.caveats else self.status(latent, other)
+
+    def explain(self, latent: str, other: str, *, brief: bool = False) -> Explanation:
+        """The proof, the counterexample, or what is missing.
+
+        Args:
+            latent: The learned latent.
+            other: The true latent that it should not depend on.
+            brief: Name only the last rule or the counterexample, which is instant even in a large study.
+        """
+        account = self._explainer.outline if brief else self._explainer.whole
+        return account((latent, other), self.status(latent, other))
 
     def counterexample(self, latent: str, other: str) -> Counterexample | None:
-        """Two concrete models that show the pair entangled, or None if there are none that we know."""
+        """Two concrete models that show the pair entangled, or None if we cannot build any.
+
+        Args:
+            latent: The learned latent.
+            other: The true latent that it depends on in the second model.
+        """
         from latentmap.identification.counterexamples import construct  # numpy is slow to import
 
         self.status(latent, other)
-        kind = self._kinds.get((latent, other))
-        return None if kind is None else construct(self.study, latent, other, kind)
+        return construct(self._objections, (latent, other))
 
     def unprotected(self, dataset: str, edited: Collection[str], reached: Collection[str]) -> tuple[str, ...]:
         """The true latents of which the map guarantees nothing in an edit.
@@ -94,78 +143,70 @@ class DisentanglementMap(Printable):
         """
         return edits.unprotected(self._proof, dataset, edited, reached)
 
-    @property
-    def fragile(self) -> Mapping[str, tuple[str, ...]]:
-        """For each latent, the others from which its proof carries a warning."""
-        latents = self.study.latents
-        return {q: tuple(z for z in latents if (q, z) in self._kinds and self._proof.separates(q, z)) for q in latents}
-
     def to_json(self) -> dict[str, Any]:
+        """What `latentmap identify --json` prints."""
         return {
             "may_depend_on": {latent: list(others) for latent, others in self.may_depend_on.items()},
             "entangled_with": {latent: list(others) for latent, others in self.entangled_with.items()},
             "may_swap": [list(latents) for latents in self.may_swap],
-            "counterexamples": {
-                latent: {other: self._kinds[latent, other] for other in others}
-                for latent, others in self.entangled_with.items()
-            },
+            "counterexamples": {latent: self._objections.entangled_with(latent) for latent in self.study.latents},
+            "fragile": {latent: list(others) for latent, others in self.fragile.items()},
+            "fragile_needs": {q: {z: self.caveats[q, z].needs for z in others} for q, others in self.fragile.items()},
             "goals": [{"latent": q, "from": z, "status": self.status(q, z)} for q, z in self.goals],
             "rules": self.rules,
+            "drafted": self.study.drafted,
             "assumptions": list(self.assumptions),
             "warnings": list(self.warnings),
         }
 
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._objections)
+
 
 def identify(
-    study: Study, *, rules: str = "all", goals: Goals | None = None, counterexamples: bool | None = None
+    study: Study | PathLike,
+    *,
+    rules: str = "all",
+    goals: Goals | None = None,
+    counterexamples: bool | None = None,
+    progress: bool = False,
 ) -> DisentanglementMap:
     """Which latents can be disentangled from which. Needs no data.
 
     Args:
+        study: The study, or the path of its file. What it states under `assume` is used.
         rules: "all", or "paper" for Props. 3 to 5 of Li, Pan and Bareinboim alone.
-        goals: In place of the study's own.
-        counterexamples: Whether to search for them. By default we do, where that is quick.
+        goals: In place of the study's own: {latent: [others] or "all"}, or "all".
+        counterexamples: Whether to search for them, and for fragile proofs. By default we do, where that is quick.
+        progress: Whether to show a progress bar on standard error, once the work proves slow.
 
     >>> from latentmap.study.examples import example
     >>> result = identify(example("epilepsy"))
     >>> result.status("Drug", "Sleep"), result.status("Seizures", "Drug")
     ('disentangled', 'entangled')
     """
-    wanted, proof = study.goal_pairs(goals), Proof(study, rules)
-    warnings = list(study.graph.notes)
-    if unsearched := proof.evidence.names(proof.outcome.unsearched):
-        warnings.append(
-            f"{listed(unsearched)} have over {ALWAYS_SEARCHED} matchings, too many to search. A weaker rule "
-            "stood in: the map is sound, but may miss proofs, and may list swaps that cannot happen."
+    study = as_study(study)
+    wanted = study.goal_pairs(goals)
+    with late_progress(progress) as advance:
+        advance("applying the rules", 0)
+        proof = Proof(study, rules)
+        advance("searching for counterexamples", 0.5)
+        objections = Objections(proof, counterexamples)
+        entangled = {latent: tuple(objections.entangled_with(latent)) for latent in study.latents}
+        advance("looking for fragile proofs", 0.75)
+        notes = (*study.graph.notes, *notices.on_the_searches(objections), *notices.on_the_assumptions(proof))
+        result = DisentanglementMap(
+            study,
+            rules,
+            proof.may_depend_on,
+            entangled,
+            proof.may_swap,
+            wanted,
+            notes,
+            proof,
+            objections,
+            in_words(study),
         )
-    size = sum(study.dims.values())
-    is_quick = size <= _SEARCHED_COORDINATES and (size <= 8 or size**2 * len(study.regimes) <= 2 * _SEARCHED_EQUATIONS)
-    if counterexamples is None and not is_quick:
-        warnings.append("At this size, linear counterexamples are searched for only with --counterexamples.")
-    kinds = {} if counterexamples is False else dict.fromkeys(swirled_pairs(proof), "nonlinear")
-    if counterexamples or (counterexamples is None and is_quick):
-        kinds |= dict.fromkeys(linear_gaussian.entangled_pairs(study), "linear")
-    entangled: dict[str, list[str]] = {latent: [] for latent in study.latents}
-    for latent, other in sorted(kinds, key=lambda pair: (study.graph.index[pair[0]], study.graph.index[pair[1]])):
-        if proof.separates(latent, other):
-            warnings.append(
-                f"{latent} is disentangled from {other} only if mechanisms change sufficiently. Where confounding "
-                "enters through one scalar noise, as in additive-noise models, they do not: there is a "
-                "linear-Gaussian counterexample."
-            )
-        else:
-            entangled[latent].append(other)
-    with_example = {latent: tuple(others) for latent, others in entangled.items()}
-    return DisentanglementMap(
-        study, rules, proof.may_depend_on, with_example, proof.may_swap, wanted, tuple(warnings), proof, kinds
-    )
-
-
-def swirled_pairs(proof: Proof) -> list[Pair]:
-    """Where all density ratios leave two directions free, a local swirl mixes whatever they do not pin."""
-    evidence = proof.evidence
-    pinned, rank = proof.rules.first_order.pinned()
-    if evidence.size - rank < 2:
-        return []
-    movable = evidence.names(evidence.everything & ~pinned)
-    return [(latent, other) for latent in movable for other in evidence.span if other != latent]
+        result.fragile  # noqa: B018 (found now, while progress is shown)
+    return result

@@ -8,47 +8,72 @@ from itertools import combinations, permutations
 from typing import Any
 
 from latentmap.display import Printable
+from latentmap.files import PathLike
 from latentmap.graph import Graph
+from latentmap.identification.assumptions import stated
 from latentmap.identification.proof import Pair, Proof
 from latentmap.progress import progress_bar
 from latentmap.study import Goals, Mechanism, Study
+from latentmap.study.study import as_study
 
 
 @dataclass(frozen=True)
 class Threats:
-    """Each of these alone would break a goal. An off-target effect is a (dataset, latent)."""
+    """Each of these alone would break a goal. An off-target effect is a (dataset, latent).
+
+    `assumptions` are the keys under `assume` that the proof cannot do without.
+    """
 
     datasets: tuple[str, ...] = ()
     edges: tuple[Pair, ...] = ()
     confounders: tuple[Pair, ...] = ()
     off_targets: tuple[Pair, ...] = ()
+    assumptions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
 class Sensitivity(Printable):
-    """`threats` has each proved goal. Any one of the `unneeded` datasets could go, though not always all at once."""
+    """What each proof rests on.
+
+    Attributes:
+        threats: For each proved goal, the single changes that would lose its proof.
+        unproved: The goals that are not proved to begin with.
+        unneeded: Datasets of which any one could go, though not always all at once.
+        drafted: Whether the study's graph and targets are estimates.
+    """
 
     threats: Mapping[Pair, Threats]
     unproved: tuple[Pair, ...]
     unneeded: tuple[str, ...]
+    drafted: bool = False
 
     def to_json(self) -> dict[str, Any]:
+        """What `latentmap identify --sensitivity --json` prints under `sensitivity`."""
         goals = [
             {"latent": latent, "from": other, "datasets": list(threats.datasets)}
+            | {"assumptions": list(threats.assumptions)}
             | {
                 kind: [list(pair) for pair in getattr(threats, kind)]
                 for kind in ("edges", "confounders", "off_targets")
             }
             for (latent, other), threats in self.threats.items()
         ]
-        return {"goals": goals, "unproved": [list(pair) for pair in self.unproved], "unneeded": list(self.unneeded)}
+        unproved = [list(pair) for pair in self.unproved]
+        return {"goals": goals, "unproved": unproved, "unneeded": list(self.unneeded), "drafted": self.drafted}
 
 
-def sensitivity(study: Study, *, goals: Goals | None = None, rules: str = "all", progress: bool = False) -> Sensitivity:
-    """Try each lost dataset, added edge, added confounder and off-target effect.
+def sensitivity(
+    study: Study | PathLike, *, goals: Goals | None = None, rules: str = "all", progress: bool = False
+) -> Sensitivity:
+    """Try each lost dataset, added edge, added confounder, off-target effect and withdrawn assumption.
 
-    Without goals here or in the study, every proved pair counts as one.
+    Args:
+        study: The study, or the path of its file.
+        goals: In place of the study's own. Without goals here or there, every proved pair counts as one.
+        rules: "all", or "paper" for Props. 3 to 5 of Li, Pan and Bareinboim alone.
+        progress: Whether to show a progress bar on standard error.
     """
+    study = as_study(study)
     proof = Proof(study, rules)
     wanted = study.goal_pairs(goals) or proof.proved(study.goal_pairs("all"))
     threats = dict.fromkeys(proof.proved(wanted), Threats())
@@ -62,12 +87,13 @@ def sensitivity(study: Study, *, goals: Goals | None = None, rules: str = "all",
                     threats[pair] = replace(known, **{kind: (*getattr(known, kind), change)})
     needed = {name for known in threats.values() for name in known.datasets}
     unproved = tuple(pair for pair in wanted if pair not in threats)
-    return Sensitivity(threats, unproved, tuple(name for name in study.datasets if name not in needed))
+    return Sensitivity(threats, unproved, tuple(name for name in study.datasets if name not in needed), study.drafted)
 
 
 def _variants(study: Study) -> Iterator[tuple[str, Any]]:
     graph = study.graph
     yield from (("datasets", name) for name in study.datasets)
+    yield from (("assumptions", key) for key in stated(study.assume))
     ancestors = {latent: graph.ancestors([latent]) for latent in graph.nodes}
     yield from (
         ("edges", (a, b))
@@ -85,6 +111,8 @@ def _altered(study: Study, kind: str, change: Any) -> Study:
     graph = study.graph
     if kind == "datasets":
         return study.with_datasets(name for name in study.datasets if name != change)
+    if kind == "assumptions":
+        return replace(study, assume=replace(study.assume, **{change: None}))
     if kind == "edges":
         return replace(study, graph=Graph(graph.nodes, (*graph.directed, change), graph.bidirected))
     if kind == "confounders":

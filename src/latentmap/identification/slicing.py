@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from latentmap.identification.bits import mask_of, members
+from latentmap.identification.closed_sets import ClosedSets
 from latentmap.identification.evidence import Evidence
 from latentmap.identification.fixed_point import Rules
+from latentmap.identification.marginals import Family
 from latentmap.identification.minimal import minimal_subset
 from latentmap.identification.proof import Pair, Proof
 from latentmap.identification.state import State, Step
@@ -19,12 +21,18 @@ Entry = tuple[int, int]
 
 @dataclass
 class Use:
-    """The part of step `number` that is needed, with the datasets and the earlier steps that it takes."""
+    """The part of step `number` that is needed, with the datasets and the earlier steps that it takes.
+
+    A step of closed sets, span or score draws on `families`, and shows that they fix `fixed` given `closed`.
+    """
 
     number: int
     step: Step
     datasets: list[str]
     premises: set[int] = field(default_factory=set)
+    families: list[Family] = field(default_factory=list)
+    fixed: int = 0
+    closed: int = 0
 
 
 def smallest_study(proof: Proof, pair: Pair) -> Study:
@@ -55,11 +63,35 @@ def uses_for(proof: Proof, pair: Pair) -> list[Use]:
         entries = wanted.pop(number)
         step = steps[number]._replace(learned=mask_of(q for q, _ in entries), true=mask_of(z for _, z in entries))
         known = [entry for entry, by in removed_by.items() if by < number]
-        premises, datasets = _support(proof, step, known)
+        closed_sets = proof.rules.closed_sets
+        if closed_sets and step.rule == closed_sets.rule:
+            premises, use = _closed_set_use(closed_sets, closed_sets.families[steps[number]], number, step, known)
+        else:
+            premises, datasets = _support(proof, step, known)
+            use = Use(number, step, datasets)
         for entry in premises:
             wanted.setdefault(removed_by[entry], []).append(entry)
-        uses.append(Use(number, step, datasets, {removed_by[entry] for entry in premises}))
+        use.premises = {removed_by[entry] for entry in premises}
+        uses.append(use)
     return uses[::-1]
+
+
+def _closed_set_use(
+    rule: ClosedSets, offered: list[Family], number: int, step: Step, known: list[Entry]
+) -> tuple[list[Entry], Use]:
+    """The step rests on the closedness of the sets that it uses."""
+    without, closed = step.about
+
+    def suffices(families: list[Family], given: int = closed) -> bool:
+        fixed = rule.fixed(rule.blocks(families), without, given)
+        return not step.learned & ~fixed and not step.true & fixed
+
+    families = minimal_subset(offered, suffices)
+    closed = 0 if suffices(families, 0) else closed
+    sets = {closed, *(family.closed for family in families), *(family.given for family in families)}
+    premises = [(q, z) for q, z in known if any(inside >> q & 1 and not inside >> z & 1 for inside in sets)]
+    fixed = rule.fixed(rule.blocks(families), without, closed)
+    return premises, Use(number, step, list(rule.marginals.changes), families=families, fixed=fixed, closed=closed)
 
 
 def _support(proof: Proof, step: Step, known: list[Entry]) -> tuple[list[Entry], list[str]]:

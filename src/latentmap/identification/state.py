@@ -7,13 +7,14 @@ from typing import Literal, NamedTuple
 
 from latentmap.identification.bits import mask_of, members
 
-Rule = Literal["first order", "independence", "second order (a)", "second order (b)"]
+Rule = Literal["first order", "independence", "second order (a)", "second order (b)", "closed sets", "span", "score"]
 
 
 class Step(NamedTuple):
     """One use of a rule: the `learned` coordinates stop depending on the `true` ones (both masks).
 
     `about` is (z,) at first order, (i, j) at second order, and (v, S, hard targets) for independence.
+    For closed sets, span and score it is the masks of a latent and of the largest closed set without it.
     """
 
     rule: Rule

@@ -7,6 +7,7 @@ all such conditions so far, and when the engine confirms that choice, it is opti
 
 from __future__ import annotations
 
+from collections.abc import Collection, Hashable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,7 +15,6 @@ import numpy as np
 from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import coo_array
 
-from latentmap.identification.proof import Pair
 from latentmap.planning.oracle import Oracle, Runs
 
 WORK = 500_000
@@ -29,13 +29,16 @@ class Outcome(NamedTuple):
     bound: float
 
 
-def optimum(oracle: Oracle, goals: frozenset[Pair], known: Runs, budget: float | None) -> Outcome:
-    """The cheapest choice for all goals, of which `known` is one; or with a budget, for as many as possible."""
-    wanted, stop_at = [goal for goal in oracle.goals if goal in goals], oracle.work + WORK
+def optimum(
+    oracle: Oracle, goals: Sequence[Hashable], known: Runs, budget: float | None, required: Collection[Hashable] = ()
+) -> Outcome:
+    """The cheapest choice for all goals, of which `known` is one; or with a budget, for as many as possible,
+    with the `required` ones among them."""
+    stop_at = oracle.work + WORK
     failing: list[Runs] = []
     bound = 0.0
     for _ in range(_ROUNDS):
-        solution = _best_allowed(oracle, wanted, failing, budget)
+        solution = _best_allowed(oracle, goals, failing, budget, required)
         if solution is None:
             break
         runs, claimed = solution
@@ -53,7 +56,7 @@ def optimum(oracle: Oracle, goals: frozenset[Pair], known: Runs, budget: float |
     return Outcome(None, bound)
 
 
-def _grown(oracle: Oracle, runs: Runs, goal: Pair, stop_at: int) -> Runs:
+def _grown(oracle: Oracle, runs: Runs, goal: Hashable, stop_at: int) -> Runs:
     """Adds whole groups of candidates while the goal still fails, halving those that would prove it."""
     grown = list(runs)
     ceiling = [min(most, times + _GROWTH) for most, times in zip(oracle.most, runs, strict=True)]
@@ -77,8 +80,8 @@ def _grown(oracle: Oracle, runs: Runs, goal: Pair, stop_at: int) -> Runs:
 
 
 def _best_allowed(
-    oracle: Oracle, goals: list[Pair], failing: list[Runs], budget: float | None
-) -> tuple[Runs, list[Pair]] | None:
+    oracle: Oracle, goals: Sequence[Hashable], failing: list[Runs], budget: float | None, required: Collection[Hashable]
+) -> tuple[Runs, list[Hashable]] | None:
     """One 0/1 unknown for "candidate c is run more than k times", and one for each goal that is claimed."""
     starts = np.cumsum([0, *oracle.most]).tolist()
     costs = np.repeat([float(candidate.cost) for candidate in oracle.candidates], oracle.most)
@@ -94,14 +97,15 @@ def _best_allowed(
     matrix = coo_array((values, np.array(places, dtype=int)), shape=(len(rows) + 1, len(costs) + len(goals)))
     price = np.concatenate([costs, np.zeros(len(goals))])
     is_goal = np.arange(len(price)) >= len(costs)
+    is_required = [False] * len(costs) + [budget is None or goal in required for goal in goals]
     solved = milp(
-        price if budget is None else price - is_goal * (2 * budget + 1),
+        price if budget is None else np.where(is_goal, -(2 * budget + 1), price),
         constraints=[
             LinearConstraint(matrix, lb=0),
             LinearConstraint(price, ub=np.inf if budget is None else budget + 1e-9),
         ],
         integrality=np.ones(len(price)),
-        bounds=(is_goal * (budget is None), 1),
+        bounds=(np.array(is_required, dtype=float), 1),
         options={"mip_rel_gap": 0, "node_limit": 20_000},
     )
     if not solved.success:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from latentmap.identification.minimal import minimal_subset
 from latentmap.identification.proof import Pair, Proof
@@ -17,19 +17,26 @@ Runs = tuple[int, ...]
 class Oracle:
     """`work` counts latents times datasets over all questions so far: a clock that is the same on every machine."""
 
+    effort = 1
+    """The work of one question, as a multiple of running the rules once."""
+
     def __init__(
-        self, study: Study, candidates: Sequence[Candidate], goals: Sequence[Pair], rules: str, tick: Callable[[], None]
+        self, study: Study, candidates: Sequence[Candidate], pairs: Sequence[Pair], rules: str, tick: Callable[[], None]
     ) -> None:
-        self.study, self.candidates, self.goals, self.rules, self.tick = study, candidates, goals, rules, tick
+        self.study, self.candidates, self.pairs, self.rules, self.tick = study, candidates, pairs, rules, tick
         self.most: Runs = tuple(candidate.at_most or 0 for candidate in candidates)
-        self.answers: dict[Runs, frozenset[Pair]] = {}
+        self.answers: dict[Runs, frozenset[Hashable]] = {}
         self.work = 0
 
-    def proved(self, runs: Runs) -> frozenset[Pair]:
+    def met(self, proof: Proof) -> Iterable[Hashable]:
+        """The goals that a study with this proof meets. Here they are the pairs."""
+        return proof.proved(self.pairs)
+
+    def proved(self, runs: Runs) -> frozenset[Hashable]:
         if runs not in self.answers:
             study = extended(self.study, experiments(self.study, self.candidates, runs))
-            self.answers[runs] = frozenset(Proof(study, self.rules).proved(self.goals))
-            self.work += (len(study.latents) + 2) * (len(study.datasets) + 5)
+            self.answers[runs] = frozenset(self.met(Proof(study, self.rules)))
+            self.work += self.effort * (len(study.latents) + 2) * (len(study.datasets) + 5)
             self.tick()
         return self.answers[runs]
 
@@ -52,7 +59,7 @@ class Oracle:
         single = [(number, repeat) for number, times in enumerate(runs) for repeat in range(times)]
         return [number for number, _ in sorted(single, key=promise)]
 
-    def trimmed(self, runs: Runs, goals: frozenset[Pair]) -> Runs:
+    def trimmed(self, runs: Runs, goals: frozenset[Hashable]) -> Runs:
         """A part of `runs` that proves these goals, and from which nothing can be dropped."""
         ordered = sorted(self.one_by_one(runs), key=lambda number: self.candidates[number].cost)
         return self.counted(minimal_subset(ordered, lambda chosen: goals <= self.proved(self.counted(chosen))))

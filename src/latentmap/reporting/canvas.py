@@ -21,7 +21,13 @@ FORMATS = ("svg", "png", "pdf")
 # From Okabe and Ito's palette, which people with each kind of colour blindness can tell apart.
 BLUE, ORANGE, SKY, YELLOW, GREEN, PINK = "#0072B2", "#D55E00", "#56B4E9", "#F0E442", "#009E73", "#CC79A7"
 INK, GREY, PALE = "#1c2430", "#66707c", "#eef1f4"
-STATES = {"disentangled": ("#cfe6f5", "·"), "entangled": (ORANGE, "×"), "open": (YELLOW, "?"), "itself": (INK, "")}
+STATES = {
+    "disentangled": ("#cfe6f5", "·"),
+    "fragile": (SKY, "!"),
+    "entangled": (ORANGE, "×"),
+    "open": (YELLOW, "?"),
+    "itself": (INK, ""),
+}
 
 _STYLE = {
     "font.size": 9,
@@ -69,7 +75,13 @@ def inline_svg(figure: Figure) -> str:
 
 
 def save(figure: Figure, path: files.PathLike, *, force: bool = False) -> None:
-    """As SVG, PNG or PDF, by the file's name."""
+    """Write a picture as SVG, PNG or PDF.
+
+    Args:
+        figure: What one of the picture functions returned.
+        path: The file, whose ending chooses the format.
+        force: Whether to overwrite a file that is there.
+    """
     kind = Path(path).suffix.lower().removeprefix(".")
     if kind not in FORMATS:
         raise unknown("picture format", kind, FORMATS)

@@ -20,7 +20,7 @@ def to_html(result: object) -> str:
         figures += [pictures.design(result)] if isinstance(result, Study) and result.datasets else []
         text = to_text(result) if isinstance(result, Graph) else text
     elif isinstance(result, DisentanglementMap):
-        figures, text = [pictures.map_matrix(result)], "\n\n".join([text, *result.warnings])
+        figures, text = [pictures.map_matrix(result)], "\n\n".join([text, *result.notes])
     elif isinstance(result, Evaluation) and result.scores:
         figures = [pictures.scores(result), pictures.latents(result)]
     drawn = "".join(f'<div style="overflow-x:auto;background:white">{inline_svg(figure)}</div>' for figure in figures)

@@ -18,7 +18,7 @@ from latentmap.data.loading import load_data
 from latentmap.data.rows import Data
 from latentmap.errors import LatentmapError
 from latentmap.evaluation.evaluating import evaluate
-from latentmap.identification.explanation import Explanation, outline
+from latentmap.identification.explanation import Explanation
 from latentmap.identification.proof import Pair
 from latentmap.identification.result import DisentanglementMap, identify
 from latentmap.planning.planner import plan
@@ -96,19 +96,14 @@ def _explanations(result: DisentanglementMap) -> dict[Pair, Explanation]:
     study = result.study
     pairs = dict.fromkeys([*result.goals, *study.goal_pairs("all")])
     whole = _EXPLAINING // (len(study.latents) * max(len(study.regimes), 1))
-    return {
-        pair: result.explain(*pair)
-        if number < whole
-        else outline(result._proof, pair, result.status(*pair), result._kinds.get(pair))
-        for number, pair in enumerate(pairs)
-    }
+    return {pair: result.explain(*pair, brief=number >= whole) for number, pair in enumerate(pairs)}
 
 
 def _examples(result: DisentanglementMap) -> dict[Pair, str]:
     if sum(result.study.dims.values()) > 5 or len(result.study.regimes) > 12:
         return {}
     found = {(q, z): result.counterexample(q, z) for q, others in result.entangled_with.items() for z in others}
-    return {pair: str(example) for pair, example in found.items()}
+    return {pair: str(example) for pair, example in found.items() if example}
 
 
 def _edits(model: Model, data: Data) -> list[dict[str, Any]]:

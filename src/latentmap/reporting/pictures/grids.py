@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,14 +10,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from latentmap.reporting.canvas import (
-    INK,
-    ORANGE,
-    label,
-)
-
-if TYPE_CHECKING:
-    pass
+from latentmap.reporting.canvas import INK, ORANGE, label
 
 
 def cell_grid(

@@ -2,38 +2,28 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from latentmap.identification.result import DisentanglementMap
-from latentmap.reporting.canvas import (
-    BLUE,
-    GREY,
-    INK,
-    ORANGE,
-    PALE,
-    SKY,
-    STATES,
-    label,
-    styled,
-)
+from latentmap.reporting.canvas import BLUE, GREY, INK, ORANGE, PALE, SKY, STATES, label, styled
 from latentmap.reporting.pictures.grids import cell_grid, colour_legend
 from latentmap.study import Study
 
-if TYPE_CHECKING:
-    pass
-
 _KINDS = {"default": (PALE, ""), "shift": (SKY, "S"), "soft": ("#f7c66b", "s"), "hard": (ORANGE, "H")}
+_TITLES = {"fragile": "fragile proof"}
 _MOST_DATASETS = 120
 
 
 @styled
 def design(study: Study) -> Figure:
-    """Datasets by latents. Within a column, equal letters and numbers are the same mechanism."""
+    """Datasets by latents. Within a column, equal letters and numbers are the same mechanism.
+
+    Args:
+        study: The study, of which the first 120 datasets are drawn.
+    """
     names = list(study.datasets)[:_MOST_DATASETS]
     mechanisms = [[study.mechanism(name, latent) for latent in study.latents] for name in names]
     order = [list(dict.fromkeys(m for m in column if m.kind != "default")) for column in zip(*mechanisms, strict=True)]
@@ -48,23 +38,36 @@ def design(study: Study) -> Figure:
     )
     if len(names) < len(study.datasets):
         axes.set_ylabel(f"the first {len(names)} of {len(study.datasets):,} datasets")
+    _mark_a_draft(axes, study, below=8)
     return figure
 
 
 @styled
 def map_matrix(result: DisentanglementMap) -> Figure:
-    """Whether each learned latent (row) can depend on each true one (column)."""
+    """Whether each learned latent (row) can depend on each true one (column).
+
+    Args:
+        result: The map that `identify` returned.
+    """
     names = result.study.latents
-    states = [["itself" if q == z else result.status(q, z) for z in names] for q in names]
+    states = [[result.cell(q, z) for z in names] for q in names]
     figure, axes = cell_grid(states, [[STATES[state][1] for state in row] for row in states], STATES, names, names)
     axes.set(ylabel="learned", xlabel="true")
-    colour_legend(axes, {f"{mark} {state}".strip(): colour for state, (colour, mark) in STATES.items()})
+    shown = {state: look for state, look in STATES.items() if state != "fragile" or result.caveats}
+    colour_legend(
+        axes, {f"{mark} {_TITLES.get(state, state)}".strip(): colour for state, (colour, mark) in shown.items()}
+    )
+    _mark_a_draft(axes, result.study, below=22)
     return figure
 
 
 @styled
 def map_graph(result: DisentanglementMap) -> Figure:
-    """The paper's bipartite graph: a line from each true latent to the learned ones that may depend on it."""
+    """The paper's bipartite graph: a line from each true latent to the learned ones that may depend on it.
+
+    Args:
+        result: The map that `identify` returned.
+    """
     figure = Figure(figsize=(2.4, 0.3 * len(result.study.latents) + 0.3))
     draw_map_graph(figure.add_axes((0, 0, 1, 1)), result)
     return figure
@@ -73,11 +76,10 @@ def map_graph(result: DisentanglementMap) -> Figure:
 def draw_map_graph(axes: Axes, result: DisentanglementMap) -> None:
     index = result.study.graph.index
     styles = {"itself": (INK, "-"), "entangled": (ORANGE, "-"), "open": (BLUE, "--")}
-    pairs = [
-        (q, z, "itself" if q == z else result.status(q, z))
-        for q, others in result.may_depend_on.items()
-        for z in others
-    ]
+    if result.caveats:
+        styles["fragile"] = (SKY, ":")
+    allowed = [(q, z) for q, others in result.may_depend_on.items() for z in others]
+    pairs = [(q, z, result.cell(q, z)) for q, z in [*allowed, *result.caveats]]
     for state, (colour, dashes) in styles.items():
         lines = [[(0, index[z]), (1, index[q])] for q, z, found in pairs if found == state]
         axes.add_collection(
@@ -91,6 +93,16 @@ def draw_map_graph(axes: Axes, result: DisentanglementMap) -> None:
     axes.set(xlim=(-0.1, 1.1), ylim=(len(index) - 0.5, -1))
     axes.set_axis_off()
     handles = [
-        Line2D([], [], color=styles[state][0], ls=styles[state][1], label=state) for state in ("entangled", "open")
+        Line2D([], [], color=colour, ls=dashes, label=_TITLES.get(state, state))
+        for state, (colour, dashes) in styles.items()
+        if state != "itself"
     ]
-    axes.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2)
+    axes.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=len(handles))
+    _mark_a_draft(axes, result.study, below=28)
+
+
+def _mark_a_draft(axes: Axes, study: Study, below: float) -> None:
+    """`below` is the distance from the axes in points, which leaves room for their label or legend."""
+    if study.drafted:
+        place = {"xycoords": "axes fraction", "xytext": (0, -below), "textcoords": "offset points"}
+        axes.annotate("Draft: rests on an estimated graph and targets", (0, 0), va="top", color=ORANGE, **place)  # type: ignore[arg-type]

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from latentmap.errors import counted, listed
+from latentmap.identification.assumptions import DRAFTED
+from latentmap.identification.objections import Caveat, by_caveat
+from latentmap.identification.proof import Pair
 from latentmap.reporting.text import goal_lines, section, table, width, wrapped
 
 if TYPE_CHECKING:
@@ -14,8 +17,19 @@ if TYPE_CHECKING:
     from latentmap.identification.result import DisentanglementMap
     from latentmap.identification.sensitivity import Sensitivity
 
-_MARKS = {"disentangled": "·", "entangled": "X", "open": "?"}
+_MARKS = {"disentangled": "·", "fragile": "!", "entangled": "X", "open": "?", "itself": "="}
+_VERDICTS = {
+    "disentangled": "proved",
+    "fragile": "proved (fragile)",
+    "entangled": "NOT proved (entangled)",
+    "open": "NOT proved (open)",
+}
 _LARGEST_MATRIX = 30
+
+
+def fragile_sections(caveats: Mapping[Pair, Caveat]) -> Iterator[str]:
+    for caveat, pairs in by_caveat(caveats).items():
+        yield section(wrapped(f"Fragile: these proofs fail {caveat.fails}:"), goal_lines(pairs))
 
 
 def _graph(graph: Graph) -> Iterator[str]:
@@ -26,6 +40,8 @@ def _graph(graph: Graph) -> Iterator[str]:
 
 def _map(result: DisentanglementMap) -> Iterator[str]:
     latents = result.study.latents
+    if result.study.drafted:
+        yield wrapped(DRAFTED)
     if len(latents) > _LARGEST_MATRIX:
         lines = (f"{q}: {listed(others, most=12)}" for q, others in result.may_depend_on.items())
         yield section("Each learned latent may depend on:", lines)
@@ -33,17 +49,18 @@ def _map(result: DisentanglementMap) -> Iterator[str]:
         is_wide = sum(width(latent) + 2 for latent in latents) > 70
         heads = [str(number) for number in range(1, len(latents) + 1)] if is_wide else list(latents)
         rows = [
-            [f"{head:>2} {q}" if is_wide else q, *("=" if q == z else _MARKS[result.status(q, z)] for z in latents)]
+            [f"{head:>2} {q}" if is_wide else q, *(_MARKS[result.cell(q, z)] for z in latents)]
             for head, q in zip(heads, latents, strict=True)
         ]
         yield "Can the learned latent (row) depend on the true latent (column)?"
         yield table([["", *heads], *rows])
-        yield "  · no: disentangled    X yes: entangled    ? open    = itself"
+        fragile = "    ! no, but the proof is fragile" if result.caveats else ""
+        yield f"  · no: disentangled{fragile}    X yes: entangled    ? open    = itself"
+    yield from fragile_sections(result.caveats)
     yield section("May come out in each other's places:", (listed(group, most=30) for group in result.may_swap))
-    verdicts = {"disentangled": "proved", "entangled": "NOT proved (entangled)", "open": "NOT proved (open)"}
-    goals = [(verdict, [pair for pair in result.goals if result.status(*pair) == s]) for s, verdict in verdicts.items()]
+    goals = [(verdict, [pair for pair in result.goals if result.cell(*pair) == s]) for s, verdict in _VERDICTS.items()]
     yield section("Goals:", (f"{line}: {verdict}" for verdict, pairs in goals for line in goal_lines(pairs)))
-    rules = ", by the paper's rules alone" * (result.rules == "paper")
+    rules = ", by the paper's rules alone" if result.rules == "paper" else ""
     yield section(f"Assumptions{rules}:", result.assumptions, "  - ")
 
 
@@ -56,17 +73,20 @@ def _explanation(explanation: Explanation) -> Iterator[str]:
 
 
 def _sensitivity(result: Sensitivity) -> Iterator[str]:
+    if result.drafted:
+        yield wrapped(DRAFTED)
     for (latent, other), threats in result.threats.items():
         kinds = {
             "losing the dataset": list(threats.datasets),
             "an added edge": [f"{a} -> {b}" for a, b in threats.edges],
             "an added confounder": [f"{a} <-> {b}" for a, b in threats.confounders],
             "an off-target effect": [f"on {target} in {dataset}" for dataset, target in threats.off_targets],
+            "withdrawing the assumption on": list(threats.assumptions),
         }
         lines = [f"{kind}: {'; '.join(items)}" for kind, items in kinds.items() if items]
         yield section(f"The proof of {latent} from {other} is lost by any one of:", lines or ["no single change"])
     yield section("Not proved to begin with:", goal_lines(result.unproved))
-    yield section("No goal needs (one at a time):", [", ".join(result.unneeded)] * bool(result.unneeded))
+    yield section("No goal needs (one at a time):", filter(None, [", ".join(result.unneeded)]))
 
 
 WRITERS = {"Graph": _graph, "DisentanglementMap": _map, "Explanation": _explanation, "Sensitivity": _sensitivity}

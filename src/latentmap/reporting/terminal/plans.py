@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from latentmap.errors import counted, listed
-from latentmap.reporting.text import goal_lines, section, table
+from latentmap.identification.assumptions import DRAFTED
+from latentmap.reporting.terminal.maps import fragile_sections
+from latentmap.reporting.text import goal_lines, section, table, wrapped
 
 if TYPE_CHECKING:
     from latentmap.planning.candidates import Experiment
@@ -19,10 +21,13 @@ def described(experiment: Experiment) -> str:
     if experiment.new_domain:
         shifted = listed(change.latent for change in experiment.new_domain.shifts) or "nothing"
         place = f"in a new domain, {experiment.new_domain.name}, that shifts {shifted}"
-    return f"{listed(changes) or 'observation'}{f' {place}' * (experiment.dataset.domain != 'default')}"
+    action = listed(changes) or "observation"
+    return action if experiment.dataset.domain == "default" else f"{action} {place}"
 
 
 def _plan(plan: Plan) -> Iterator[str]:
+    if plan.study.drafted:
+        yield wrapped(DRAFTED)
     if plan.experiments:
         quality = "which is optimal" if plan.optimal else f"and no plan costs less than {plan.lower_bound:g}"
         yield f"{counted(len(plan.experiments), 'further dataset')} at a cost of {plan.cost:g}, {quality}:"
@@ -30,6 +35,7 @@ def _plan(plan: Plan) -> Iterator[str]:
     else:
         yield ("No further dataset is needed." if plan.goals_met else "No experiment on offer proves a further goal.")
     yield section("Proved with these:" if plan.experiments else "Proved already:", goal_lines(plan.reached))
+    yield from fragile_sections(plan.fragile)
     yield section("Beyond the budget:", goal_lines(plan.over_budget))
     yield section("Out of reach of all candidates:", goal_lines(plan.unreachable))
 

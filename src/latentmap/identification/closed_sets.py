@@ -1,0 +1,109 @@
+"""The rules that stated assumptions allow: closed sets, and under a linear mixing, span and score.
+
+Let K be closed. If functions that both models share depend only on U ∪ K, and their gradients have full
+rank on U, then they fix the learned U given the learned K. So U ∪ K is closed too. The three rules
+differ in the gradients that they count.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from latentmap.identification.assumptions import has_soft_changes
+from latentmap.identification.bits import closure, mask_of, members, union
+from latentmap.identification.evidence import Block, Evidence, blocks_of
+from latentmap.identification.independence import Independence
+from latentmap.identification.marginals import Family, Marginals
+from latentmap.identification.quadratics import ONE, combined
+from latentmap.identification.ranks import Row, forced, reduced
+from latentmap.identification.state import Rule, State, Step
+from latentmap.study import Study
+
+
+def stated_rule(study: Study) -> Rule | None:
+    """The strongest of the three rules that the study's assumptions allow."""
+    assume = study.assume
+    if assume.mixing:
+        return "score" if assume.mechanisms else "span"
+    return "closed sets" if assume.changes else None
+
+
+class ClosedSets:
+    """Without `changes: general`, datasets with a soft change are passed over, so that one never loses a proof.
+
+    Attributes:
+        families: For each step taken, the functions that it could draw on.
+    """
+
+    def __init__(self, evidence: Evidence, independence: Independence, rule: Rule) -> None:
+        self.evidence, self.rule, study = evidence, rule, evidence.study
+        usable = [name for name, *_ in study.regimes if study.assume.changes or not has_soft_changes(study, name)]
+        self.marginals = Marginals(evidence, independence, usable)
+        self.families: dict[Step, list[Family]] = {}
+        self._gradients: dict[frozenset[tuple[int, int]], list[Row[int]]] = {}
+
+    def apply(self, state: State) -> None:
+        """The dearer functions are formed only when the cheaper ones remove nothing."""
+        evidence = self.evidence
+        largest_without = {z: evidence.everything & ~closure(z, state.dependents) for z in evidence.span.values()}
+        undecided = {z: closed for z, closed in largest_without.items() if z | closed != evidence.everything}
+        sets = [evidence.everything, *filter(None, dict.fromkeys(largest_without.values()))]
+        before, families = len(state.steps), list[Family]()
+        for further in (map(Family, sets[:1]), map(Family, sets[1:]), self._means(sets)) if undecided else ():
+            families = [*families, *further]
+            blocks = self.blocks(families)
+            for z, closed in undecided.items():
+                fixed = self.fixed(blocks, z, closed)
+                outside = evidence.everything & ~fixed & ~closed
+                if lost := union(state.dep, fixed) & outside:
+                    state.apply(step := Step(self.rule, fixed, lost, (z, closed)))
+                    self.families[step] = families
+            if len(state.steps) > before:
+                return
+
+    def blocks(self, families: Iterable[Family]) -> list[Block]:
+        distinct = {frozenset(row.items()): row for family in families for row in self.marginals.contrasts(family)}
+        return blocks_of(list(reduced(distinct.values()).values()), self.marginals.scopes)
+
+    def fixed(self, blocks: Sequence[Block], without: int, closed: int) -> int:
+        """The largest U, apart from `without`, that the functions of U ∪ `closed` fix."""
+        evidence = self.evidence
+        unknowns = evidence.everything & ~closed & ~without & ~evidence.shortened
+        while unknowns:
+            blocks = [block for block in blocks if block.scope & unknowns]
+            rows = [
+                {q: x for q, x in row.items() if unknowns >> q & 1}
+                for block in blocks
+                for row in self._gradients_within(block, unknowns | closed)
+            ]
+            loose = unknowns & ~mask_of(forced(rows))
+            if not loose:
+                break
+            unknowns &= ~union(evidence.siblings, loose)
+        return unknowns
+
+    def _means(self, sets: list[int]) -> Iterator[Family]:
+        for given in sets[1:]:
+            larger = [closed for closed in sets if closed != given and not given & ~closed]
+            for dataset in self.marginals.datasets_to_average_in(given):
+                yield from (Family(closed, given, dataset) for closed in larger)
+
+    def _gradients_within(self, block: Block, allowed: int) -> Iterator[Row[int]]:
+        marginals = self.marginals
+        leaving = frozenset(piece for piece in block.factors if marginals.scopes[piece] & ~allowed)
+        for contrast in block.cancelling(leaving):
+            yield from self._gradients_of(contrast)
+        if self.rule == "score":
+            # With nonlinear mechanisms, a contrast's gradients span every coordinate that it varies with.
+            for contrast in block.cancelling(leaving.union(filter(marginals.is_mean, block.factors))):
+                varying = mask_of(q for row in self._gradients_of(contrast) for q in row)
+                yield from ({q: 1} for q in members(varying))
+
+    def _gradients_of(self, contrast: Row[int]) -> list[Row[int]]:
+        """At one point; or, where the mixing is linear and so the same at all points, the span of them all."""
+        key, marginals = frozenset(contrast.items()), self.marginals
+        if key not in self._gradients:
+            form = combined((weight, marginals.form(piece)) for piece, weight in contrast.items())
+            rows = [marginals.model.gradient(form)] if self.rule == "closed sets" else form.values()
+            self._gradients[key] = list(reduced({q: x for q, x in row.items() if q != ONE} for row in rows).values())
+        return self._gradients[key]

@@ -1,0 +1,83 @@
+"""The log factors of one random linear-Gaussian model, exactly, modulo the prime.
+
+Random numbers for each derivative would miss the ties between a factor, its marginals and its
+conditional means. A real model has them all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from latentmap.identification.bits import members
+from latentmap.identification.equations import Equations
+from latentmap.identification.evidence import Evidence
+from latentmap.identification.ranks import PRIME, Generic, Row, solved, subtract
+from latentmap.study import Mechanism
+
+ONE = -1
+"""The coordinate that is always 1, which carries the linear terms."""
+
+Form = dict[int, Row[int]]
+"""A quadratic function, as the rows of its symmetric matrix. Its gradient at x is Σ x[i] · form[i]."""
+
+
+class Quadratics:
+    """`unchanged` are the kinds of parameter that soft interventions and shifts leave alone."""
+
+    def __init__(self, evidence: Evidence, unchanged: Collection[str] = ()) -> None:
+        dims = {latent: span.bit_count() for latent, span in evidence.span.items()}
+        self._equations = Equations(evidence.study, unchanged, dims)
+        self._value = Generic()
+
+    def factor(self, mechanisms: Iterable[Mechanism], hidden: int = 0) -> Form:
+        """The joint law of these mechanisms' latents given their parents, with the `hidden` ones integrated out."""
+        value, model = self._value, [e for mechanism in mechanisms for e in self._equations.of(mechanism)]
+        residuals = [
+            {e.target: 1, ONE: PRIME - value[e.parameter("mean")]}
+            | {p: PRIME - value[e.parameter("weight", p)] for p in e.causes}
+            for e in model
+        ]
+        noise = [[e.noise_covariance(other, value) for other in model] for e in model]
+        form: Form = {}
+        for residual, weighted in zip(residuals, solved(noise, residuals), strict=True):
+            for i, x in residual.items():
+                subtract(form.setdefault(i, {}), -x, weighted)
+        return substituted(form, conditional_means(form, hidden)) if hidden else form
+
+    def gradient(self, form: Form) -> Row[int]:
+        """At one random point, which is the same for all forms."""
+        total: Row[int] = {}
+        for i, row in form.items():
+            subtract(total, -1 if i == ONE else -self._value["point", i], row)
+        total.pop(ONE, None)
+        return total
+
+
+def combined(terms: Iterable[tuple[int, Form]]) -> Form:
+    """The sum of these forms, each with its weight."""
+    total: Form = {}
+    for weight, form in terms:
+        for i, row in form.items():
+            subtract(total.setdefault(i, {}), -weight, row)
+    return total
+
+
+def conditional_means(log_density: Form, hidden: int) -> dict[int, Row[int]]:
+    """The mean of each `hidden` coordinate, as a linear function of the other coordinates."""
+    unknown = members(hidden)
+    rows: Sequence[Row[int]] = [log_density[i] for i in unknown]
+    given = [{j: PRIME - x for j, x in row.items() if j == ONE or not hidden >> j & 1} for row in rows]
+    return dict(zip(unknown, solved([[row.get(j, 0) for j in unknown] for row in rows], given), strict=True))
+
+
+def substituted(form: Form, functions: Mapping[int, Row[int]]) -> Form:
+    """The form with these linear functions in place of their coordinates."""
+    result: Form = {}
+    for i, row in form.items():
+        image = {j: x for j, x in row.items() if j not in functions}
+        for j in row.keys() & functions.keys():
+            subtract(image, -row[j], functions[j])
+        if image:
+            for j, x in functions.get(i, {i: 1}).items():
+                subtract(result.setdefault(j, {}), -x, image)
+    return result
