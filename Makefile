@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint package
+.PHONY: demo test lint package floors
 
 demo: $(READY)
 	$(BIN)/latentmap demo --force
@@ -19,6 +19,10 @@ lint: $(READY)
 # FROM is wheel or git.
 package: $(READY)
 	$(BIN)/python scripts/check_package.py $(FROM)
+
+# Brings its own scratch environment.
+floors:
+	$(PYTHON) scripts/check_floors.py
 
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

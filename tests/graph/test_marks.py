@@ -113,3 +113,17 @@ def test_a_row_of_weight_zero_is_no_edge():
 def test_the_endpoint_codes_of_causal_learn_are_told_from_negative_weights():
     assert parse_graph(",A,B,C\nA,0,-1,1\nB,1,0,-1\nC,1,1,0\n") == parse_graph("A -> B -> C; A <-> C")
     assert parse_graph(",A,B,C\nA,0,-1,0\nB,0,0,1\nC,0,0,0\n") == parse_graph("A -> B -> C")
+
+
+def test_rows_of_units_and_totals_are_no_nodes():
+    graph = parse_graph("from,to,weight\n,,(mm)\n1,2,3\n1,3,4\n2,3,1\nTotal,,8\n")
+    assert graph == parse_graph("1 -> 2 -> 3; 1 -> 3") == parse_graph("from,to\n1,2\n1,3\n2,3\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [(",A,B,C\nA,0,1,n/a\nB,0,0,1\nC,0,0,0", "'n/a' under 'C'"), (",a,b\nA,0,1\nB,0,0", "rows and columns differ")],
+)
+def test_the_flaw_of_a_matrix_is_named(text, cause):
+    with pytest.raises(lm.LatentmapError, match=cause):
+        parse_graph(text)

@@ -139,6 +139,7 @@ def test_a_study_or_its_path_will_do_and_other_things_are_named(tmp_path):
     "text",
     [
         "```yaml\ngraph: A b -> C\ndims: {A b: 2}\n```\n",
+        '// a remark\n{\n\t"graph": "A b -> C",\n\t"dims": {"A b": 2}\n}',
         "graph:\xa0A b -> C\ndims: {A b: 2}\n",
         "graph: A b -> C # why\ndims:\n  A b: 2\n".replace(" ", "\xa0"),
     ],

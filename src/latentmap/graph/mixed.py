@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import heapq
-import operator
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 
-from latentmap import limits
 from latentmap.display import Displayable
 from latentmap.errors import LatentmapError, unknown
+from latentmap.graph.projection import projected_edges
 
 Edge = tuple[str, str]
 
@@ -30,10 +29,6 @@ def reachable(start: Iterable[str], neighbours: Mapping[str, Iterable[str]]) -> 
                 found.add(node)
                 stack.append(node)
     return found
-
-
-def _union(sets: Iterable[int]) -> int:
-    return reduce(operator.or_, sets, 0)
 
 
 @dataclass(frozen=True)
@@ -169,22 +164,8 @@ class Graph(Displayable):
     def project_out(self, unobserved: Collection[str]) -> Graph:
         """The latent projection: paths through the `unobserved` nodes become edges and confounders."""
         hidden = set(unobserved)
-        # Sets of nodes are the bits of an integer, so that the edges can be counted before any is listed.
-        emerges: dict[str, int] = {}  # where paths from a node first meet one that is kept
-        effects: dict[str, int] = {}
-        for node in reversed(self.topological_order):
-            effects[node] = _union(emerges[child] for child in self.children[node])
-            emerges[node] = effects[node] if node in hidden else 1 << self.index[node]
-        confounded: dict[str, int] = {}
-        for node in self.topological_order:
-            inherited = (confounded[parent] | emerges[parent] for parent in self.parents[node] if parent in hidden)
-            confounded[node] = _union([*inherited, *(emerges[spouse] for spouse in self.spouses[node])])
         kept = tuple(node for node in self.nodes if node not in hidden)
-        earlier_spouses = {node: confounded[node] & (emerges[node] - 1) for node in kept}
-        count = sum(effects[node].bit_count() + earlier_spouses[node].bit_count() for node in kept)
-        limits.require_at_most(count, limits.EDGES, "edges once the unobserved nodes are projected out")
-        directed = tuple((node, other) for node in kept for other in self._members(effects[node]))
-        bidirected = tuple((other, node) for node in kept for other in self._members(earlier_spouses[node]))
+        directed, bidirected = projected_edges(self.topological_order, self.children, self.spouses, hidden)
         return Graph(kept, directed, bidirected, self.notes)
 
     def to_json(self) -> dict[str, object]:
@@ -194,12 +175,6 @@ class Graph(Displayable):
             "bidirected": [list(edge) for edge in self.bidirected],
             "notes": list(self.notes),
         }
-
-    def _members(self, bits: int) -> Iterator[str]:
-        while bits:
-            position = bits.bit_length() - 1
-            yield self.nodes[position]
-            bits ^= 1 << position
 
     def _adjacency(self, edges: Iterable[Edge]) -> dict[str, tuple[str, ...]]:
         lists: dict[str, list[str]] = {node: [] for node in self.nodes}

@@ -86,8 +86,8 @@ def from_text(text: str, source: str) -> Node:
     text = re.sub(r"(?m)^```\w* *$", "", text)  # pasted from Markdown
     if re.search(f"[{_ODD_SPACE}]", text):
         text = _PASTED_SPACES.sub(lambda found: " " * len(found[0]) if found[0].isspace() else found[0], text)
-    if text.lstrip().startswith("{"):
-        text = text.replace("\t", " ")  # JSON may be indented by tabs, which YAML forbids
+    if (uncommented := re.sub(r"(?m)^[ \t]*//.*", "", text)).lstrip().startswith("{"):
+        text = uncommented.replace("\t", " ")  # JSON may be indented by tabs, which YAML forbids
     try:
         return _Composer(YAML(typ="safe", pure=True).parse(text), source).document()
     except (YAMLError, AssertionError, OverflowError, UnicodeError) as error:

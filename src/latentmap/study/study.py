@@ -27,6 +27,8 @@ Goals = Mapping[str, Iterable[str] | str] | str
 class Study(StudyFields, Displayable):
     """Build one with `load`, `from_dict` or `from_s_nodes`, which check it.
 
+    Its fields are the keys of the study file, which docs/study-file.md explains.
+
     >>> study = Study.from_dict({"graph": "A -> B", "datasets": {"plain": {}, "trial": {"hard": ["B"]}}})
     >>> print(study.mechanism("trial", "B"))
     hard B (trial)
@@ -44,7 +46,7 @@ class Study(StudyFields, Displayable):
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any], *, folder: files.PathLike = ".") -> Study:
-        """From the study file's structure. `graph` may also be a `Graph`. Paths start from `folder`."""
+        """From `content`, with the study file's keys. Its `graph` may be a `Graph`. Paths start from `folder`."""
         return cls(**schema.read_fields(document.from_python(content), Path(folder).absolute()))
 
     @classmethod
@@ -53,7 +55,10 @@ class Study(StudyFields, Displayable):
     ) -> Study:
         """From the paper's selection diagram: for pairs of domains, the latents that differ.
 
-        A pair that is not listed has no S-node. Other keywords are the study file's keys.
+        Args:
+            graph: The causal diagram, or its text.
+            s_nodes: From a pair of domains to the latents whose mechanisms differ. A pair left out has no S-node.
+            content: Other keys of the study file, such as `datasets`.
         """
         return cls.from_dict({"graph": graph, "domains": selection.domains_from(s_nodes), **content})
 
@@ -62,6 +67,7 @@ class Study(StudyFields, Displayable):
         return writing.to_document(self, None if folder is None else Path(folder))
 
     def to_yaml(self, *, folder: files.PathLike | None = None) -> str:
+        """The text of a study file, with paths relative to `folder`, or absolute without one."""
         return writing.to_yaml(self.to_dict(folder=folder))
 
     def save(self, path: files.PathLike, *, force: bool = False) -> None:
@@ -87,20 +93,23 @@ class Study(StudyFields, Displayable):
         return self.graph.nodes
 
     def dataset(self, name: str) -> Dataset:
+        """The dataset of that `name`."""
         if name not in self.datasets:
             raise unknown("dataset", name, self.datasets)
         return self.datasets[name]
 
     def changes(self, dataset: str) -> dict[str, Mechanism]:
-        """The dataset's mechanisms that are not the default. An intervention overrides a shift."""
+        """The mechanisms of `dataset` that are not the default, by latent. An intervention overrides a shift."""
         entry = self.dataset(dataset)
         return {change.latent: change for change in (*self.domains[entry.domain].shifts, *entry.interventions)}
 
     def mechanism(self, dataset: str, latent: str) -> Mechanism:
+        """How `latent` is produced in `dataset`."""
         self.graph.require_nodes([latent])
         return self.changes(dataset).get(latent) or Mechanism(latent)
 
     def cut_graph(self, dataset: str) -> Graph:
+        """The graph of `dataset`, in which the targets of its hard interventions have no causes or confounders."""
         return self.graph.cut(self.dataset(dataset).hard)
 
     @cached_property
@@ -122,11 +131,11 @@ class Study(StudyFields, Displayable):
         return coordinate_spans(self.dims)
 
     def source(self, dataset: str) -> DataSource | None:
-        """Where the dataset's rows are: its own `data`, or else its share of the study's."""
+        """Where the rows of `dataset` are: its own `data`, or else its share of the study's."""
         return self.dataset(dataset).data or (self.data and self.data.labelled(dataset))
 
     def with_datasets(self, names: Iterable[str]) -> Study:
-        """The study with these datasets only."""
+        """The study with only the datasets of these `names`."""
         return replace(self, datasets={name: self.dataset(name) for name in names})
 
     def goal_pairs(self, goals: Goals | None = None) -> tuple[tuple[str, str], ...]:

@@ -55,7 +55,7 @@ def refuse_other_formats(text: str, draft: Draft) -> None:
         if found := re.search(pattern, bare, re.MULTILINE):
             line = bare.count("\n", 0, found.start()) + 1
             raise draft.error(f"this looks like {looks_like}, which is not read as a graph", fix, line)
-    if has_csv_name and not has_arrows:
+    if has_csv_name and text.strip() and not has_arrows:
         raise draft.error("this table has no header that tells causes from effects", _AS_TABLE, 1)
 
 

@@ -25,12 +25,14 @@ def read_if_table(text: str, draft: Draft) -> bool:
     """Reads `text` if, under some separator, it has the header of a matrix or an edge list. Says whether it did."""
     for separator in ",;\t|" if ARROW.search(text) else ",;\t| ":
         rows = _rows(text, separator) if separator in text else []
-        if (header := _matrix_header(rows)) is not None:
-            _matrix(rows[header:], draft)
-            return True
-        if (header := _edge_header(rows)) is not None:
-            _edge_list(rows[header:], draft)
-            return True
+        # Below its header, an edge list of numbered nodes may look like a matrix, so the first header counts.
+        for position in range(min(len(rows), _HEADER_ROWS)):
+            if _is_matrix(rows[position:]):
+                _matrix(rows[position:], draft)
+                return True
+            if _is_edge_list(rows[position:]):
+                _edge_list(rows[position:], draft)
+                return True
     return False
 
 
@@ -46,25 +48,23 @@ def _rows(text: str, separator: str) -> _Rows:
     return [(line, [cell for column, cell in enumerate(row) if column in used]) for line, row in rows]
 
 
-def _edge_header(rows: _Rows) -> int | None:
-    for position, (_, row) in enumerate(rows[:_HEADER_ROWS]):
-        titles, body = {cell.lower() for cell in row}, rows[position + 1 :]
-        if titles & _CAUSES and titles & _EFFECTS:
-            # `Cause; Effect` may also list the nodes of the arrows below it.
-            is_node_list = all(len(row) == 1 and ARROW.search(row[0]) for _, row in body)
-            return None if is_node_list else position
-    return None
+def _is_edge_list(rows: _Rows) -> bool:
+    titles = {cell.lower() for cell in rows[0][1]}
+    # `Cause; Effect` may also list the nodes of the arrows below it.
+    is_node_list = all(len(row) == 1 and ARROW.search(row[0]) for _, row in rows[1:])
+    return bool(titles & _CAUSES and titles & _EFFECTS) and not is_node_list
 
 
-def _matrix_header(rows: _Rows) -> int | None:
-    for position, (_, header) in enumerate(rows[:_HEADER_ROWS]):
-        body = [row for _, row in rows[position + 1 :]]
-        names = header[-len(body) :]
-        if len(body) > 1 and len(header) - len(body) in (0, 1) and all(len(row) > 1 for row in body):
-            numeric = all(_entry(cell) is not None for cell in body[0][1:])
-            if numeric and len(set(names) & {row[0] for row in body}) * 2 >= len(body):
-                return position
-    return None
+def _is_matrix(rows: _Rows) -> bool:
+    """Roughly, so that a matrix with a flaw gets a message on that flaw."""
+    header, body = rows[0][1], [row for _, row in rows[1:]]
+    if len(body) < 2 or len(header) - len(body) not in (0, 1) or any(len(row) < 2 for row in body):
+        return False
+    if len(header) == len(body[0]) and all(cell and _entry(cell) is not None for cell in header):
+        return False  # numbers alone, with no corner for names to meet in
+    on_both_sides = {name.casefold() for name in header} & {row[0].casefold() for row in body}
+    numbers = sum(_entry(cell) is not None for cell in body[0][1:])
+    return len(on_both_sides) >= len(body) / 2 and numbers > len(body) / 2
 
 
 def _entry(cell: str) -> float | None:
@@ -120,7 +120,10 @@ def _edge_list(rows: _Rows, draft: Draft) -> None:
         attributes = {titles[column]: row[column] for column in others if row[column]}
         kind = row[kinds[0]] if kinds else ""
         mark = named_mark(kind) if kind else "->"
-        if not row[effect]:
+        is_totals = row[cause].lower() in ("total", "totals", "sum") and bool(attributes)
+        if not row[effect] and (is_totals or not row[cause]):
+            draft.notes.append(f"Line {line} names no edge, and was left out.")
+        elif not row[effect]:
             draft.node(row[cause], line)
             draft.describe(row[cause], attributes)
             draft.notes.append(f"Line {line} names no effect, so {row[cause]!r} was read as a node.")
