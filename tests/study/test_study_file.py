@@ -114,6 +114,7 @@ def test_the_limits_are_well_above_real_use():
         ("x.npy", b"\x93NUMPY"),
         ("x.csv", b"Exported: today\ndose\n1\n"),
         ("x.txt", "time\tdose\n12:30\t1\n".encode("utf-16")),
+        ("variants.txt", b"change\tdose\nA->G\t1\n"),
         ("x.dat", b"0.5 1.5\n2 3\n"),
     ],
 )

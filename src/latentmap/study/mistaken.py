@@ -45,10 +45,12 @@ def refuse_other_kinds(path: Path) -> None:
         raise is_data
     if re.search(rb"\bgraph[\"']?\s*:", lines):
         return
-    if _GRAPH.search(lines) and (b"Graph Nodes:" in lines or not _KEY.search(lines)):
+    has_keys = bool(_KEY.search(lines.replace(b"Graph Nodes:", b"").replace(b"Graph Edges:", b"")))
+    is_table = path.name.lower().endswith(_TABLE_SUFFIXES) or (not has_keys and re.search(rb"\S\t\S", lines))
+    if not is_table and not has_keys and _GRAPH.search(lines):
         fix = f"write a study file that begins with:  graph: {{file: {path.name}}}"
         raise LatentmapError("this is a graph, not a study", fix, place)
-    if path.name.lower().endswith(_TABLE_SUFFIXES) or (_CELLS.search(lines) and not _KEY.search(lines)):
+    if is_table or (not has_keys and _CELLS.search(lines)):
         raise is_data
 
 
