@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,14 @@ from latentmap.data.rows import Data, Rows
 from latentmap.data.selection import NoRowsError, Pool, Selector
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, counted, listed
-from latentmap.study import Study
+from latentmap.files import PathLike
+from latentmap.study import Study, as_study
 
 __all__ = ["column_labels", "feature_positions", "learned_elsewhere", "load_data"]
 
 
 def load_data(
-    study: Study,
+    study: Study | PathLike,
     data: Any = None,
     *,
     features: Sequence[str] | None = None,
@@ -33,13 +35,14 @@ def load_data(
     """The rows of every dataset. A sparse matrix stays sparse, and a memory map stays one.
 
     Args:
-        study: The study.
+        study: The study, or the path of its file.
         data: Rows in place of the study's files: {dataset: array, sparse matrix, DataFrame, AnnData or path}.
             Where the study has `data: {by: ...}`, it may also be one DataFrame or AnnData with that column.
         features: The features' names, in place of the study's own.
         drop_missing: Leave out rows with a missing, infinite or non-numeric feature or covariate. `notes` counts them.
         optional: Datasets that may have no `data`, or no row with their label. They are then left out.
     """
+    study = as_study(study)
     if not study.datasets:
         raise LatentmapError("the study has no datasets", "add them under `datasets`")
     given, shared = (data, None) if isinstance(data, Mapping) else ({}, data)
@@ -69,6 +72,7 @@ def load_data(
     roles += [pool.id_column for pool in pools if pool.id_column]
     tables = list(dict.fromkeys(pool.content for pool in pools if isinstance(pool.content, Table)))
     notes = list(selector.leftovers())
+    notes += [f"Skipped in {Path(table.source).name}: {table.skipped}." for table in tables if table.skipped]
     if tables and features is None:
         features, wordy = default_features(tables, roles)
         notes += [f"Left out for holding no numbers: {listed(map(repr, wordy))}."] if wordy else []

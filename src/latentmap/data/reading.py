@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,19 @@ def opened(
     return content
 
 
+def pieces(
+    path: Path, *, part: str | None = None, expected: Collection[str] = (), layout: Layout = _UNSTATED
+) -> Iterator[Table | Images]:
+    """A text or Parquet file some rows at a time, and any other whole. The arguments are those of `opened`."""
+    kind = format_of(path) if part is None else None
+    if kind == "text":
+        yield from delimited.tables(path, expected, layout, in_pieces=True)
+    elif kind == "parquet":
+        yield from parquet.pieces(path)
+    else:
+        yield opened(path, str(path), part=part, expected=expected, layout=layout)
+
+
 def described(content: Table | Images) -> str:
     """A sentence on what was read, so that a wrong guess about a file shows."""
     name = Path(content.source).name
@@ -57,7 +70,7 @@ def described(content: Table | Images) -> str:
         facts.append("sparse")
     if layout.header is not None:
         facts.append(f"names in {content.unit} {layout.header}" if layout.header else "no header")
-    if layout.separator:
+    if layout.separator and width > 1:
         facts.append(f"separator {SEPARATOR_NAMES.get(layout.separator, layout.separator)}")
         facts.append(f"decimal {'comma' if content.decimal_mark == ',' else 'point'}")
     if layout.encoding:
@@ -92,7 +105,7 @@ def _as_array(given: Any) -> Any:
 def _read(path: Path, part: str | None, expected: Collection[str], layout: Layout) -> Table | Images:
     kind = format_of(path)
     if kind == "workbook":
-        return excel.read(path, part, expected)
+        return excel.read(path, part, expected, layout)
     if kind == "archive":
         return _from_array(arrays.read_archive(path, part), str(path))
     if kind == "anndata":
@@ -107,7 +120,7 @@ def _read(path: Path, part: str | None, expected: Collection[str], layout: Layou
         return market.read(market.matrix_in(path) or path)
     if kind == "images":
         return FileImages.in_folder(path) if path.is_dir() else FileImages([path], str(path))
-    return delimited.read(path, expected)
+    return next(delimited.tables(path, expected, layout))
 
 
 def format_of(path: Path) -> str:

@@ -51,6 +51,8 @@ class Table:
         index: The rows' labels, where they stand apart from the columns, as in a DataFrame.
         other_parts: What else the file holds, each as the study would name it.
         has_default_names: Whether the names are only the 0, 1, 2 that pandas gives to an array's columns.
+        skipped: A row that was passed over though it might have been data.
+        schema: The Arrow schema that the table came with.
     """
 
     source: str
@@ -64,6 +66,8 @@ class Table:
     index: pd.Series | None = field(default=None, repr=False)
     other_parts: tuple[str, ...] = ()
     has_default_names: bool = False
+    skipped: str | None = None
+    schema: Any = field(default=None, repr=False)
 
     @classmethod
     def of_array(cls, array: Any, source: str, names: Sequence[str] | None = None) -> Table:
@@ -105,6 +109,17 @@ class Table:
         added = frozenset(range(len(self.columns), len(columns)))
         names = (*map(self.title, range(len(self.columns))), *notes) if notes else self.names
         return replace(self, names=names, columns=columns, notes=self.notes | added)
+
+    def with_values(self, positions: Sequence[int], values: Array) -> Table:
+        """With the columns of `values` at these positions. A column of single precision stays one."""
+        changed = dict(zip(positions, values.T, strict=True))
+        columns = [changed[n] if n in changed else self.columns[n] for n in range(len(self.columns))]
+        for position in positions:
+            is_in_matrix = self.matrix is not None and position < self.matrix.shape[1]
+            dtype = self.matrix.dtype if self.matrix is not None and is_in_matrix else self.column(position).dtype
+            if dtype.kind == "f" and dtype.itemsize == 4:
+                columns[position] = changed[position].astype(np.float32)
+        return replace(self, columns=columns, matrix=None)
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -17,6 +17,8 @@ from latentmap.data.formats.archives import understood
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
 
+_PIECE_CELLS = 1_000_000
+
 
 def is_folder_of_parts(folder: Path) -> bool:
     """Whether the folder holds Parquet files, and no images that they might only describe."""
@@ -30,15 +32,18 @@ def read(path: Path) -> Table:
         return of_arrow(_dataset(path).to_table(), str(path))
 
 
-def pieces(path: Path, rows: int) -> Iterator[Table]:
-    """The same table, at most `rows` at a time."""
+def pieces(path: Path) -> Iterator[Table]:
+    """The same table, some rows at a time."""
     with understood(path, "Parquet"):
-        start = 0
-        for batch in _dataset(path).to_batches(batch_size=rows, batch_readahead=1, fragment_readahead=1):
+        dataset, start = _dataset(path), 0
+        rows = max(_PIECE_CELLS // len(dataset.schema), 500)
+        for batch in dataset.to_batches(batch_size=rows, batch_readahead=1, fragment_readahead=1):
             if len(batch):
-                table = of_arrow(pa.table(batch), str(path))
+                table = of_arrow(pa.table(batch).replace_schema_metadata(dataset.schema.metadata), str(path))
                 yield replace(table, lines=table.lines + start)
                 start += len(batch)
+        if not start:
+            raise LatentmapError("there are no rows here", "check that the file was saved whole", Place(str(path)))
 
 
 def of_arrow(content: pa.Table, source: str) -> Table:
@@ -55,7 +60,9 @@ def of_arrow(content: pa.Table, source: str) -> Table:
             columns.append(column.to_pandas() if is_categorical else pd.Series(pd.arrays.ArrowExtensionArray(column)))
             names.append(name)
     notes = [number for number, name in enumerate(names) if name in index]
-    table = Table(source, tuple(names), columns, np.arange(1, len(content) + 1), notes=frozenset(notes))
+    table = Table(
+        source, tuple(names), columns, np.arange(1, len(content) + 1), notes=frozenset(notes), schema=content.schema
+    )
     if len(notes) != 1:
         return table
     return replace(table, index=table.column(notes[0]).rename(None if index[0].startswith("__") else index[0]))

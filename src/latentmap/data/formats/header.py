@@ -1,0 +1,153 @@
+"""Which of the first rows of a text file or a sheet names the columns, and where the data starts."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from itertools import pairwise
+
+import numpy as np
+
+from latentmap.data import numbers
+from latentmap.data.columns import folded
+from latentmap.data.matrices import Array
+from latentmap.errors import LatentmapError, Place
+
+_CELLS_WEIGHED = 60  # of each row; more tell nothing new
+_NO_MEASUREMENT = numbers.NO_NUMBER | {"inf", "-inf"}
+_BASE_UNIT = r"(?:[kMGcdhmµμunp]?(?:m|g|s|l|L|M|V|A|W|J|N|K|T|Pa|Hz|mol|bar|Ω|Ohm|eV)|h|min|d|%|°.?|deg ?[CF]?|C|F)"
+_UNIT = re.compile(
+    rf"[(\[].*[)\]]|{_BASE_UNIT}(?:[-^/*· ²³\d]+(?:{_BASE_UNIT})?)*|1/\w+|-+|:?-+:?"
+    r"|(?i:a\.?u\.?|units?|counts?|pp[mb]|[br]pm|mmhg|psi|lu?x|db|rad|sec|years?|days?|hours?|seconds?|[ri]f?u|%rh)"
+)
+
+
+class Top:
+    """The first rows that are not blank, as (line, cells), and what they say about the table below."""
+
+    def __init__(self, rows: list[tuple[int, list[str]]], source: str, unit: str) -> None:
+        self.lines, self.rows = [line for line, _ in rows], [cells for _, cells in rows]
+        self.source, self.unit = source, unit
+        later = self.rows[len(rows) // 2 :]
+        votes = Counter(n for row in later for n, cell in enumerate(row[:_CELLS_WEIGHED]) if numbers.is_number(cell))
+        self.numeric = sorted(n for n, count in votes.items() if count >= len(later) / 2)
+
+    def header(self, stated: int | bool | None, expected: Collection[str]) -> tuple[int | None, int]:
+        """The places among these rows of the header, if there is one, and of the first row of data.
+
+        Args:
+            stated: The study's `header`.
+            expected: Column names that the caller knows of.
+        """
+        first = next((number for number, cells in enumerate(self.rows) if self._is_data(cells)), 1)
+        if stated is False:
+            return None, 0
+        if stated is None:
+            header = self._naming(expected)
+            header = self._found(first) if header is None else header
+        elif stated is True or stated in self.lines:
+            header = 0 if stated is True else self.lines.index(stated)
+        else:
+            fix = f"set `header` to the {self.unit} with the column names, counted from 1"
+            raise LatentmapError(f"there are no column names in {self.unit} {stated}", fix, Place(self.source))
+        if header is None:
+            return None, first
+        below = self.rows[header + 1] if header + 1 < len(self.rows) else []
+        has_units_row = self.numeric and not any(map(numbers.is_number, below)) and not self._is_data(below)
+        return header, header + (2 if below and has_units_row and (stated or _are_units(below)) else 1)
+
+    def _naming(self, expected: Collection[str]) -> int | None:
+        wanted = {folded(name) for name in expected}
+        matches = [len(wanted.intersection(map(folded, cells))) for cells in self.rows[:50]] if wanted else [0]
+        return matches.index(max(matches)) if wanted and max(matches) >= min(len(wanted), 2) else None
+
+    def _found(self, first: int) -> int | None:
+        """The header is the last full row of words above the data, unless that row gives units."""
+        if not self.numeric:
+            return 0
+        filled = [sum(map(bool, cells)) for cells in self.rows[: first + 1]]
+        if first == 0 or 2 * max(filled[:first]) < filled[-1]:  # at most a title
+            return first if self._has_numbers_as_names(first) else None
+        header = max(range(first), key=lambda number: (min(filled[number], filled[-1]), number))
+        if filled[header] < filled[-1] - 1 and self._has_numbers_as_names(first):
+            return first
+        above, cells = self.rows[header - 1], self.rows[header]
+        is_adjacent = header > 0 and self.lines[header] - self.lines[header - 1] == 1
+        if not is_adjacent or len(above) != len(cells) or len(set(filter(None, above))) < filled[header]:
+            return header
+        if _are_units(cells):
+            return header - 1
+        if any(
+            " " in cell or cell.startswith("#") or numbers.is_number(cell) for cell in above
+        ):  # a title, or a setting
+            return header
+        cause = f"both this {self.unit} and the next could hold the column names"
+        fix = f"write `header: {self.lines[header - 1]}` or `header: {self.lines[header]}` under `data`"
+        raise LatentmapError(cause, fix, self._place(header - 1))
+
+    def _is_data(self, cells: list[str]) -> bool:
+        found = [cells[n] for n in self.numeric if n < len(cells) and cells[n]]
+        measured = sum(numbers.is_number(cell) or cell.casefold() in _NO_MEASUREMENT for cell in found)
+        is_wide_enough = 2 * len(cells) > max(self.numeric, default=0) + 1
+        return measured > 0 and 2 * measured >= len(found) and is_wide_enough and not _are_units(cells)
+
+    def _has_numbers_as_names(self, first: int) -> bool:
+        """Whether a first row of numbers is unlike the rest, as wavelengths, gene ids and pandas' 0, 1, 2 are."""
+        cells = [[row[n] if n < len(row) else "" for n in self.numeric] for row in self.rows[first:]]
+        flat = [cell for row in cells for cell in row]
+        with_point, with_comma = (numbers.parse(flat, mark).reshape(len(cells), -1) for mark in ".,")
+        values = np.where(np.isnan(with_point), with_comma, with_point)
+        is_named = np.isfinite(values[0])
+        names, rest = values[0, is_named], values[1:, is_named]
+        rest = rest[np.isfinite(rest).all(axis=1)]
+        if len(set(names)) < max(len(names), 2) or len(rest) < 2:
+            return False
+        is_whole = all(cells[0][n].isdecimal() for n in np.flatnonzero(is_named))
+        is_sorted = _is_sorted(names) and np.mean([_is_sorted(row) for row in rest]) < (0.5 if len(names) < 6 else 0.1)
+        counts_columns = is_whole and sorted(names) == list(range(len(names)))
+        is_above_fractions = is_whole and (rest != rest.round()).any(axis=1).all()
+        is_evenly_spaced = len(names) > 3 and np.allclose(np.diff(names, 2), 0)
+        has_corner = any(cell.casefold() not in _NO_MEASUREMENT - {""} for cell in np.array(cells[0])[~is_named])
+        far = _far_outside(names, rest) if is_whole or _is_sorted(names) else 0
+        if (
+            far > len(names) / 2
+            or (is_sorted and (is_evenly_spaced or len(names) >= 8))
+            or (is_above_fractions and (counts_columns or _is_sorted(names) or len(names) > 3))
+            or (counts_columns and (len(names) > 5 or has_corner or not self.rows[first][0]))
+        ):
+            return True
+        is_unrepeated = not (rest == names).all(axis=1).any()
+        if far >= max(2, len(names) / 4) or (
+            len(names) > 2 and (is_above_fractions or (counts_columns and is_unrepeated))
+        ):
+            cause = f"the numbers in this {self.unit} could be column names or the first row of data"
+            fix = f"write `header: {self.lines[first]}` or `header: false` under `data`"
+            raise LatentmapError(cause, fix, self._place(first))
+        return False
+
+    def _place(self, number: int) -> Place:
+        return Place(self.source, detail=f"{self.unit} {self.lines[number]}")
+
+
+def _are_units(cells: list[str]) -> bool:
+    """
+    >>> _are_units(["", "°C", "mg/dL", "[a.u.]"]), _are_units(["time", "dose", "m"])
+    (True, False)
+    """
+    filled = [cell for cell in cells[:_CELLS_WEIGHED] if cell]
+    if any(map(numbers.is_number, filled)) or all(cell.casefold() in _NO_MEASUREMENT for cell in filled):
+        return False
+    return 2 * sum(bool(len(cell) < 30 and _UNIT.fullmatch(cell)) for cell in filled) >= len(filled)
+
+
+def _is_sorted(values: Array) -> bool:
+    return len({earlier < later for earlier, later in pairwise(values.tolist())}) == 1
+
+
+def _far_outside(first: Array, rest: Array) -> int:
+    """In how many columns the first row lies further outside the others' range than that range is wide."""
+    if len(rest) < 5:
+        return 0
+    low, high = rest.min(axis=0), rest.max(axis=0)
+    return int((np.maximum(low - first, first - high) > np.maximum(high - low, 1)).sum())
