@@ -1,4 +1,4 @@
-"""How long reading and checking take, and how much memory: python -m benchmarks.reading [screen | wide | pieces]"""
+"""How long reading and checking take, and how much memory: python -m benchmarks.reading [screen | wide | long]"""
 
 import resource
 import subprocess
@@ -14,9 +14,14 @@ import pandas as pd
 from scipy import sparse
 
 import latentmap as lm
+from latentmap.data.matching import matched_rows
+from latentmap.data.reading import pieces
 from latentmap.data.splitting import fingerprints
+from latentmap.data.table import Table
+from latentmap.data.writing import write_pieces, write_table
 
 CELLS, GENES, CONDITIONS = 500_000, 2_000, 1_000
+NAMES = [f"x{n}" for n in range(10)]
 
 
 @contextmanager
@@ -55,7 +60,36 @@ def screen(folder):
         lm.check(study, data)
 
 
-STEPS = {"screen": (write_screen, screen)}
+def write_wide(folder):
+    random = np.random.default_rng(0)
+    loadings = random.normal(size=(5, GENES))
+    for number in range(4):
+        values = random.normal(np.eye(5)[number], 1, (2500, 5)) @ loadings + random.normal(size=(2500, GENES))
+        write_table(folder / f"{number}.csv", Table.of_array(values.round(4), "", [f"x{n}" for n in range(GENES)]))
+
+
+def wide(folder):
+    datasets = {f"d{n}": {"soft": [f"Z{n}"], "data": f"{n}.csv"} for n in range(4)}
+    study = lm.Study.from_dict({"graph": "Z0; Z1; Z2; Z3; Z4", "datasets": datasets}, folder=folder)
+    with timed("load_data, 10,000 CSV rows of 2,000 columns"):
+        data = lm.load_data(study)
+    with timed("check"):
+        lm.check(study, data)
+
+
+def write_long(folder):
+    values = np.random.default_rng(0).normal(size=(1_000_000, len(NAMES)))
+    write_table(folder / "long.csv", Table.of_array(values, "", NAMES))
+
+
+def long(folder):
+    """The reading and writing that `encode` does, without a model."""
+    with timed("a million CSV rows of 10 columns read, and 5 written, in pieces"):
+        rows = (matched_rows(piece, NAMES).values for piece in pieces(folder / "long.csv", expected=NAMES))
+        write_pieces(folder / "z.csv", (Table.of_array(values[:, :5], "", NAMES[:5]) for values in rows))
+
+
+STEPS = {"screen": (write_screen, screen), "wide": (write_wide, wide), "long": (write_long, long)}
 
 if __name__ == "__main__":
     if len(sys.argv) == 3:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from latentmap.data.categories import Covariate, category_labels, names_categories, stated_labels
+from latentmap.data.columns import spelled
 from latentmap.data.features import Features, default_features, feature_positions, undescribed
 from latentmap.data.images import Images
 from latentmap.data.matrices import Array
@@ -22,6 +23,8 @@ from latentmap.files import PathLike
 from latentmap.study import Study, as_study
 
 __all__ = ["column_labels", "feature_positions", "learned_elsewhere", "load_data"]
+
+_IDS_KEPT = 100
 
 
 def load_data(
@@ -90,7 +93,8 @@ def load_data(
         if isinstance(data, Data) and name in data:
             rows[name] = Rows(rows[name].features, data.rows[name].truth, rows[name].groups, rows[name].covariates)
     read = tuple(map(described, selector.files.values()))
-    return Data(rows, tuple(features) if tables and features else None, tuple(notes), read=read, absent=absent)
+    columns, ids = tuple(features) if tables and features else None, _first_ids(tables[0]) if tables else ()
+    return Data(rows, columns, tuple(notes), read=read, first_ids=ids, absent=absent)
 
 
 def column_labels(given: Any, column: str, part: str | None = None) -> tuple[Array, Table]:
@@ -162,6 +166,12 @@ def _whole(given: Mapping[str, Any], name: str, expected: Collection[str]) -> tu
     return Pool(content, labels), np.arange(len(content))
 
 
+def _first_ids(table: Table) -> tuple[str, ...]:
+    ids = table.column(0) if table.ids is None and table.is_text(0) else table.ids
+    labels = () if ids is None else tuple(map(spelled, ids.iloc[:_IDS_KEPT]))
+    return labels if len(set(labels)) == len(labels) else ()
+
+
 def _typed(covariate: Array) -> Array:
     return covariate.astype(object) if covariate.dtype.kind == "U" else covariate
 
@@ -187,7 +197,7 @@ def _as_loaded(data: Data, study: Study) -> Data:
     for name in rows if study.measurement == "counts" and not data.has_images else ():
         table = Table.of_array(data[name], f"dataset {name!r}", data.columns)
         Features(table, list(range(len(table.columns)))).usable(np.arange(len(table)), counts=True)
-    return Data(rows, data.columns, data.notes, read=data.read, absent=data.absent)
+    return Data(rows, data.columns, data.notes, read=data.read, first_ids=data.first_ids, absent=data.absent)
 
 
 def _require_truth(study: Study, pools: list[Pool]) -> None:

@@ -42,6 +42,7 @@ class Data(Mapping[str, Any]):
         columns: The features' names. It is None for images and for arrays without names.
         notes: What was left out in reading.
         read: For each file, a sentence on how it was read.
+        first_ids: What the first rows of the first table are called, if they have names.
         absent: The optional datasets that have no rows, each with the error that says why.
     """
 
@@ -49,6 +50,7 @@ class Data(Mapping[str, Any]):
     columns: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
     read: tuple[str, ...] = field(default=(), kw_only=True)
+    first_ids: tuple[str, ...] = field(default=(), kw_only=True)
     absent: Mapping[str, LatentmapError] = field(default_factory=dict, kw_only=True)
 
     @property

@@ -119,7 +119,8 @@ class Table:
             dtype = self.matrix.dtype if self.matrix is not None and is_in_matrix else self.column(position).dtype
             if dtype.kind == "f" and dtype.itemsize == 4:
                 columns[position] = changed[position].astype(np.float32)
-        return replace(self, columns=columns, matrix=None)
+        layout = replace(self.layout, decimal=self.decimal_mark) if self.layout.separator else self.layout
+        return replace(self, columns=columns, matrix=None, layout=layout)
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -1,0 +1,51 @@
+"""What in the data will hurt a fit. It runs before every fit, so most of it looks at a sample of the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from latentmap.data.checks import columns, datasets, rows
+from latentmap.data.checks.coordinates import Coordinates
+from latentmap.data.checks.finding import DataCheck, Finding
+from latentmap.data.checks.profile import Profile
+from latentmap.data.loading import learned_elsewhere, load_data
+from latentmap.data.rows import Data
+from latentmap.errors import LatentmapError, listed
+from latentmap.files import PathLike
+from latentmap.study import Study, as_study
+
+__all__ = ["DataCheck", "Finding", "check"]
+
+
+def check(study: Study | PathLike, data: Any = None, *, drop_missing: bool = False) -> DataCheck:
+    """Look over a study's data.
+
+    Args:
+        study: The study, or the path of its file. A dataset may lack rows if all its mechanisms occur in others.
+        data: Rows in place of the study's files, as for `load_data`, or what `load_data` returned.
+        drop_missing: Leave out rows with a missing, infinite or non-numeric feature or covariate.
+    """
+    study = as_study(study)
+    loaded = load_data(study, data, drop_missing=drop_missing, optional=study.datasets)
+    findings = [Finding("left out", note, "nothing, if that is meant") for note in loaded.notes]
+    findings += _absent(study, loaded, accepted=data.absent if isinstance(data, Data) else {})
+    study = study.with_datasets(loaded)
+    profile = None if loaded.has_images else Profile(loaded)
+    findings += rows.findings(study, loaded, profile)
+    useful = None
+    if profile is not None:
+        about_columns, useful = columns.findings(study, profile)
+        findings += about_columns
+    findings += datasets.findings(study, loaded, Coordinates(study, loaded, profile, useful))
+    return DataCheck(tuple(findings), {name: len(one) for name, one in loaded.rows.items()}, loaded.read)
+
+
+def _absent(study: Study, data: Data, accepted: Collection[str]) -> Iterator[Finding]:
+    absent = tuple(name for name in study.datasets if name not in data)
+    allowed = {*learned_elsewhere(study, data), *accepted}
+    if needed := [name for name in absent if name not in allowed]:
+        raise data.absent.get(needed[0]) or LatentmapError(f"the dataset {needed[0]!r} has no data", "pass its rows")
+    if absent:
+        message = f"There are no rows for {listed(absent)}, which can only be predicted from the other datasets."
+        yield Finding("no rows", message, "nothing, unless a name is misspelt or `data` is missing", datasets=absent)

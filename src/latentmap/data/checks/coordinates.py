@@ -1,0 +1,123 @@
+"""A sample of each dataset in a few dozen coordinates, in which datasets are cheap to compare."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+
+from latentmap.data.checks.profile import Profile, spaced
+from latentmap.data.images import Images
+from latentmap.data.matrices import Array, Matrix, dense
+from latentmap.data.rows import Data
+from latentmap.study import Study
+
+_ROWS = 2000
+_KEPT_AS_THEY_ARE = 60  # features; more are projected on their leading directions
+_DIRECTIONS = 40
+_THUMBNAIL = 7
+_MOST_LEVELS = 100  # of a covariate; more look like ids, and are not removed
+
+
+class Coordinates:
+    """Counts are taken relative to their row's total, on a log scale. The covariates' effects are removed.
+
+    Args:
+        study: What is measured.
+        data: The datasets.
+        profile: Their features, or None for images, which count as thumbnails.
+        useful: Which of the features to use.
+    """
+
+    def __init__(self, study: Study, data: Data, profile: Profile | None, useful: Array | None) -> None:
+        self._data, self._useful, self._covariates = data, useful, study.covariates
+        self._total: float | None = None
+        self._basis: Array | None = None
+        self.of, self.moments = cache(self._coordinates), cache(self._moments)
+        self._thumbnails = {name: _thumbnails(images) for name, images in data.items()} if profile is None else {}
+        if profile is not None and useful is not None:
+            is_wide = useful.sum() > _KEPT_AS_THEY_ARE
+            if study.measurement == "counts" and is_wide:
+                self._total = float(np.median(profile.pooled.sum(axis=1))) or 1
+            sample = dense(self._scaled(profile.pooled))[:, useful]
+            sample -= sample.mean(axis=0)
+            self._scale = np.ones(sample.shape[1]) if self._total else sample.std(axis=0)
+            if is_wide:
+                self._basis = np.zeros((len(useful), min(_DIRECTIONS, len(sample))))
+                self._basis[useful] = _leading_directions(sample / self._scale) / self._scale[:, None]
+        self._effects = self._covariate_effects()
+
+    def groups(self, dataset: str) -> Array | None:
+        """The `split_by` labels of the rows that `of` gives."""
+        groups = self._data.rows[dataset].groups
+        return None if groups is None else spaced(groups, _ROWS)
+
+    def _coordinates(self, dataset: str, consecutive: bool = False) -> Array:
+        """(rows, coordinates) for evenly spaced rows, or for the first ones."""
+        values = self._projected(dataset, consecutive)
+        return values if self._effects is None else values - self._design(dataset, consecutive) @ self._effects
+
+    def _moments(self, dataset: str) -> tuple[int, Array, Array]:
+        """The number of rows looked at, and each useful feature's mean and variance."""
+        values = self._features(dataset, False)
+        mean = values.mean(axis=0)
+        variance = (values**2).mean(axis=0) - mean**2 if sparse.issparse(values) else values.var(axis=0)
+        columns = slice(None) if self._useful is None else self._useful
+        return values.shape[0], mean[columns], variance[columns].clip(0)
+
+    def _features(self, dataset: str, consecutive: bool) -> Matrix:
+        return self._scaled(_some(self._thumbnails.get(dataset, self._data[dataset]), consecutive).astype(float))
+
+    def _projected(self, dataset: str, consecutive: bool) -> Array:
+        values = self._features(dataset, consecutive)
+        if self._basis is not None:
+            return np.asarray(values @ self._basis)
+        return dense(values) if self._useful is None else dense(values)[:, self._useful] / self._scale
+
+    def _scaled(self, values: Matrix) -> Matrix:
+        if self._total is None:
+            return values
+        return np.log1p(sparse.diags_array(self._total / values.sum(axis=1).clip(1)) @ values)
+
+    def _covariate_effects(self) -> Array | None:
+        """A regression within datasets, so that their own differences stay."""
+        self._levels: dict[str, Array | None] = {}
+        names = list(self._data)[:_DIRECTIONS]
+        for covariate in self._covariates:
+            values = np.concatenate([self._data.rows[name].covariates[covariate] for name in names])
+            if (levels := None if values.dtype.kind == "f" else np.unique(values)) is None or len(
+                levels
+            ) <= _MOST_LEVELS:
+                self._levels[covariate] = levels
+        if not self._levels:
+            return None
+        design = np.vstack([(part := self._design(name, False)) - part.mean(axis=0) for name in names])
+        targets = np.vstack([(part := self._projected(name, False)) - part.mean(axis=0) for name in names])
+        return np.linalg.lstsq(design, targets, rcond=1e-10)[0]
+
+    def _design(self, dataset: str, consecutive: bool) -> Array:
+        columns = []
+        for covariate, levels in self._levels.items():
+            values = _some(self._data.rows[dataset].covariates[covariate], consecutive)[:, None]
+            columns.append(values if levels is None else values == levels)
+        return np.hstack(columns, dtype=float)
+
+
+def _some(rows: Matrix, consecutive: bool) -> Matrix:
+    return rows[:_ROWS] if consecutive else spaced(rows, _ROWS)
+
+
+def _leading_directions(centred: Array) -> Array:
+    """The principal axes, by a randomised range finder (Halko, Martinsson and Tropp 2011)."""
+    basis = np.random.default_rng(0).standard_normal((centred.shape[1], min(_DIRECTIONS, len(centred))))
+    for _ in range(3):
+        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+    return np.asarray(basis @ np.linalg.svd(centred @ basis, full_matrices=False)[2].T)
+
+
+def _thumbnails(images: Images) -> Array:
+    """Every image is read, so that a damaged one shows before the fit."""
+    cells = [np.unique(np.linspace(0, size, _THUMBNAIL, endpoint=False).astype(int)) for size in images.shape[:2]]
+    small = (np.add.reduceat(np.add.reduceat(piece.read(), cells[0], 1), cells[1], 2) for piece in images.pieces())
+    return np.vstack([np.broadcast_to(t, (*t.shape[:3], 3)).reshape(len(t), -1) for t in small])

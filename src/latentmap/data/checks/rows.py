@@ -1,0 +1,117 @@
+"""Rows that are too few, repeated, or not observations at all."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from latentmap.data.checks.finding import Finding
+from latentmap.data.checks.profile import Profile
+from latentmap.data.matrices import Array
+from latentmap.data.rows import Data
+from latentmap.data.splitting import fingerprints
+from latentmap.errors import LatentmapError, counted, listed
+from latentmap.study import Study
+
+_FEWEST_ROWS = 10
+_REPEATED_SHARE = 0.005
+_CONFOUNDED_SHARE = 0.6  # of the variance; a split of 90 to 10 between two batches explains 0.64
+_OBSERVATION = re.compile(
+    r"(?i:(cell|sample|subject|patient|donor|mouse|obs|gsm|[se]rr)[\W_]?\d+|tcga-.+)|.*[ACGT]{12,}.*"
+)
+_FEATURE = re.compile(
+    r"(gene|ens[a-z]*[gt]|feature|protein|probe|peak|sensor|channel|marker)[\W_]?\d+.*", re.IGNORECASE
+)
+_TRANSPOSE = "if so, save it with a row for each observation and a column for each feature"
+
+
+def findings(study: Study, data: Data, profile: Profile | None) -> Iterator[Finding]:
+    """`profile` is None for images. Raises if a dataset has too few rows to learn from."""
+    transposed = list(_transposed(data, profile)) if profile else []
+    enough = max(500, 30 * sum(study.dims.values()))
+    counts = {names: sum(len(data.rows[name]) for name in names) for names in study.regimes}
+    for names, count in counts.items():
+        if count < _FEWEST_ROWS:
+            cause = f"the dataset {names[0]!r} has {counted(count, 'row')}, too few to learn from"
+            fix = f"give it {_FEWEST_ROWS} or more, or take it out of the study"
+            raise LatentmapError(cause, " ".join([f"{fix}.", *map(str, transposed)]) if transposed else fix)
+    yield from transposed
+    if few := tuple(name for names, count in counts.items() if count < enough for name in names):
+        message = f"There are fewer than {enough:,} rows in {listed(few)}, so the fit will be noisy."
+        yield Finding("few rows", message, "collect more, and read `evaluate` closely", datasets=few)
+    if profile:
+        yield from _repeated(data, profile)
+    for covariate in study.covariates if len(study.regimes) > 1 else ():
+        yield from _confounded(study, data, covariate)
+
+
+def _transposed(data: Data, profile: Profile) -> Iterator[Finding]:
+    def mostly(pattern: re.Pattern[str], names: Sequence[str]) -> bool:
+        return len(names) > 2 and sum(bool(pattern.fullmatch(name)) for name in names) > 0.8 * len(names)
+
+    values = profile.pooled
+    is_wide = values.shape[1] > sum(map(len, data.rows.values()))
+    # Features have scales of their own, and observations much less so.
+    rows_have_scales = is_wide and values.mean(axis=1).var() > max(10 * values.mean(axis=0).var(), values.var() / 10)
+    signs = {
+        "the columns are named like observations": mostly(_OBSERVATION, (data.columns or ())[:100]),
+        "the rows are named like features": mostly(_FEATURE, data.first_ids),
+        "there are more columns than rows, and the rows differ in scale more than the columns": rows_have_scales,
+    }
+    if reasons := [sign for sign, is_there in signs.items() if is_there]:
+        yield Finding("transposed", f"The table may be transposed: {listed(reasons)}.", _TRANSPOSE)
+
+
+def _repeated(data: Data, profile: Profile) -> Iterator[Finding]:
+    """Where few features take few values, rows repeat by chance, and nothing is said."""
+    prints = [fingerprints(matrix) for matrix in data.values()]
+    _, first, which = np.unique(np.concatenate(prints), return_index=True, return_inverse=True)
+    is_repeat = (first[which] != np.arange(len(which))) & (np.concatenate(prints) != 0)  # 0 is a row of zeros
+    repeats = int(is_repeat.sum())
+    # Features that move together tie more often than the product of their chances; the square root allows for that.
+    by_chance = len(which) ** 2 / 2 * np.exp(np.log(profile.ties).sum() / 2)
+    all_features_tell_rows_apart = (
+        len(profile.names) > 1 and np.median(profile.distinct) > 0.9 * len(first) > _FEWEST_ROWS
+    )
+    has_fine_features = all_features_tell_rows_apart or (profile.ties < 4 / len(profile.pooled)).sum() > 1
+    if not repeats or (repeats < 10 * by_chance and not has_fine_features):
+        return
+    parts = np.split(is_repeat, np.cumsum(list(map(len, prints)))[:-1])
+    if names := tuple(
+        name for name, part in zip(data, parts, strict=True) if part.sum() > max(_REPEATED_SHARE * len(part), 1)
+    ):
+        message = f"{counted(repeats, 'row')} of {len(which):,} repeat an earlier row exactly, in {listed(names)}."
+        fix = "keep each observation once, in one dataset: copies make the evidence look stronger than it is"
+        yield Finding("repeated rows", message, fix, datasets=names)
+
+
+def _confounded(study: Study, data: Data, covariate: str) -> Iterator[Finding]:
+    """Replicates count as one dataset here, since a batch that only tells them apart does no harm."""
+    values = np.concatenate([rows.covariates[covariate] for rows in data.rows.values()])
+    regimes = np.repeat([study.regime_of[name] for name in data], [len(rows) for rows in data.rows.values()])
+    sizes = np.bincount(regimes)
+    if values.dtype.kind == "f":
+        means = np.bincount(regimes, values - values.mean()) / sizes
+        between = sizes * means**2
+        is_strong = between.sum() > _CONFOUNDED_SHARE * len(values) * values.var() > 0
+        is_involved = is_strong & (between >= between.mean() / 2)
+    else:
+        crossed = sparse.csr_array((np.ones(len(values)), (regimes, np.unique(values, return_inverse=True)[1])))
+        is_telling = _explained(crossed.T) > _CONFOUNDED_SHARE
+        is_involved = (_explained(crossed) > _CONFOUNDED_SHARE) | (crossed @ is_telling > sizes / 2)
+    if names := tuple(name for name in data if is_involved[study.regime_of[name]]):
+        message = (
+            f"The covariate {covariate} goes with the dataset for {listed(names)}, "
+            "so its effect cannot be told from theirs, and removing it may remove theirs too."
+        )
+        fix = "take it out of `covariates`, or add rows that have each of its values in several datasets"
+        yield Finding("confounded covariate", message, fix, (covariate,), names)
+
+
+def _explained(crossed: sparse.csr_array) -> Array:
+    """For each row of a table of counts, the share of its indicator's variance that the columns explain."""
+    own, others, total = crossed.sum(axis=1), crossed.sum(axis=0), crossed.sum()
+    return np.asarray((crossed.power(2) @ (1 / others) - own**2 / total) / (own - own**2 / total).clip(1e-9))
