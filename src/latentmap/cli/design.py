@@ -15,7 +15,7 @@ from latentmap.errors import LatentmapError
 def design(
     study: Annotated[
         Path | None,
-        typer.Argument(metavar="[STUDY]", help="The study file. It need not exist yet.", readable=False),
+        typer.Argument(metavar="STUDY", help="The study file. It need not exist yet.", readable=False),
     ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="By default, any free one.", show_default=False)] = 0,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,

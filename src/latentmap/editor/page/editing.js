@@ -1,0 +1,90 @@
+// Every change to the study's text: by an edit, by typing, or by undo.
+import { Question, request } from "./api.js";
+import { state, update } from "./state.js";
+
+const UNDO_STEPS = 200;
+const READ_AFTER_MS = 150; // of quiet on the keyboard
+const TYPING_STEP_MS = 1000; // keys that follow each other within this are undone together
+
+const reading = new Question("read");
+let queue = Promise.resolve();
+let readTimer;
+let lastTyped = -Infinity;
+
+/** Runs `task` once all earlier ones are done, so that quick clicks apply in their order. */
+export function inTurn(task) {
+  const done = queue.then(task);
+  queue = done.catch(reportError);
+  return done;
+}
+
+/**
+ * Has the server apply an edit to the text, and says whether it could. Problems and notices appear in `place`.
+ * `details` are the edit's arguments, or a function that gives them when its turn has come.
+ */
+export function edit(place, kind, details = {}) {
+  update({ pendingEdits: state.pendingEdits + 1 });
+  return inTurn(async () => {
+    const given = typeof details === "function" ? details() : details;
+    let text, answer;
+    do {
+      text = state.text;
+      answer = await request("edit", { text, kind, arguments: given });
+    } while (text !== state.text); // typed in meanwhile
+    update({ pendingEdits: state.pendingEdits - 1 });
+    if (answer.problem) {
+      update({ message: { place, problem: answer.problem } });
+      return false;
+    }
+    remember(answer.text);
+    update({ study: answer.study, readText: answer.text, textProblem: null });
+    update({ message: { place, notices: answer.notices } });
+    return true;
+  });
+}
+
+export function typed(text) {
+  if (performance.now() - lastTyped < TYPING_STEP_MS) update({ text });
+  else remember(text);
+  lastTyped = performance.now();
+  clearTimeout(readTimer);
+  readTimer = setTimeout(read, READ_AFTER_MS);
+}
+
+/** Puts another study in the place of this one, as one step that can be undone. */
+export function replaceText(text) {
+  remember(text);
+  update({ selected: null, selectedRow: null, pair: null });
+  read();
+}
+
+export const undo = () => inTurn(() => travel("past", "future"));
+export const redo = () => inTurn(() => travel("future", "past"));
+
+/** Asks the server what the text says. Where it is broken, the last readable study stays on the page. */
+export function read() {
+  const { text } = state;
+  update({ message: null });
+  return reading.ask({ text }, ({ study, problem }) => {
+    if (text === state.text) update(problem ? { textProblem: problem } : { study, readText: text, textProblem: null });
+  });
+}
+
+/** The first of `stem`1, `stem`2, … that none of `things` is called. */
+export function unusedName(stem, things) {
+  let number = things.length + 1;
+  while (things.some(({ name }) => name === stem + number)) number += 1;
+  return stem + number;
+}
+
+function remember(text) {
+  lastTyped = -Infinity;
+  if (text !== state.text) update({ text, past: [...state.past, state.text].slice(-UNDO_STEPS), future: [] });
+}
+
+function travel(from, to) {
+  if (!state[from].length) return;
+  lastTyped = -Infinity;
+  update({ text: state[from].at(-1), [from]: state[from].slice(0, -1), [to]: [...state[to], state.text] });
+  return read();
+}

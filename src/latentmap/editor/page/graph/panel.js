@@ -1,0 +1,67 @@
+// The graph's buttons, and the details of what is selected.
+import { byId } from "../dom.js";
+import { state, update, watch } from "../state.js";
+import { addLatent, change, nameField, remove, selectedLatent } from "./actions.js";
+import * as camera from "./camera.js";
+import "./keyboard.js";
+import "./pointer.js";
+import * as scene from "./scene.js";
+
+const ZOOM_STEP = 1.4;
+const toolButtons = document.querySelectorAll("[data-tool]");
+
+function hint(latent) {
+  if (state.tool === "select") return "Drag a latent to move it. Double-click to add one.";
+  if (state.tool === "cause") return latent ? `Now choose the effect of ${latent}.` : "Drag from a cause to its effect, or click one and then the other.";
+  return latent ? `Now choose what shares a hidden cause with ${latent}.` : "Join two latents that share a hidden cause.";
+}
+
+function renderDetails() {
+  const latent = selectedLatent();
+  const edge = state.selected && scene.items.find(({ key }) => key === scene.keyOf(state.selected))?.edge;
+  const showsLatent = Boolean(latent) && state.tool === "select";
+  for (const button of toolButtons) button.setAttribute("aria-pressed", button.dataset.tool === state.tool);
+  byId("canvas").dataset.drawing = state.tool !== "select";
+  byId("no-latents").hidden = state.study?.latents.length !== 0;
+  byId("view-tools").hidden = !state.study?.latents.length;
+  byId("tidy").hidden = !state.study?.is_placed;
+  byId("latent-details").hidden = !showsLatent;
+  byId("edge-details").hidden = !edge;
+  Object.assign(byId("graph-hint"), { hidden: showsLatent || Boolean(edge), textContent: hint(latent?.name) });
+  if (latent) {
+    nameField.show(latent.name);
+    byId("latent-size").value = latent.size;
+    byId("latent-allowed").checked = latent.can_intervene;
+  }
+  if (edge) {
+    byId("edge-name").textContent = scene.describe(edge);
+    byId("reverse-edge").hidden = edge.kind !== "cause";
+  }
+}
+
+/** Takes the selected latent's name when the edit's turn comes, since a renaming may be ahead of it. */
+function changeSelected(kind, details = {}) {
+  const { latent } = state.selected;
+  const isStillThere = () => state.study.latents.some(({ name }) => name === latent);
+  return change(kind, () => ({ latent: isStillThere() ? latent : state.selected?.latent, ...details }));
+}
+
+for (const button of toolButtons) button.onclick = () => update({ tool: button.dataset.tool, selected: null });
+byId("add-latent").onclick = () => addLatent();
+byId("latent-size").onchange = ({ target }) => changeSelected("resize_latent", { size: Number(target.value) });
+byId("latent-allowed").onchange = ({ target }) => changeSelected("allow_intervention", { allowed: target.checked });
+byId("delete-latent").onclick = () => changeSelected("delete_latent").then(() => byId("add-latent").focus());
+byId("delete-edge").onclick = () => remove(state.selected).then(() => byId("add-latent").focus());
+byId("reverse-edge").onclick = async () => {
+  const { kind, tail, head } = state.selected.edge;
+  if (await change("reverse_edge", { tail, head })) update({ selected: { edge: { kind, tail: head, head: tail } } });
+};
+byId("tidy").onclick = () => change("tidy_graph").then(camera.showAll);
+byId("zoom-in").onclick = () => camera.zoom(ZOOM_STEP);
+byId("zoom-out").onclick = () => camera.zoom(1 / ZOOM_STEP);
+byId("zoom-fit").onclick = camera.showAll;
+
+const drawing = () => JSON.stringify([state.study?.latents, state.study?.causes, state.study?.confounders]);
+watch(() => [drawing()], scene.draw);
+watch(() => [state.study, state.selected, state.message], scene.mark);
+watch(() => [state.study, state.selected, state.tool], renderDetails);

@@ -1,0 +1,62 @@
+// The goals, and the cheapest experiments that prove them.
+import { dropPlan, findPlan } from "../answers.js";
+import { byId, counted, html, show } from "../dom.js";
+import { edit, inTurn } from "../editing.js";
+import { isCurrent, latentNames, state, watch } from "../state.js";
+import { goalPairs, setGoal } from "./goals.js";
+import { problemText } from "./messages.js";
+import { pairList } from "./pair-list.js";
+
+const amount = (number) => number.toLocaleString("en");
+
+function goals() {
+  const pairs = goalPairs();
+  if (!pairs.length) {
+    const hint = "Click a cell of the map to make that pair a goal. Without goals, a plan aims at every pair.";
+    return html("p", { class: "quiet" }, hint);
+  }
+  const missed = pairs.filter((pair) => !state.map.isProved(...pair));
+  const proved = pairs.filter((pair) => state.map.isProved(...pair));
+  return pairList(`${amount(proved.length)} of ${counted(pairs.length, "goal")} proved`, [...missed, ...proved]);
+}
+
+function proposal(plan) {
+  if (plan.isPending) return html("p", { class: "quiet" }, "Searching for the cheapest plan…");
+  if (plan.problem) return problemText(plan.problem);
+  const left = [["Beyond the budget", plan.over_budget], ["Out of reach of all experiments on offer", plan.unreachable]];
+  const warnings = left
+    .filter(([, lines]) => lines.length)
+    .map(([title, lines]) => html("p", { class: "warning" }, `${title}: ${lines.join("; ")}.`));
+  if (!plan.experiments.length) {
+    return [html("h3", {}, warnings.length ? "No experiment proves a further goal" : "No further dataset is needed"), warnings];
+  }
+  const line = ({ what, cost }) => html("li", { class: "line" }, html("span", {}, what), html("small", {}, amount(cost)));
+  return [
+    html("h3", {}, `${counted(plan.experiments.length, "further dataset")}, at a cost of ${amount(plan.cost)}`),
+    html("p", { class: "quiet" }, plan.optimal ? "No plan is cheaper." : `No plan costs less than ${amount(plan.lower_bound)}.`),
+    html("ul", { class: "lines" }, plan.experiments.map(line)),
+    warnings,
+  ];
+}
+
+function render() {
+  const plan = isCurrent(state.plan) ? state.plan : null;
+  const hadFocus = document.activeElement?.matches("#find-plan, #stop-plan, #add-plan");
+  const next = plan?.isPending ? "stop-plan" : plan?.experiments?.length ? "add-plan" : "find-plan";
+  for (const id of ["find-plan", "stop-plan", "add-plan"]) byId(id).hidden = id !== next;
+  if (hadFocus) byId(next).focus();
+  byId("find-plan").disabled = latentNames().length < 2;
+  byId("clear-goals").hidden = !goalPairs().length;
+  show(byId("plan-body"), plan ? proposal(plan) : state.map && goals());
+}
+
+const search = () => inTurn(() => findPlan(byId("budget").value === "" ? null : Number(byId("budget").value)));
+
+byId("find-plan").onclick = search;
+byId("stop-plan").onclick = dropPlan;
+byId("budget").oninput = dropPlan;
+byId("budget").onkeydown = ({ key }) => key === "Enter" && search();
+byId("add-plan").onclick = () => edit("plan", "add_experiments", state.plan.addition);
+byId("clear-goals").onclick = () => setGoal(false);
+
+watch(() => [state.plan, isCurrent(state.plan), state.map, state.study], render);

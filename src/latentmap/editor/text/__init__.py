@@ -1,0 +1,1 @@
+"""Changes to a study's text that leave the rest of it as its author wrote it."""

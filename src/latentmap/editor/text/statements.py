@@ -1,0 +1,79 @@
+"""Graph text in dagitty's notation, taken one statement at a time. The graph reader says what each one means."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from latentmap.errors import LatentmapError
+from latentmap.graph import Graph, parse_graph, to_dagitty
+
+_QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
+_ATTRIBUTES = rf'\[(?:{_QUOTED}|[^\]"\n])*+\]'
+_PART = rf'(?:{_QUOTED}|{_ATTRIBUTES}|\{{[^{{}}\n]*+\}}|[^\s;"#\[{{}}/]|/(?!/))'
+_PIECE = re.compile(rf"(?P<comment>(?:#|//).*)|(?P<code>{_PART}(?:[ \t]*+{_PART})*+)(?P<end>[ \t]*;[ \t]*)?")
+_TRAILING_ATTRIBUTES = re.compile(rf"{_QUOTED}|(?P<attributes>{_ATTRIBUTES})$")
+_REMOVED = "\0"
+
+
+@dataclass(frozen=True)
+class Statement:
+    """`code` is its text, `graph` what it says alone, and `attributes` the [...] of a lone node."""
+
+    code: str
+    graph: Graph
+    attributes: str
+
+
+def statements(text: str) -> Iterator[Statement]:
+    """Those statements of `text` that can be read alone."""
+    return filter(None, (_read(piece["code"]) for piece in _PIECE.finditer(text) if piece["code"]))
+
+
+def comments(text: str) -> list[str]:
+    """The comments of `text`, each with its sign."""
+    return [piece["comment"] for piece in _PIECE.finditer(text) if piece["comment"]]
+
+
+def is_blank(text: str) -> bool:
+    """Whether `text` holds nothing but comments."""
+    return not any(piece["code"] for piece in _PIECE.finditer(text))
+
+
+def rewritten(text: str, change: Callable[[Statement], str]) -> str:
+    """`text` with each statement replaced by `change` of it. A line that this leaves empty goes."""
+
+    def replacement(piece: re.Match[str]) -> str:
+        statement = piece["code"] and _read(piece["code"])
+        if not statement:
+            return piece[0]
+        code = change(statement)
+        return code + (piece["end"] or "") if code else _REMOVED
+
+    marked = _PIECE.sub(replacement, text.rstrip("\n") + "\n")
+    marked = re.sub(rf"(?m)^[ \t]*{_REMOVED}[ \t{_REMOVED}]*\n", "", marked)
+    return re.sub(rf"(?m);[ \t]*{_REMOVED}+$|{_REMOVED}[ \t]*", "", marked).lstrip("\n")
+
+
+def extended(text: str, lines: list[str]) -> str:
+    """`text` with `lines` at its end, inside the braces of `dag { }` if they stand on lines of their own."""
+    closing = re.search(r"(?m)^[ \t]*\}\s*\Z", text)
+    end = closing.start() if closing else len(text)
+    return text[:end] + "".join(f"{line}\n" for line in lines) + text[end:]
+
+
+def spelled(name: str) -> str:
+    """The name, in quotes if it needs them."""
+    return to_dagitty(Graph((name,)), wrapped=False).strip().removesuffix(";")
+
+
+@lru_cache(maxsize=4096)
+def _read(code: str) -> Statement | None:
+    try:
+        graph = parse_graph(code, keep_unobserved=True)
+    except LatentmapError:
+        return None
+    attributes = "".join(found["attributes"] or "" for found in _TRAILING_ATTRIBUTES.finditer(code))
+    return Statement(code, graph, attributes if len(graph.nodes) == 1 else "")
