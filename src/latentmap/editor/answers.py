@@ -13,8 +13,7 @@ from latentmap.reporting.terminal.plans import described
 from latentmap.reporting.text import goal_lines
 from latentmap.study import Study
 
-_LETTERS = {"disentangled": "d", "entangled": "e", "open": "o"}
-_ITSELF, _FRAGILE = "=", "f"
+_LETTERS = {"disentangled": "d", "fragile": "f", "entangled": "e", "open": "o", "itself": "="}
 _last_map: dict[bool | None, lm.DisentanglementMap] = {}
 
 
@@ -26,16 +25,10 @@ def warm_up() -> None:
 def the_map(study: Study, search: bool | None) -> dict[str, Any]:
     """The map of `study`, with a letter for each pair. `search` is `counterexamples` of `identify`."""
     result = _identified(study, search)
-    fragile = result.to_json().get("fragile", {})
-
-    def letter(latent: str, other: str) -> str:
-        if latent == other:
-            return _ITSELF
-        return _FRAGILE if other in fragile.get(latent, ()) else _LETTERS[result.status(latent, other)]
-
     return {
         "latents": study.latents,
-        "rows": ["".join(letter(latent, other) for other in study.latents) for latent in study.latents],
+        "rows": ["".join(_LETTERS[result.cell(latent, other)] for other in study.latents) for latent in study.latents],
+        "is_draft": study.drafted,
         "may_swap": result.may_swap,
         "warnings": result.warnings,
         "assumptions": result.assumptions,

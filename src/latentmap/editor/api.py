@@ -32,9 +32,10 @@ class Api:
         self._workers = {kind: Worker() for kind in ("map", "explanation", "plan", "export")}
 
     def routes(self) -> list[Route]:
+        """One for each request. The keys of its JSON body are the arguments of the function that answers it."""
         quick = (self.open, self.example, self.read, self.edit)
         endpoints = {handler.__name__: partial(_in_thread, handler) for handler in quick}
-        questions = {
+        questions: dict[str, tuple[Callable[..., Json | bytes], str]] = {
             "map": (answers.the_map, "map"),
             "explanation": (answers.explanation, "explanation"),
             "plan": (answers.plan, "plan"),
@@ -46,9 +47,12 @@ class Api:
         return [Route(f"/api/{name}", partial(_respond, run), methods=["POST"]) for name, run in endpoints.items()]
 
     def start(self) -> None:
-        self._workers["map"].start()
+        """Starts the workers whose first answer nobody should have to wait for."""
+        for kind in ("map", "explanation"):
+            self._workers[kind].start()
 
     def stop(self) -> None:
+        """Ends all workers."""
         for worker in self._workers.values():
             worker.stop()
 

@@ -40,7 +40,9 @@ def move_dataset(revision: Revision, dataset: str, domain: str) -> None:
 def cycle_cell(revision: Revision, dataset: str, latent: str) -> None:
     """Takes `latent` in `dataset` from unchanged to soft, to hard, and to unchanged again."""
     changes = revision.study.dataset(dataset).interventions
-    kind = next((change.kind for change in changes if change.latent == latent), None)
+    kind, label = next(((change.kind, change.label) for change in changes if change.latent == latent), (None, None))
+    if label:
+        revision.notices.append(f"The label {label!r} went with the {kind} intervention that it named.")
     entry = revision.entry("datasets", dataset)
     if kind:
         put(entry, kind, mentions.renamed(entry[kind], {latent: None}))

@@ -3,9 +3,9 @@ import { ARROW_STEPS, clamped, html, textWidth } from "./dom.js";
 
 const NAME_PIXELS = 12;
 const NAME_PADDING = 14;
-const WIDEST_HEAD = 190;
+const WIDEST_HEAD = 150;
 const TALLEST_HEAD = 76;
-const CELL = { narrowest: 18, upright: 34, widest: 76, wordy: 44 };
+const CELL = { narrowest: 18, upright: 34, widest: 76, wordy: 44, legible: 60 };
 const SPARE_ROWS = 12;
 const HEAD = -1; // the column of the rows' heads
 
@@ -62,7 +62,7 @@ export class Grid {
     const widest = (texts) => Math.max(0, ...texts.map((text) => textWidth(text, NAME_PIXELS))) + NAME_PADDING;
     const headWidth = Math.min(widest(rows.map(({ name, note }) => (note ? `${name}   ${note}` : name))), WIDEST_HEAD);
     const room = Math.floor((this.element.offsetWidth - headWidth - NAME_PADDING) / Math.max(columns.length, 1));
-    const namesFit = widest(columns) - NAME_PADDING / 2 <= room;
+    const namesFit = Math.min(widest(columns) - NAME_PADDING / 2, CELL.legible) <= room;
     const widestCell = namesFit ? Math.max(CELL.widest, widest(columns)) : CELL.upright;
     const cellWidth = clamped(room, CELL.narrowest, widestCell);
     const headHeight = namesFit ? 2 * NAME_PIXELS : Math.min(widest(columns), TALLEST_HEAD);
@@ -70,7 +70,8 @@ export class Grid {
     this.#rowHeight = clamped(fittingHeight, ...rowHeights);
     this.#isWordy = cellWidth >= CELL.wordy;
     this.element.classList.toggle("upright", !namesFit);
-    const sizes = { "head-width": headWidth, "head-height": headHeight, "cell-width": cellWidth, "row-height": this.#rowHeight };
+    const sizes = { "head-width": headWidth, "head-height": headHeight, "cell-width": cellWidth };
+    this.element.style.setProperty("--row-height", `${this.#rowHeight}px`);
     for (const [name, pixels] of Object.entries(sizes)) this.element.style.setProperty(`--${name}`, `${pixels}px`);
     this.#body.style.height = `${rows.length * this.#rowHeight}px`;
   }
@@ -100,8 +101,8 @@ export class Grid {
   #fillRow(element, row) {
     const { name, note = "", look = "", cell } = this.#content.rows[row];
     const count = cell ? this.#content.columns.length : 0;
-    if (!element.firstChild) element.append(html("div", { role: "rowheader" }, html("span"), html("small")));
-    while (element.children.length <= count) element.append(html("div", { role: "gridcell" }));
+    if (!element.firstChild) element.append(html("div", { role: "rowheader", tabindex: -1 }, html("span"), html("small")));
+    while (element.children.length <= count) element.append(html("div", { role: "gridcell", tabindex: -1 }));
     while (element.children.length > count + 1) element.lastChild.remove();
     element.style.top = `${row * this.#rowHeight}px`;
     const [head, ...cells] = element.children;

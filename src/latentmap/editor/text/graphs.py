@@ -106,7 +106,8 @@ def _chained(nodes: list[str], wanted: list[Arrow], seen: set[str]) -> str:
     >>> _chained(["A", "B", "C", "D"], [("A", "->", "B"), ("C", "->", "B")], seen=set())
     'A -> B <- C; D'
     """
-    waiting, parts = list(wanted), []
+    waiting = list(wanted)
+    parts: list[str] = []
     for previous, node in zip([None, *nodes], nodes, strict=False):
         link = next((arrow for arrow in waiting if {arrow[0], arrow[2]} == {previous, node}), None)
         if link:

@@ -43,6 +43,7 @@ function renderStatus() {
   });
   const tally = `${proved.toLocaleString("en")} of ${pairs.length.toLocaleString("en")} proved`;
   show(byId("map-status"), pairs.length > 0 && html("span", { class: "quiet" }, tally), changes);
+  if (map.is_draft) byId("map-status").append(html("b", { title: map.warnings[0] }, "for a drafted study"));
 }
 
 byId("map-grid").addEventListener("keydown", (event) => {

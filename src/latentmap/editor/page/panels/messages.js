@@ -5,8 +5,8 @@ import { isCurrent, state, update, watch } from "../state.js";
 const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
 
 export function problemText({ cause, fix, line }) {
-  const where = line ? `Line ${line}: ${cause}` : cause;
-  return html("p", { class: "problem" }, html("b", {}, sentence(where)), fix && ` Fix: ${fix}${/[.?]$/.test(fix) ? "" : "."}`);
+  const placed = line ? `Line ${line}: ${cause}` : cause;
+  return html("p", { class: "problem" }, html("b", {}, sentence(placed)), fix && ` ${sentence(`Fix: ${fix}`)}`);
 }
 
 function lastMessage({ problem, notices }) {

@@ -1,5 +1,5 @@
 // Pairs as a list under a title. A click on one selects it in the map.
-import { html } from "../dom.js";
+import { byId, html } from "../dom.js";
 import { state, update } from "../state.js";
 
 const MOST_LISTED = 40;
@@ -18,6 +18,9 @@ function line(pair) {
   const status = state.map.status(...pair) ?? "";
   const parts = [html("span", {}, pair.join(" from ")), html("small", {}, WORDS[status] ?? status)];
   const button = html("button", { class: "line" }, parts);
-  button.onclick = () => update({ pair });
+  button.onclick = () => {
+    byId("reason-body").focus(); // the reasons may take this list's place
+    update({ pair });
+  };
   return html("li", { class: status }, button);
 }
