@@ -67,15 +67,14 @@ def test_gzip_holds_the_name_of_the_output(tmp_path):
 
 @pytest.mark.parametrize("name", ["x.csv", "x.csv.gz", "x.parquet"])
 def test_pieces_add_up_to_the_table(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("latentmap.data.formats.grid._BLOCK_CELLS", 1)
-    monkeypatch.setattr("latentmap.data.formats.delimited._BLOCK_BYTES", 1000)
+    monkeypatch.setattr("latentmap.data.formats.delimited._CHUNK_BYTES", 10_000)
     monkeypatch.setattr("latentmap.data.formats.parquet._PIECE_CELLS", 1)
     frame = pd.DataFrame(
         {"x": np.arange(1200) / 7, "site": ["paris"] * 1199 + ["köln"]}, [f"r{n}" for n in range(1200)]
     )
     frame.to_parquet(tmp_path / name) if "parquet" in name else frame.to_csv(tmp_path / name, encoding="cp1252")
     parts = list(pieces(tmp_path / name))
-    assert [len(part) for part in parts] == [500, 500, 200]
+    assert len(parts) >= 3
     assert np.array_equal(np.concatenate([part.lines for part in parts]), opened(tmp_path / name, "").lines)
     assert [label for part in parts for label in part.ids] == list(frame.index)
     write_pieces(tmp_path / "y.parquet", parts)
@@ -86,3 +85,14 @@ def test_pieces_add_up_to_the_table(tmp_path, monkeypatch, name):
 def test_a_name_of_another_format_is_refused(name):
     with pytest.raises(lm.LatentmapError, match="not written as"):
         require_table_name(Path(name))
+
+
+@pytest.mark.parametrize("odd", ["", ",", "7", ' 7, "a,b"', '7,"two\nlines"', '7,5"', '7,"say ""x"""', "  "])
+@pytest.mark.parametrize("where", [5, 15, 16, 17, 59])
+def test_a_file_reads_alike_wherever_it_is_cut(tmp_path, monkeypatch, odd, where):
+    lines = [f"{n}.5,r" for n in range(60)]
+    (tmp_path / "x.csv").write_text("\n".join(["x,label", *lines[:where], odd, *lines[where:]]))
+    whole = opened(tmp_path / "x.csv", "")
+    monkeypatch.setattr("latentmap.data.formats.delimited._CHUNK_BYTES", 50)
+    cut = opened(tmp_path / "x.csv", "")
+    assert [list(part) for part in (cut.lines, *cut.columns)] == [list(part) for part in (whole.lines, *whole.columns)]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime
 import re
 import unicodedata
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,7 +17,7 @@ import pyarrow.compute as pc
 from latentmap.data import numbers
 from latentmap.data.matrices import Array
 
-_CELLS_LOOKED_AT = 300
+_FIRST_CELLS, _CELLS_LOOKED_AT = 5, 300
 _MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
 
 
@@ -35,7 +34,7 @@ def holds_numbers(column: pd.Series) -> bool:
 def text_cells(column: pd.Series) -> pa.Array:
     """The cells that are text, and nulls in place of all others."""
     if isinstance(column.dtype, pd.StringDtype) or column.dtype.kind == "U":
-        return pa.array(column)
+        return pa.array(column.array)
     return pa.array([cell if isinstance(cell, str) else None for cell in column.tolist()], pa.string())
 
 
@@ -56,17 +55,14 @@ def decimal_evidence(column: pd.Series) -> tuple[str | None, str | None]:
     if holds_numbers(column):
         return None, None
     text = text_cells(column)
-    marked = text.filter(pc.or_(pc.match_substring(text, "."), pc.match_substring(text, ",")))
-    votes, doubtful = Counter[str](), None
-    for cell in pc.unique(marked[: 10 * _CELLS_LOOKED_AT])[:_CELLS_LOOKED_AT].to_pylist():
-        fitting = numbers.marks(cell)
-        if len(fitting) == 1:
-            votes[fitting] += 1
-        elif fitting:
-            doubtful = cell
-        if votes.total() >= 10:
-            break
-    return max(".,", key=votes.__getitem__) if votes else None, doubtful
+    shown = [marks for cell in text[:_FIRST_CELLS].to_pylist() if len(marks := numbers.marks(cell or "")) == 1]
+    if len(shown) > _FIRST_CELLS / 2 and len(set(shown)) == 1:  # the usual case, which a wide table has thousands of
+        return shown[0], None
+    marked = text.filter(pc.match_substring_regex(text, "[.,]"))
+    cells = {cell: numbers.marks(cell) for cell in marked[:_CELLS_LOOKED_AT].to_pylist()}
+    shown = [marks for marks in cells.values() if len(marks) == 1]
+    doubtful = next((cell for cell, marks in cells.items() if len(marks) == 2), None)
+    return max(".,", key=shown.count) if shown else None, doubtful
 
 
 def spelled(value: Any) -> str:

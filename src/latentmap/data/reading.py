@@ -52,7 +52,7 @@ def pieces(
     """A text or Parquet file some rows at a time, and any other whole. The arguments are those of `opened`."""
     kind = format_of(path) if part is None else None
     if kind == "text":
-        yield from delimited.tables(path, expected, layout, in_pieces=True)
+        yield from delimited.pieces(path, expected, layout)
     elif kind == "parquet":
         yield from parquet.pieces(path)
     else:
@@ -120,7 +120,7 @@ def _read(path: Path, part: str | None, expected: Collection[str], layout: Layou
         return market.read(market.matrix_in(path) or path)
     if kind == "images":
         return FileImages.in_folder(path) if path.is_dir() else FileImages([path], str(path))
-    return next(delimited.tables(path, expected, layout))
+    return delimited.read(path, expected, layout)
 
 
 def format_of(path: Path) -> str:

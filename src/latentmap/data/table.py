@@ -157,7 +157,8 @@ class Table:
         """The column in its own type, with the rows numbered from 0."""
         column = self.columns[position]
         if isinstance(column, pd.Series):
-            return pd.Series(column.array, copy=False)
+            is_numbered = isinstance(index := column.index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
+            return column if is_numbered else column.reset_index(drop=True)
         array = np.asarray(column)
         return pd.Series(array.astype(object if array.dtype.kind in "TUS" else array.dtype.newbyteorder("=")))
 
@@ -179,18 +180,18 @@ class Table:
         column = self.column(position)
         if holds_numbers(column):
             return bool(column.isna().all())
-        if isinstance(column.iloc[0], str) and numbers.is_number(column.iloc[0]):
+        if isinstance(first := column.array[0], str) and numbers.is_number(first):
             return False
         return all(np.isnan(as_numbers(column, mark)).all() for mark in ".,")
 
     def values(self, positions: Sequence[int]) -> Array:
         """(rows, columns) as floats, with NaN for whatever is no number."""
-        values = np.empty((len(self), len(positions)))
+        values = np.empty((len(positions), len(self)))
         for place, (position, mark) in enumerate(zip(positions, self.decimal_marks(positions), strict=True)):
             if (column := self.column(position)).dtype.kind == "c":
                 raise LatentmapError("this is no real number", "give one real number a cell", self.place(0, position))
-            values[:, place] = as_numbers(column, mark)
-        return values
+            values[place] = as_numbers(column, mark)
+        return np.ascontiguousarray(values.T)
 
     def finite_values(self, positions: Sequence[int], drop_missing: bool) -> tuple[Array, Array]:
         """The numbers of the usable rows, and which rows those are."""

@@ -7,47 +7,96 @@ import io
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import clevercsv
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from latentmap import files, limits
-from latentmap.data.formats import grid
 from latentmap.data.formats.archives import open_unpacked, understood
+from latentmap.data.formats.grid import Block, Grid, NumberedRow
 from latentmap.data.numbers import is_number
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
 from latentmap.study.sources import Layout
 
 _SEPARATORS = "\t;,| "
-_BLOCK_BYTES = 2**22
+_CHUNK_BYTES = 2**22
 _SAMPLE_LINES, _SAMPLE_WIDTH = 300, 1000
 _LONGEST_CELL = 20  # lines; a stray quote would otherwise swallow rows without a word
 
 
-def tables(path: Path, expected: Collection[str], layout: Layout, *, in_pieces: bool = False) -> Iterator[Table]:
-    """The file's table, whole or in pieces. The arguments are those of `grid.tables`."""
+def read(path: Path, expected: Collection[str], layout: Layout) -> Table:
+    """The file's table. The other arguments are those of `Grid`."""
+    grid, blocks = _parsed(path, expected, layout)
+    return grid.table(list(blocks))
+
+
+def pieces(path: Path, expected: Collection[str], layout: Layout) -> Iterator[Table]:
+    """The same table, some rows at a time."""
+    grid, blocks = _parsed(path, expected, layout)
+    return (grid.table([block]) for block in blocks)
+
+
+def _parsed(path: Path, expected: Collection[str], layout: Layout) -> tuple[Grid, Iterator[Block]]:
     place = Place(str(path))
-    telling = (block for block in _blocks(path) if not block.isascii() or b"\0" in block)
+    telling = (chunk for chunk in _chunks(path) if not chunk.isascii() or b"\0" in chunk)
     encoding = layout.encoding or files.encoding_of(next(telling, b""))
-    lines = chain.from_iterable(io.StringIO(files.decode(block, place, encoding)) for block in _blocks(path))
-    first = list(islice(lines, _SAMPLE_LINES))
-    separator = layout.separator or _separator(first, place)
-    rows = _rows(chain(first, lines), separator, str(path))
-    layout = replace(layout, encoding=encoding, separator=separator)
-    return grid.tables(rows, str(path), expected, layout, in_pieces=in_pieces)
+    texts = (files.decode(chunk, place, encoding) for chunk in _chunks(path))
+    head = next(texts, "")
+    separator = layout.separator or _separator(head.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES], place)
+    ends_in_quotes = head.count('"') % 2
+    rows = _rows(chain([head], texts if ends_in_quotes else ()), 1, separator, place)
+    grid = Grid(rows, str(path), expected, replace(layout, encoding=encoding, separator=separator))
+
+    def blocks() -> Iterator[Block]:
+        """Arrow is several times as fast, so it reads on until it meets something irregular."""
+        yield from grid.blocks(grid.body)
+        line = head.count("\n") + 1
+        for text in texts:
+            if (columns := _regular_columns(text, separator, grid.width)) is None:
+                yield from grid.blocks(_rows(chain([text], texts), line, separator, place))
+            else:
+                yield Block(np.arange(line, line + len(columns[0])), columns)
+                line += len(columns[0])
+
+    return grid, blocks()
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
+def _regular_columns(text: str, separator: str, width: int) -> list[pa.Array] | None:
+    """The columns, if each line is one full row that is neither blank nor padded."""
+    names = list(map(str, range(width)))
+    if separator == " " or text.count('"') % 2:
+        return None
+    try:
+        content = pyarrow.csv.read_csv(
+            pa.py_buffer(text.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=8 * _CHUNK_BYTES),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [column.combine_chunks() for column in content.columns]
+    is_blank = np.logical_and.reduce([np.asarray(pc.utf8_length(column)) == 0 for column in columns[:3]])
+    is_padded = pc.any(pc.starts_with(columns[-1], " ")).as_py()
+    has_a_row_a_line = len(content) == text.count("\n") + (0 if text.endswith("\n") else 1)
+    return columns if has_a_row_a_line and not is_padded and not is_blank.any() else None
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
     """The content, cut at line ends. UTF-16, known by its NULs, cannot be cut so, and comes whole."""
     size = path.stat().st_size
     most = limits.unpacked_allowance(size)
     with understood(path, "text"), open_unpacked(path) as file:
-        while block := file.read(_BLOCK_BYTES):
-            block += file.read(most) if b"\0" in block else file.readline(most)
+        while chunk := file.read(_CHUNK_BYTES):
+            chunk += file.read(most) if b"\0" in chunk else file.readline(most)
             limits.require_plausible_unpacking(file.tell(), size, Place(str(path)))
-            yield block
+            yield chunk
 
 
 def _separator(lines: list[str], place: Place) -> str:
@@ -64,18 +113,22 @@ def _separator(lines: list[str], place: Place) -> str:
     return str(dialect.delimiter)
 
 
-def _rows(lines: Iterable[str], separator: str, source: str) -> Iterator[grid.NumberedRow]:
+def _rows(texts: Iterable[str], start: int, separator: str, place: Place) -> Iterator[NumberedRow]:
+    """The rows that are not blank. `start` is the number of the first line."""
+    lines = chain.from_iterable(map(io.StringIO, texts))
     reader = csv.reader(
         map(str.strip, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True
     )
-    line = 1
+    line = start
     try:
         for cells in reader:
-            if reader.line_num > line + _LONGEST_CELL:
+            if start + reader.line_num > line + _LONGEST_CELL + 1:
                 raise csv.Error("a quoted cell runs on for many lines")
             is_blank = not cells or not (cells[-1].strip() or "".join(cells).strip())
             if not is_blank and not (line == 1 and re.fullmatch(r"sep=.?", cells[0])):
                 yield line, cells
-            line = reader.line_num + 1
+            line = start + reader.line_num
     except csv.Error as error:
-        raise LatentmapError(f"cannot be read as a table: {error}", "close the quote", Place(source, line)) from None
+        raise LatentmapError(
+            f"cannot be read as a table: {error}", "close the quote", replace(place, line=line)
+        ) from None

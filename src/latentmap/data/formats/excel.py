@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from latentmap.data.columns import spelled
-from latentmap.data.formats import grid
 from latentmap.data.formats.archives import open_zip, understood
+from latentmap.data.formats.grid import Grid, NumberedRow
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, listed, unknown
 from latentmap.study.sources import Layout
@@ -20,7 +20,7 @@ _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)"""
 
 
 def read(path: Path, part: str | None, expected: Collection[str], layout: Layout) -> Table:
-    """The sheet `part`, or the only one with cells. The other arguments are those of `grid.tables`."""
+    """The sheet `part`, or the only one with cells. The other arguments are those of `Grid`."""
     with understood(path, "an Excel workbook"), open_zip(path), path.open("rb") as file, warnings.catch_warnings():
         from openpyxl.reader.excel import ExcelReader
         from openpyxl.utils import range_boundaries
@@ -33,7 +33,8 @@ def read(path: Path, part: str | None, expected: Collection[str], layout: Layout
         member = next(relation.target for entry, relation in reader.parser.find_sheets() if entry.name == sheet.title)
         merged = [range_boundaries(cells.decode()) for cells in _MERGED.findall(reader.archive.read(member))]
         layout = replace(layout, separator=None, encoding=None)
-        return next(grid.tables(_rows(sheet, merged), str(path), expected, layout))
+        grid = Grid(_rows(sheet, merged), str(path), expected, layout)
+        return grid.table(list(grid.blocks(grid.body)))
 
 
 def _chosen(sheets: dict[str, Any], part: str | None, place: Place) -> Any:
@@ -50,7 +51,7 @@ def _chosen(sheets: dict[str, Any], part: str | None, place: Place) -> Any:
     return sheets[part]
 
 
-def _rows(sheet: Any, merged: list[tuple[int, int, int, int]]) -> Iterator[grid.NumberedRow]:
+def _rows(sheet: Any, merged: list[tuple[int, int, int, int]]) -> Iterator[NumberedRow]:
     """The rows that are not blank. A cell that is merged downwards gives its value to each of its rows."""
     last_rows = {(top, left - 1): bottom for left, top, _, bottom in merged if bottom > top}
     columns = {column for _, column in last_rows}
