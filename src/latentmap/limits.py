@@ -9,7 +9,7 @@ TEXT_BYTES = 32 * 2**20
 DOCUMENT_VALUES = 2_000_000
 NESTING = 40
 IMAGE_PIXELS = 50_000_000
-DENSE_CELLS = 1_000_000_000
+COLUMNS = 1_000_000
 
 # A compressed file may unpack to the larger of these two; measurements rarely shrink 20-fold.
 UNPACKED_BYTES = 256 * 2**20

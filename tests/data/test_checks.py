@@ -64,6 +64,9 @@ def test_repeated_rows_unless_they_repeat_by_chance():
     data["again"] = data["plain"]
     assert found(data)["repeated rows"] == ("again", "trial")
     assert "repeated rows" not in found({name: frame.round(1) for name, frame in frames().items()})
+    rng = np.random.default_rng(0)
+    assert "repeated rows" in found({name: np.tile(rng.normal(size=(500, 3)).round(2), (2, 1)) for name in data})
+    assert "repeated rows" not in found({name: rng.poisson(rng.gamma(1, 0.1, (999, 1)), (999, 50)) for name in data})
 
 
 @pytest.mark.parametrize("fill", [9.97e36, -9999, 999.9, 65535, -3.4e38])
@@ -121,6 +124,11 @@ def test_a_covariate_that_goes_with_the_datasets(values, is_confounded):
     data = {name: frame.assign(batch=batch) for (name, frame), batch in zip(frames().items(), values, strict=True)}
     kinds = [finding.kind for finding in lm.check(replace(STUDY, covariates=("batch",)), data).findings]
     assert kinds == (["confounded covariate"] if is_confounded else [])
+
+
+def test_a_category_in_two_spellings():
+    data = {name: frame.assign(site=["Paris", "paris"] * 500) for name, frame in frames().items()}
+    assert [finding.kind for finding in lm.check(replace(STUDY, covariates=("site",)), data).findings] == ["spellings"]
 
 
 def test_a_covariate_explains_a_difference_between_replicates():

@@ -61,7 +61,7 @@ def test_a_file_without_a_header_keeps_its_first_row(tmp_path):
             assert np.array_equal(read(tmp_path, lines(values))["d"], values)
 
 
-@pytest.mark.parametrize("units", ["°C,kPa,mg/dL", "[C],[-],[a.u.]", "mV,mV,mV", ",m/s,%"])
+@pytest.mark.parametrize("units", ["°C,kPa,mg/dL", "[C],[-],[a.u.]", "mV,mV,mV", ",m/s,%", "-,-,-"])
 @pytest.mark.parametrize("features", [None, ["temp", "p", "sugar"]])
 def test_a_units_row_is_skipped_with_a_note(tmp_path, units, features):
     data = read(tmp_path, f"temp,p,sugar\n{units}\n{lines(FRACTIONS)}", features=features)

@@ -34,6 +34,8 @@ SAVED = {
     "index": FRAME.to_csv().encode(),
     "r": FRAME.to_csv(sep=" ", index_label=False).encode(),
     "savetxt": ("# " + CLEAN).encode(),
+    "fenced": f"```csv\n{CLEAN}```\n".encode(),
+    "full-width digits": CLEAN.replace("8.25", "８．２５").encode(),
     "gzip": gzip.compress(CLEAN.encode()),
     "other order and case": FRAME[["Größe", "a", "b"]].rename(columns={"a": " A "}).to_csv(index=False).encode(),
     "text column": FRAME.assign(site="paris").to_csv(index=False).encode(),

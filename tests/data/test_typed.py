@@ -48,8 +48,8 @@ def test_where_takes_no_row_whose_label_is_null(tmp_path, labels, wanted):
 
 
 def test_a_partitioned_parquet_folder(tmp_path):
-    FRAME.assign(site=["a", "b", "a", "b"]).to_parquet(tmp_path / "x", partition_cols=["site"])
-    (tmp_path / "x" / "_SUCCESS").touch()
+    FRAME.assign(site=["a", "b", "a", "b"], year=2024).to_parquet(tmp_path / "x", partition_cols=["year", "site"])
+    (tmp_path / "x" / "README.md").touch()
     assert np.array_equal(load(tmp_path, "x", where={"site": "b"})["d"], VALUES[1::2])
 
 

@@ -12,12 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from latentmap.data import numbers
 from latentmap.data.matrices import Array
 
-_FIRST_CELLS, _CELLS_LOOKED_AT = 5, 300
 _MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
 
 
@@ -35,7 +33,8 @@ def text_cells(column: pd.Series) -> pa.Array:
     """The cells that are text, and nulls in place of all others."""
     if isinstance(column.dtype, pd.StringDtype) or column.dtype.kind == "U":
         return pa.array(column.array)
-    return pa.array([cell if isinstance(cell, str) else None for cell in column.tolist()], pa.string())
+    cells = [cell.encode(errors="replace") if isinstance(cell, str) else None for cell in column.tolist()]
+    return pa.array(cells, pa.string())
 
 
 def as_numbers(column: pd.Series, mark: str) -> Array:
@@ -48,21 +47,6 @@ def as_numbers(column: pd.Series, mark: str) -> Array:
         is_other = np.asarray(text.is_null())
         values[is_other] = pd.to_numeric(column[is_other].astype(object), errors="coerce").astype(float)
     return values
-
-
-def decimal_evidence(column: pd.Series) -> tuple[str | None, str | None]:
-    """The decimal mark that most cells need, if any needs one; and a cell that the two marks read differently."""
-    if holds_numbers(column):
-        return None, None
-    text = text_cells(column)
-    shown = [marks for cell in text[:_FIRST_CELLS].to_pylist() if len(marks := numbers.marks(cell or "")) == 1]
-    if len(shown) > _FIRST_CELLS / 2 and len(set(shown)) == 1:  # the usual case, which a wide table has thousands of
-        return shown[0], None
-    marked = text.filter(pc.match_substring_regex(text, "[.,]"))
-    cells = {cell: numbers.marks(cell) for cell in marked[:_CELLS_LOOKED_AT].to_pylist()}
-    shown = [marks for marks in cells.values() if len(marks) == 1]
-    doubtful = next((cell for cell, marks in cells.items() if len(marks) == 2), None)
-    return max(".,", key=shown.count) if shown else None, doubtful
 
 
 def spelled(value: Any) -> str:
@@ -98,7 +82,7 @@ class Labels:
         is_hashable = column.dtype != object and column.dtype.type not in (list, dict)
         codes, distinct = pd.factorize(column if is_hashable else column.map(spelled), use_na_sentinel=False)
         values = distinct.to_numpy() if distinct.dtype.kind == "f" else distinct  # keeps single precision short
-        return cls([], codes).renamed([spelled(value) for value in values])
+        return cls([], codes).renamed([unicodedata.normalize("NFC", spelled(value)) for value in values])
 
     def renamed(self, names: list[str]) -> Labels:
         """With a new name in the place of each. Labels that get the same name become one."""

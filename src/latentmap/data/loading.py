@@ -80,11 +80,13 @@ def load_data(
         features, wordy = default_features(tables, roles)
         notes += [f"Left out for holding no numbers: {listed(map(repr, wordy))}."] if wordy else []
     count = len(features or undescribed(tables[0], roles)) if tables else 0
-    numbers = {table: Features(table, feature_positions(table, features, count, roles)) for table in tables}
+    numbers: dict[Table | Images, Features] = {
+        table: Features(table, feature_positions(table, features, count, roles)) for table in tables
+    }
     if not given:
         _require_truth(study, list(pools))
     categorical = {c for c in study.covariates if names_categories([(*p.locate(c), r) for p, r in pools.items()])}
-    takers = {pool: _Taker(study, pool, numbers.get(pool.content), categorical) for pool in pools}  # type: ignore[arg-type]
+    takers = {pool: _Taker(study, pool, numbers.get(pool.content), categorical) for pool in pools}
     rows = {}
     for name, (pool, wanted) in chosen.items():
         rows[name] = takers[pool].take(wanted, drop_missing)
@@ -142,7 +144,7 @@ class _Taker:
             values, rows = self.features.usable(rows, drop_missing=drop_missing, counts=self.is_counts)
         truth = {latent: columns[rows] for latent, columns in self.truth.items()}
         covariates = {name: covariate.values[rows] for name, covariate in self.covariates.items()}
-        return Rows(values, truth, self.groups and self.groups.text(rows), covariates)
+        return Rows(values, truth, self.groups.text(rows) if self.groups else None, covariates)
 
 
 def _columns_with_a_role(study: Study) -> list[str]:
@@ -157,7 +159,7 @@ def _whole(given: Mapping[str, Any], name: str, expected: Collection[str]) -> tu
     """All the rows that were passed for this dataset."""
     label, labels = f"dataset {name!r}", None
     if isinstance(given, Data):
-        covariates = {c: _typed(values) for c, values in given.rows[name].covariates.items()}
+        covariates = given.rows[name].covariates
         labels = Table.of_columns(covariates, label) if covariates else None
     if isinstance(given, Data) and not given.has_images:
         content: Table | Images = Table.of_array(given[name], label, given.columns)
@@ -170,10 +172,6 @@ def _first_ids(table: Table) -> tuple[str, ...]:
     ids = table.column(0) if table.ids is None and table.is_text(0) else table.ids
     labels = () if ids is None else tuple(map(spelled, ids.iloc[:_IDS_KEPT]))
     return labels if len(set(labels)) == len(labels) else ()
-
-
-def _typed(covariate: Array) -> Array:
-    return covariate.astype(object) if covariate.dtype.kind == "U" else covariate
 
 
 def _rows_in_use(chosen: Mapping[str, tuple[Pool, Array]]) -> dict[Pool, Array]:

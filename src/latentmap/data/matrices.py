@@ -28,7 +28,7 @@ def row_pieces(matrix: Matrix) -> Iterator[Matrix]:
 
 def dense(matrix: Matrix) -> Array:
     """The matrix with its zeros written out."""
-    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
+    return np.asarray(matrix if isinstance(matrix, np.ndarray) or not sparse.issparse(matrix) else matrix.toarray())
 
 
 def stored(matrix: Matrix) -> Array:

@@ -17,6 +17,7 @@ NO_LABEL = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
 NO_NUMBER = NO_LABEL | {"none", "-", "--", ".", "?"}  # as labels, these may be meant
 
 _MINUS, _SPACE = "−–", " \u00a0\u202f\u2009'’"
+_FULL_WIDTH = "^[－．０-９]+$"
 _GROUPS = {".": "," + _SPACE, ",": "." + _SPACE}
 _PATTERNS = {
     mark: rf"[-+{_MINUS}]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groups}][0-9]{{3}})+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
@@ -51,6 +52,8 @@ def parse(cells: pa.Array | Iterable[str], mark: str) -> Array:
         with suppress(pa.ArrowInvalid):
             return np.asarray(text.cast(pa.float64()))
     text = pc.utf8_trim_whitespace(text)
+    if pc.any(is_wide := pc.match_substring_regex(text, _FULL_WIDTH)).as_py():
+        text = pc.if_else(is_wide, pc.utf8_normalize(text, "NFKC"), text)
     text = pc.if_else(pc.match_substring_regex(text, f"^{_PATTERNS[mark]}$"), text, None)
     for pattern, plain in ((f"[+{_GROUPS[mark]}]", ""), (f"[{_MINUS}]", "-"), (",", ".")):
         text = pc.replace_substring_regex(text, pattern, plain)

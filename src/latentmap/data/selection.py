@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from pathlib import Path
@@ -112,7 +113,7 @@ class Selector:
         key = (source.file, source.full_part, source.layout, source.labels, source.labels_layout)
         if key not in self._pools:
             content = self._file(source.file, source.full_part, source.layout)
-            labels = source.labels and self._file(source.labels, None, source.labels_layout)
+            labels = self._file(source.labels, None, source.labels_layout) if source.labels else None
             if isinstance(labels, Images):
                 raise LatentmapError("`labels` must be a table", "name a CSV file", Place(labels.source))
             self._pools[key] = Pool(content) if labels is None else Pool(content, *paired(content, labels))
@@ -142,6 +143,7 @@ class _Finder:
         place = Place(self.table.source, detail=f"column {self.table.title(self.position)!r}")
         chosen: set[str] = set()
         for value in wanted:
+            value = unicodedata.normalize("NFC", value)
             alike = self._by_spelling.get(_spelling(value)) or self._by_number.get(numbers.parse([value], ".")[0], [])
             alike = [label for label in alike if label == value or label not in asked]
             if not alike:
@@ -160,7 +162,7 @@ class _Finder:
 
     @cached_property
     def _by_number(self) -> dict[float, list[str]]:
-        mark = self.table.decimal_marks([self.position])[0]
+        mark = self.table.decimal_marks.of([self.position])[0]
         return _grouped(numbers.parse(self.labels.names, mark).tolist(), self.labels.names)
 
 
@@ -168,7 +170,7 @@ def _spelling(label: str) -> str:
     return folded(without_midnight(label))
 
 
-def _grouped(keys: Any, labels: list[str]) -> dict[Any, list[str]]:
+def _grouped(keys: Iterable[Any], labels: list[str]) -> dict[Any, list[str]]:
     groups: dict[Any, list[str]] = {}
     for key, label in zip(keys, labels, strict=True):
         groups.setdefault(key, []).append(label)

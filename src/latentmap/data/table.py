@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from latentmap import limits
 from latentmap.data import numbers
-from latentmap.data.columns import Labels, as_numbers, decimal_evidence, folded, holds_numbers, spelled
+from latentmap.data.columns import Labels, as_numbers, folded, holds_numbers, spelled
+from latentmap.data.decimals import DecimalMarks
 from latentmap.data.matrices import Array, Matrix, as_csr, dense
 from latentmap.errors import LatentmapError, Place, listed, unknown
 from latentmap.study.sources import Layout
@@ -75,6 +77,7 @@ class Table:
         if array.dtype.names:
             return cls.of_columns({name: _unmasked(array[name]) for name in array.dtype.names}, source)
         array = array.reshape(-1, 1) if array.ndim == 1 else array
+        limits.require_at_most(array.shape[1], limits.COLUMNS, "columns", Place(source))
         matrix = as_csr(array) if sparse.issparse(array) else _unmasked(array)
         titles, lines = None if names is None else tuple(names), np.arange(1, matrix.shape[0] + 1)
         if matrix.dtype.kind == "c" or matrix.ndim > 2:
@@ -178,6 +181,8 @@ class Table:
         if self.matrix is not None and position < self.matrix.shape[1]:
             return False
         column = self.column(position)
+        if column.dtype.kind == "b":  # a sheet's TRUE is a word, as it is in a text file
+            return self.layout.header is not None or bool(column.hasnans)
         if holds_numbers(column):
             return bool(column.isna().all())
         if isinstance(first := column.array[0], str) and numbers.is_number(first):
@@ -187,7 +192,7 @@ class Table:
     def values(self, positions: Sequence[int]) -> Array:
         """(rows, columns) as floats, with NaN for whatever is no number."""
         values = np.empty((len(positions), len(self)))
-        for place, (position, mark) in enumerate(zip(positions, self.decimal_marks(positions), strict=True)):
+        for place, (position, mark) in enumerate(zip(positions, self.decimal_marks.of(positions), strict=True)):
             if (column := self.column(position)).dtype.kind == "c":
                 raise LatentmapError("this is no real number", "give one real number a cell", self.place(0, position))
             values[place] = as_numbers(column, mark)
@@ -200,27 +205,17 @@ class Table:
         values, rows = Features(self, list(positions)).usable(np.arange(len(self)), drop_missing=drop_missing)
         return dense(values), np.isin(np.arange(len(self)), rows)
 
-    def decimal_marks(self, positions: Sequence[int]) -> list[str]:
-        """The decimal mark of each of these columns: the one that it shows, or else the one that the others show.
-
-        Raises where a number such as 1,234 or 1.234 is left with two meanings.
-        """
-        if self.layout.decimal:
-            return [self.layout.decimal] * len(positions)
-        evidence = [self._evidence(position) for position in positions]
-        used = {mark for mark, _ in evidence if mark}
-        return [
-            mark or (self._resolved(cell, position, used) if cell else ".")
-            for position, (mark, cell) in zip(positions, evidence, strict=True)
-        ]
+    @cached_property
+    def decimal_marks(self) -> DecimalMarks:
+        """How the numbers in the table's text are written."""
+        # Bound to a copy, so that no circle of references keeps a large table in memory.
+        twin = replace(self)
+        return DecimalMarks(twin.column, len(self.columns), self.layout, twin.place)
 
     @property
     def decimal_mark(self) -> str:
         """The mark for numbers that are written beside this table's."""
-        if self.layout.separator is None:
-            return "."
-        shown = [self._evidence(position)[0] for position in range(len(self.columns))]
-        return self.layout.decimal or max(".,", key=shown.count)
+        return self.decimal_marks.usual()
 
     def labels(self, position: int) -> Labels:
         """The column as text."""
@@ -238,27 +233,6 @@ class Table:
         columns = others if matrix is None else MatrixColumns(matrix, others)
         index = None if self.index is None else self.index.iloc[rows]
         return replace(self, columns=columns, lines=self.lines[rows], matrix=matrix, index=index)
-
-    def _resolved(self, cell: str, position: int, used: set[str]) -> str:
-        """The mark of a column whose cells fit both, given the marks that the columns in use show."""
-        shown = used or {mark for number in range(len(self.columns)) if (mark := self._evidence(number)[0])}
-        points_are_usual = self.layout.separator in (None, ",")
-        if "." in cell and (shown != {","} or (points_are_usual and not used)):
-            return "."
-        if len(shown) == 1 and ("," in cell or (used and not points_are_usual)):
-            return shown.pop()
-        cause = f"{cell!r} could have a decimal {'comma' if ',' in cell else 'point'} or a thousands separator"
-        fix = 'say which mark is the decimal one, with `decimal: "."` or `decimal: ","` under `data`'
-        raise LatentmapError(cause, fix, self.place(int(np.argmax(self.column(position) == cell)), position))
-
-    def _evidence(self, position: int) -> tuple[str | None, str | None]:
-        if position not in self._decimal_evidence:
-            self._decimal_evidence[position] = decimal_evidence(self.column(position))
-        return self._decimal_evidence[position]
-
-    @cached_property
-    def _decimal_evidence(self) -> dict[int, tuple[str | None, str | None]]:
-        return {}
 
     @cached_property
     def _labels(self) -> dict[int, Labels]:

@@ -79,7 +79,7 @@ def _order(profile: Profile) -> tuple[Array, Array, Array]:
     steps = [np.diff(part, axis=0) for part in profile.parts]
     count = max(sum(map(len, steps)), 1)
     rising, falling = (sum(test(step, 0).sum(axis=0) for step in steps) / count for test in (np.greater, np.less))
-    even = sum((step[1:] == step[:-1]).sum(axis=0) for step in steps) / max(count - len(steps), 1)
+    even = np.sum([(step[1:] == step[:-1]).sum(axis=0) for step in steps], axis=0) / max(count - len(steps), 1)
     is_time = np.array([bool(_TIME.search(name)) for name in profile.names])
     return (np.maximum(rising, falling) > 0.98) & (count >= 20), even > 0.95, is_time & (falling < 0.02)
 

@@ -16,6 +16,7 @@ from latentmap.study import Study
 _ROWS = 2000
 _KEPT_AS_THEY_ARE = 60  # features; more are projected on their leading directions
 _DIRECTIONS = 40
+_DATASETS_REGRESSED = 40
 _THUMBNAIL = 7
 _MOST_LEVELS = 100  # of a covariate; more look like ids, and are not removed
 
@@ -83,18 +84,18 @@ class Coordinates:
     def _covariate_effects(self) -> Array | None:
         """A regression within datasets, so that their own differences stay."""
         self._levels: dict[str, Array | None] = {}
-        names = list(self._data)[:_DIRECTIONS]
+        names = list(self._data)[:_DATASETS_REGRESSED]
         for covariate in self._covariates:
             values = np.concatenate([self._data.rows[name].covariates[covariate] for name in names])
-            if (levels := None if values.dtype.kind == "f" else np.unique(values)) is None or len(
-                levels
-            ) <= _MOST_LEVELS:
+            if values.dtype.kind == "f":
+                self._levels[covariate] = None
+            elif len(levels := np.unique(values)) <= _MOST_LEVELS:
                 self._levels[covariate] = levels
         if not self._levels:
             return None
         design = np.vstack([(part := self._design(name, False)) - part.mean(axis=0) for name in names])
         targets = np.vstack([(part := self._projected(name, False)) - part.mean(axis=0) for name in names])
-        return np.linalg.lstsq(design, targets, rcond=1e-10)[0]
+        return np.asarray(np.linalg.lstsq(design, targets, rcond=1e-10)[0])
 
     def _design(self, dataset: str, consecutive: bool) -> Array:
         columns = []

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from latentmap.data.checks.finding import Finding
 from latentmap.data.checks.profile import Profile
+from latentmap.data.columns import folded
 from latentmap.data.matrices import Array
 from latentmap.data.rows import Data
 from latentmap.data.splitting import fingerprints
@@ -17,7 +18,8 @@ from latentmap.errors import LatentmapError, counted, listed
 from latentmap.study import Study
 
 _FEWEST_ROWS = 10
-_REPEATED_SHARE = 0.005
+_REPEATED = 0.005  # of a dataset's rows
+_MANY_ZEROS, _TELLING_ENTRIES = 0.3, 10
 _CONFOUNDED_SHARE = 0.6  # of the variance; a split of 90 to 10 between two batches explains 0.64
 _OBSERVATION = re.compile(
     r"(?i:(cell|sample|subject|patient|donor|mouse|obs|gsm|[se]rr)[\W_]?\d+|tcga-.+)|.*[ACGT]{12,}.*"
@@ -44,8 +46,10 @@ def findings(study: Study, data: Data, profile: Profile | None) -> Iterator[Find
         yield Finding("few rows", message, "collect more, and read `evaluate` closely", datasets=few)
     if profile:
         yield from _repeated(data, profile)
-    for covariate in study.covariates if len(study.regimes) > 1 else ():
-        yield from _confounded(study, data, covariate)
+    for covariate in study.covariates:
+        values = np.concatenate([rows.covariates[covariate] for rows in data.rows.values()])
+        yield from _spellings(covariate, values) if values.dtype.kind != "f" else ()
+        yield from _confounded(study, data, covariate, values) if len(study.regimes) > 1 else ()
 
 
 def _transposed(data: Data, profile: Profile) -> Iterator[Finding]:
@@ -66,31 +70,34 @@ def _transposed(data: Data, profile: Profile) -> Iterator[Finding]:
 
 
 def _repeated(data: Data, profile: Profile) -> Iterator[Finding]:
-    """Where few features take few values, rows repeat by chance, and nothing is said."""
-    prints = [fingerprints(matrix) for matrix in data.values()]
-    _, first, which = np.unique(np.concatenate(prints), return_index=True, return_inverse=True)
-    is_repeat = (first[which] != np.arange(len(which))) & (np.concatenate(prints) != 0)  # 0 is a row of zeros
-    repeats = int(is_repeat.sum())
-    # Features that move together tie more often than the product of their chances; the square root allows for that.
-    by_chance = len(which) ** 2 / 2 * np.exp(np.log(profile.ties).sum() / 2)
-    all_features_tell_rows_apart = (
-        len(profile.names) > 1 and np.median(profile.distinct) > 0.9 * len(first) > _FEWEST_ROWS
-    )
-    has_fine_features = all_features_tell_rows_apart or (profile.ties < 4 / len(profile.pooled)).sum() > 1
-    if not repeats or (repeats < 10 * by_chance and not has_fine_features):
-        return
-    parts = np.split(is_repeat, np.cumsum(list(map(len, prints)))[:-1])
-    if names := tuple(
-        name for name, part in zip(data, parts, strict=True) if part.sum() > max(_REPEATED_SHARE * len(part), 1)
-    ):
-        message = f"{counted(repeats, 'row')} of {len(which):,} repeat an earlier row exactly, in {listed(names)}."
+    prints = np.concatenate([fingerprints(matrix) for matrix in data.values()])
+    is_repeat = np.ones(len(prints), dtype=bool)
+    is_repeat[np.unique(prints, return_index=True)[1]] = False
+    if is_repeat.any() and (profile.pooled == 0).mean() > _MANY_ZEROS:  # nearly empty cells are alike by nature
+        is_repeat &= np.concatenate([(matrix != 0).sum(axis=1) for matrix in data.values()]) >= _TELLING_ENTRIES
+    # Rows of a few coarse features repeat by chance: more often than the product of the features' chances if they
+    # move together, which the power allows for. The copies themselves add to those chances, and are taken off.
+    ties = (profile.ties - 1 / len(profile.pooled) - 2 * is_repeat.mean() / len(prints)).clip(1e-12)
+    by_chance = len(prints) ** 2 / 2 * np.exp(0.75 * np.log(ties).sum())
+    parts = np.split(is_repeat, np.cumsum([len(rows) for rows in data.rows.values()])[:-1])
+    names = tuple(name for name, part in zip(data, parts, strict=True) if part.sum() > max(_REPEATED * len(part), 1))
+    if names and is_repeat.sum() > 10 * by_chance:
+        message = f"{is_repeat.sum():,} of {len(prints):,} rows repeat an earlier row exactly, in {listed(names)}."
         fix = "keep each observation once, in one dataset: copies make the evidence look stronger than it is"
         yield Finding("repeated rows", message, fix, datasets=names)
 
 
-def _confounded(study: Study, data: Data, covariate: str) -> Iterator[Finding]:
+def _spellings(covariate: str, values: Array) -> Iterator[Finding]:
+    firsts: dict[str, str] = {}
+    for level in dict.fromkeys(values.tolist()):
+        if (first := firsts.setdefault(folded(level).rstrip("."), level)) != level:
+            message = f"The covariate {covariate} has both {first!r} and {level!r}, which count as two categories."
+            yield Finding("spellings", message, "if they are one, spell them alike", (covariate,))
+            return
+
+
+def _confounded(study: Study, data: Data, covariate: str, values: Array) -> Iterator[Finding]:
     """Replicates count as one dataset here, since a batch that only tells them apart does no harm."""
-    values = np.concatenate([rows.covariates[covariate] for rows in data.rows.values()])
     regimes = np.repeat([study.regime_of[name] for name in data], [len(rows) for rows in data.rows.values()])
     sizes = np.bincount(regimes)
     if values.dtype.kind == "f":

@@ -27,6 +27,7 @@ from latentmap.study.sources import Layout
 _SEPARATORS = "\t;,| "
 _CHUNK_BYTES = 2**22
 _SAMPLE_LINES, _SAMPLE_WIDTH = 300, 1000
+_NO_ROW = re.compile(r"sep=.?|```\w*")  # Excel's hint of the separator, and Markdown's fence
 _LONGEST_CELL = 20  # lines; a stray quote would otherwise swallow rows without a word
 
 
@@ -125,7 +126,7 @@ def _rows(texts: Iterable[str], start: int, separator: str, place: Place) -> Ite
             if start + reader.line_num > line + _LONGEST_CELL + 1:
                 raise csv.Error("a quoted cell runs on for many lines")
             is_blank = not cells or not (cells[-1].strip() or "".join(cells).strip())
-            if not is_blank and not (line == 1 and re.fullmatch(r"sep=.?", cells[0])):
+            if not is_blank and not _NO_ROW.fullmatch(cells[0]):
                 yield line, cells
             line = start + reader.line_num
     except csv.Error as error:

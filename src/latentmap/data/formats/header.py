@@ -15,6 +15,7 @@ from latentmap.data.matrices import Array
 from latentmap.errors import LatentmapError, Place
 
 _CELLS_WEIGHED = 60  # of each row; more tell nothing new
+_LONGEST_PREAMBLE = 50
 _NO_MEASUREMENT = numbers.NO_NUMBER | {"inf", "-inf"}
 _BASE_UNIT = r"(?:[kMGcdhmµμunp]?(?:m|g|s|l|L|M|V|A|W|J|N|K|T|Pa|Hz|mol|bar|Ω|Ohm|eV)|h|min|d|%|°.?|deg ?[CF]?|C|F)"
 _UNIT = re.compile(
@@ -44,7 +45,7 @@ class Top:
         if stated is False:
             return None, 0
         if stated is None:
-            header = self._naming(expected)
+            header = self._naming(expected, first)
             header = self._found(first) if header is None else header
         elif stated is True or stated in self.lines:
             header = 0 if stated is True else self.lines.index(stated)
@@ -57,10 +58,18 @@ class Top:
         has_units_row = self.numeric and not any(map(numbers.is_number, below)) and not self._is_data(below)
         return header, header + (2 if below and has_units_row and (stated or _are_units(below)) else 1)
 
-    def _naming(self, expected: Collection[str]) -> int | None:
+    def _naming(self, expected: Collection[str], first: int) -> int | None:
+        """The row with most of the expected names. Where names are numbers, a row of data may have a few by chance."""
         wanted = {folded(name) for name in expected}
-        matches = [len(wanted.intersection(map(folded, cells))) for cells in self.rows[:50]] if wanted else [0]
-        return matches.index(max(matches)) if wanted and max(matches) >= min(len(wanted), 2) else None
+        best, most = None, min(len(wanted), 2) - 1
+        for number, cells in enumerate(self.rows[:_LONGEST_PREAMBLE] if wanted else ()):
+            matches = len(wanted.intersection(map(folded, cells)))
+            could_be_names = len(set(cells)) == len(cells) and (number <= first or matches == len(wanted))
+            if matches > most and (could_be_names or not self._is_data(cells)):
+                best, most = number, matches
+            if most == len(wanted):
+                break
+        return best
 
     def _found(self, first: int) -> int | None:
         """The header is the last full row of words above the data, unless that row gives units."""
@@ -76,7 +85,8 @@ class Top:
         is_adjacent = header > 0 and self.lines[header] - self.lines[header - 1] == 1
         if not is_adjacent or len(above) != len(cells) or len(set(filter(None, above))) < filled[header]:
             return header
-        if _are_units(cells):
+        is_damaged_data = any(map(numbers.is_number, cells)) and not any(map(numbers.is_number, above))
+        if _are_units(cells) or is_damaged_data:
             return header - 1
         if any(
             " " in cell or cell.startswith("#") or numbers.is_number(cell) for cell in above
@@ -109,7 +119,7 @@ class Top:
         is_above_fractions = is_whole and (rest != rest.round()).any(axis=1).all()
         is_evenly_spaced = len(names) > 3 and np.allclose(np.diff(names, 2), 0)
         has_corner = any(cell.casefold() not in _NO_MEASUREMENT - {""} for cell in np.array(cells[0])[~is_named])
-        far = _far_outside(names, rest) if is_whole or _is_sorted(names) else 0
+        far = _far_outside(names, rest) if is_whole or (_is_sorted(names) and len(names) > 2) else 0
         if (
             far > len(names) / 2
             or (is_sorted and (is_evenly_spaced or len(names) >= 8))
@@ -136,7 +146,9 @@ def _are_units(cells: list[str]) -> bool:
     (True, False)
     """
     filled = [cell for cell in cells[:_CELLS_WEIGHED] if cell]
-    if any(map(numbers.is_number, filled)) or all(cell.casefold() in _NO_MEASUREMENT for cell in filled):
+    if any(map(numbers.is_number, filled)) or all(
+        cell != "-" and cell.casefold() in _NO_MEASUREMENT for cell in filled
+    ):
         return False
     return 2 * sum(bool(len(cell) < 30 and _UNIT.fullmatch(cell)) for cell in filled) >= len(filled)
 

@@ -14,6 +14,7 @@ import pyarrow.dataset
 
 from latentmap import limits
 from latentmap.data.formats.archives import understood
+from latentmap.data.images import SUFFIXES
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
 
@@ -22,14 +23,14 @@ _PIECE_CELLS = 1_000_000
 
 def is_folder_of_parts(folder: Path) -> bool:
     """Whether the folder holds Parquet files, and no images that they might only describe."""
-    suffixes = {path.suffix.lower() for path in folder.rglob("*")}
-    return not suffixes.isdisjoint({".parquet", ".pq"}) and suffixes.isdisjoint({".png", ".jpg", ".jpeg"})
+    return bool(_parts_in(folder)) and not any(path.suffix.lower() in SUFFIXES for path in folder.rglob("*"))
 
 
 def read(path: Path) -> Table:
     """The names of subfolders such as site=paris become columns."""
     with understood(path, "Parquet"):
-        return of_arrow(_dataset(path).to_table(), str(path))
+        dataset = _dataset(path)
+        return _of_dataset(dataset, dataset.to_table(), path)
 
 
 def pieces(path: Path) -> Iterator[Table]:
@@ -39,7 +40,7 @@ def pieces(path: Path) -> Iterator[Table]:
         rows = max(_PIECE_CELLS // len(dataset.schema), 500)
         for batch in dataset.to_batches(batch_size=rows, batch_readahead=1, fragment_readahead=1):
             if len(batch):
-                table = of_arrow(pa.table(batch).replace_schema_metadata(dataset.schema.metadata), str(path))
+                table = _of_dataset(dataset, pa.table(batch), path)
                 yield replace(table, lines=table.lines + start)
                 start += len(batch)
         if not start:
@@ -56,8 +57,8 @@ def of_arrow(content: pa.Table, source: str) -> Table:
             columns += list(embedding.T)
             names += [f"{name}.{number + 1}" for number in range(embedding.shape[1])]
         else:
-            is_categorical = pa.types.is_dictionary(column.type)
-            columns.append(column.to_pandas() if is_categorical else pd.Series(pd.arrays.ArrowExtensionArray(column)))
+            is_pandas_type = pa.types.is_dictionary(column.type) or isinstance(column.type, pa.ExtensionType)
+            columns.append(column.to_pandas() if is_pandas_type else pd.Series(pd.arrays.ArrowExtensionArray(column)))
             names.append(name)
     notes = [number for number, name in enumerate(names) if name in index]
     table = Table(
@@ -66,6 +67,13 @@ def of_arrow(content: pa.Table, source: str) -> Table:
     if len(notes) != 1:
         return table
     return replace(table, index=table.column(notes[0]).rename(None if index[0].startswith("__") else index[0]))
+
+
+def _of_dataset(dataset: pyarrow.dataset.Dataset, content: pa.Table, path: Path) -> Table:
+    """Columns that come from the names of subfolders describe the rows, and are no features."""
+    table = of_arrow(content.replace_schema_metadata(dataset.schema.metadata), str(path))
+    stored = set(next(dataset.get_fragments()).physical_schema.names)
+    return replace(table, notes=table.notes | {table.position(n) for n in content.column_names if n not in stored})
 
 
 def _embedding(column: pa.ChunkedArray) -> Any:
@@ -85,8 +93,16 @@ def _embedding(column: pa.ChunkedArray) -> Any:
     return values
 
 
+def _parts_in(folder: Path) -> list[Path]:
+    """With 2 before 10. Names that start with . or _ are the writer's own, by the custom of Spark and Hive."""
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in (".parquet", ".pq") and path.is_file())
+    parts = [path for path in found if not any(name[0] in "._" for name in path.relative_to(folder).parts)]
+    return sorted(parts, key=lambda path: (len(str(path)), path))
+
+
 def _dataset(path: Path) -> pyarrow.dataset.Dataset:
-    dataset = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive", exclude_invalid_files=False)
+    paths = [str(part) for part in _parts_in(path)] if path.is_dir() else str(path)
+    dataset = pyarrow.dataset.dataset(paths, format="parquet", partitioning="hive", partition_base_dir=str(path))
     parts = list(dataset.get_fragments())
     for part in parts:
         about = part.metadata

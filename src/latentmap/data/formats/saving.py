@@ -84,7 +84,11 @@ def as_array(pieces: Iterable[Table]) -> Array:
 
 
 def _arrow(column: pd.Series) -> Any:
-    """A column of several types, as a sheet can have, becomes text."""
+    """A column of several types, as a sheet can have, becomes text. So do the intervals of `pandas.cut`."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind == "O":
+        column = (
+            column.cat.rename_categories(str) if column.cat.categories.map(str).is_unique else column.astype(object)
+        )
     with suppress(pa.ArrowException, OverflowError, UnicodeError, TypeError):
         return pa.array(column, from_pandas=True)
     cells = (cell if isinstance(cell, str) else spelled(cell) or None for cell in column)
