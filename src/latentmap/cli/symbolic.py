@@ -128,8 +128,9 @@ def explain(
 
     Example: latentmap explain study.yaml Drug --from Sleep
     """
-    result = lm.identify(study, rules=rules, counterexamples=counterexamples, progress=True)
     with late_progress(shown=True) as advance:
+        advance("applying the rules", 0)
+        result = lm.identify(study, rules=rules, counterexamples=counterexamples)
         advance("finding what the answer rests on", 0.5)
         explanation = result.explain(latent, other)
         found = result.counterexample(latent, other) if models else None

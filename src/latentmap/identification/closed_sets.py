@@ -15,7 +15,7 @@ from latentmap.identification.evidence import Block, Evidence, blocks_of
 from latentmap.identification.independence import Independence
 from latentmap.identification.marginals import Family, Marginals
 from latentmap.identification.quadratics import ONE, combined
-from latentmap.identification.ranks import Row, forced, reduced
+from latentmap.identification.ranks import Row, forced, reduced, restricted
 from latentmap.identification.state import Rule, State, Step
 from latentmap.study import Study
 
@@ -71,12 +71,8 @@ class ClosedSets:
         unknowns = evidence.everything & ~closed & ~without & ~evidence.shortened
         while unknowns:
             blocks = [block for block in blocks if block.scope & unknowns]
-            rows = [
-                {q: x for q, x in row.items() if unknowns >> q & 1}
-                for block in blocks
-                for row in self._gradients_within(block, unknowns | closed)
-            ]
-            loose = unknowns & ~mask_of(forced(rows))
+            rows = (row for block in blocks for row in self._gradients_within(block, unknowns | closed))
+            loose = unknowns & ~mask_of(forced(restricted(rows, unknowns)))
             if not loose:
                 break
             unknowns &= ~union(evidence.siblings, loose)

@@ -6,10 +6,15 @@ image in the learned model. By the chain rule, Σ_q (∂ contrast / ∂q̂) · J
 
 from __future__ import annotations
 
-from latentmap.identification.bits import mask_of, members
+from functools import cached_property
+
+from latentmap.identification.bits import mask_of, members, union
 from latentmap.identification.evidence import Block, Evidence
-from latentmap.identification.ranks import PRIME, Row, forced, reduced, solve_densely
+from latentmap.identification.ranks import PRIME, Row, forced, forced_one_by_one, reduced, restricted, solve_densely
 from latentmap.identification.state import State, Step
+
+_SMALL_BLOCK = 20  # coordinates
+_LARGE_STUDY = 24  # coordinates; from here on, it pays to find once what most systems have in common
 
 
 class FirstOrder:
@@ -29,19 +34,22 @@ class FirstOrder:
         """The q among `unknowns` whose J[q,z] must be zero, if it is zero for all other q."""
         cancelled = frozenset(self.evidence.factors_on[z])
         if (cancelled, unknowns) not in self._solved:
-            zeros = mask_of(forced(self._equations(cancelled, unknowns)))
+            zeros = unknowns & ~self._in_doubt[z]
+            zeros |= mask_of(forced(self._equations(cancelled, unknowns & ~zeros)))
             self._solved[cancelled, unknowns] = zeros
             self._solved[cancelled, unknowns & ~zeros] = 0
         return self._solved[cancelled, unknowns]
 
-    def contrasts_over(self, factors: frozenset[int], cancelled: frozenset[int]) -> list[Row[int]]:
-        """The parts of the contrasts that lie in these factors, in the combinations that cancel `cancelled`."""
+    def contrasts_over(self, factors: frozenset[int], cancelled: frozenset[int]) -> list[list[Row[int]]]:
+        """Block by block, the parts in these factors of the contrasts that cancel `cancelled`."""
         blocks = dict.fromkeys(self._block_of[factor] for factor in factors if factor in self._block_of)
         return [
-            part
+            [
+                {factor: weight for factor, weight in contrast.items() if factor in factors}
+                for contrast in block.cancelling(block.factors & cancelled)
+                if not factors.isdisjoint(contrast)
+            ]
             for block in blocks
-            for contrast in block.cancelling(block.factors & cancelled)
-            if (part := {factor: weight for factor, weight in contrast.items() if factor in factors})
         ]
 
     def rank(self) -> int:
@@ -51,20 +59,38 @@ class FirstOrder:
 
     def _equations(self, cancelled: frozenset[int], unknowns: int) -> list[Row[int]]:
         rows = []
-        for block in self.evidence.blocks:
-            if block.scope & unknowns:
-                gradients = self._block_gradients(block, block.factors & cancelled)
-                if block.scope & ~unknowns:
-                    rows += [{q: g for q, g in row.items() if unknowns >> q & 1} for row in gradients]
-                else:
-                    rows += map(dict, gradients)
+        for block in dict.fromkeys(block for q in members(unknowns) for block in self.evidence.blocks_on[q]):
+            rows += restricted(self._block_gradients(block, block.factors & cancelled), unknowns)
         return rows
+
+    @cached_property
+    def _in_doubt(self) -> list[int]:
+        """For each z, the q that need solving for. The others are forced by blocks that do not involve z at all."""
+        evidence = self.evidence
+        if evidence.size < _LARGE_STUDY:
+            return [evidence.everything] * evidence.size
+        rests_on, unknowns = [0] * evidence.size, evidence.everything
+        small = [block for block in evidence.blocks if block.scope.bit_count() < _SMALL_BLOCK]
+        for number, zeros in forced_one_by_one(
+            [self._block_gradients(block, frozenset()) for block in small], unknowns
+        ):
+            involved = small[number].scope | union(rests_on, small[number].scope)
+            unknowns &= ~mask_of(zeros)
+            for q in zeros:
+                rests_on[q] = involved
+        in_doubt = [unknowns] * evidence.size
+        for q, involved in enumerate(rests_on):
+            for z in members(involved):
+                in_doubt[z] |= 1 << q
+        return in_doubt
 
     def _block_gradients(self, block: Block, cancelled: frozenset[int]) -> list[Row[int]]:
         if (block, cancelled) not in self._gradients:
             rows = [self.gradient(contrast) for contrast in block.cancelling(cancelled)]
             # Reducing a small block once makes every system that it enters sparser.
-            self._gradients[block, cancelled] = list(reduced(rows).values()) if block.scope.bit_count() < 20 else rows
+            self._gradients[block, cancelled] = (
+                list(reduced(rows).values()) if block.scope.bit_count() < _SMALL_BLOCK else rows
+            )
         return self._gradients[block, cancelled]
 
     def gradient(self, contrast: Row[int]) -> Row[int]:

@@ -12,8 +12,9 @@ from latentmap.identification.bits import members
 from latentmap.identification.linear_gaussian import entangled_pairs, sheared_pairs
 from latentmap.identification.proof import Pair, Proof
 from latentmap.identification.quadratics import Quadratics
-from latentmap.identification.ranks import Row, free_directions, subtract
+from latentmap.identification.ranks import free_directions, weighted_sum
 from latentmap.identification.windows import Window, windows
+from latentmap.progress import Advance
 from latentmap.study import Study
 
 Kind = Literal["linear", "nonlinear"]
@@ -75,6 +76,12 @@ class Objections:
         entries = sum(scope.bit_count() ** 2 for scope in self.evidence.scopes)
         self._searches_swirls = self.searches_linear or (self.searches and entries <= _MOST_ENTRIES)
         self._swirls: dict[Caveat, int] = {}
+
+    def search_now(self, advance: Advance) -> None:
+        """Makes all searches, and tells how far they are."""
+        for share, search in ((0.5, "linear"), (0.7, "windows"), (0.8, "caveats")):
+            advance("looking for fragile proofs" if search == "caveats" else "looking for counterexamples", share)
+            getattr(self, search)
 
     def kind(self, pair: Pair) -> Kind | None:
         """Of the counterexample for a pair that is not proved."""
@@ -158,13 +165,10 @@ class Objections:
             return 0
         if caveat not in self._swirls:
             evidence, model = self.evidence, Quadratics(self.evidence, caveat.unchanged)
-            rows: list[Row[int]] = []
+            systems = []
             for block in evidence.blocks:
                 slopes = {n: model.gradient(model.factor(evidence.factors[n].mechanisms)) for n in block.factors}
-                for contrast in block.rows:
-                    rows.append({})
-                    for number, weight in contrast.items():
-                        subtract(rows[-1], weight, slopes[number])
-            moved, has_two_directions = free_directions(rows, evidence.everything)
+                systems.append([weighted_sum(contrast, slopes) for contrast in block.rows])
+            moved, has_two_directions = free_directions(systems, evidence.everything)
             self._swirls[caveat] = moved if has_two_directions else 0
         return self._swirls[caveat]

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from latentmap.identification.bits import members
 from latentmap.identification.equations import Equations
 from latentmap.identification.evidence import Evidence
-from latentmap.identification.ranks import PRIME, Generic, Row, solved, subtract
+from latentmap.identification.ranks import PRIME, Generic, Row, solved, subtract, weighted_sum
 from latentmap.study import Mechanism
 
 ONE = -1
@@ -46,9 +46,7 @@ class Quadratics:
 
     def gradient(self, form: Form) -> Row[int]:
         """At one random point, which is the same for all forms."""
-        total: Row[int] = {}
-        for i, row in form.items():
-            subtract(total, -1 if i == ONE else -self._value["point", i], row)
+        total = weighted_sum({i: 1 if i == ONE else self._value["point", i] for i in form}, form)
         total.pop(ONE, None)
         return total
 

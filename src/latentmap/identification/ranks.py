@@ -7,8 +7,8 @@ degree n with probability at most n / 2^61.
 from __future__ import annotations
 
 import random
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from latentmap.identification.bits import mask_of
@@ -40,6 +40,14 @@ def subtract(row: Row[Key], multiple: int, other: Mapping[Key, int]) -> None:
             row.pop(key, None)
 
 
+def weighted_sum(weights: Mapping[int, int], rows: Mapping[int, Row[Key]]) -> Row[Key]:
+    """Σ weights[i] · rows[i]"""
+    total: Row[Key] = {}
+    for number, weight in weights.items():
+        subtract(total, -weight, rows[number])
+    return total
+
+
 def reduced(rows: Iterable[Mapping[Key, int]]) -> dict[Key, Row[Key]]:
     """A basis of the rows' span, by pivot. A pivot is 1 in its own row and absent from the others.
 
@@ -69,12 +77,16 @@ def reduced(rows: Iterable[Mapping[Key, int]]) -> dict[Key, Row[Key]]:
 
 def cancelling(rows: Iterable[Mapping[Key, int]], keys: Iterable[Key]) -> list[Row[Key]]:
     """Rows that span the combinations of `rows` in which all `keys` are zero."""
-    left = [dict(row) for row in rows]
-    for key in keys:
+    left, wanted = [dict(row) for row in rows], dict.fromkeys(keys)
+    counts = Counter(key for row in left for key in row if key in wanted)
+    # A row with such a key of its own can take no part. Dropping these first, and then the rarest, avoids fill.
+    own = {key for key, count in counts.items() if count == 1}
+    left = [row for row in left if own.isdisjoint(row)]
+    for key in sorted((key for key in wanted if counts[key] > 1), key=counts.__getitem__):
         holding = [row for row in left if key in row]
         if holding:
             pivot = min(holding, key=len)
-            inverse = pow(pivot[key], -1, PRIME)
+            inverse = pow(pivot[key], -1, PRIME) if len(holding) > 1 else 0
             for row in holding:
                 if row is not pivot:
                     subtract(row, row[key] * inverse, pivot)
@@ -177,12 +189,39 @@ def solved(matrix: list[list[int]], right: list[Row[Key]]) -> list[Row[Key]]:
     return [{key: value for key, value in zip(keys, map(int, row), strict=True) if value} for row in solution]
 
 
-def free_directions(rows: list[Row[int]], unknowns: int) -> tuple[int, bool]:
+def restricted(rows: Iterable[Row[int]], unknowns: int) -> list[Row[int]]:
+    """Copies of the rows with only the keys in the mask `unknowns`."""
+    return [{key: value for key, value in row.items() if unknowns >> key & 1} for row in rows]
+
+
+def forced_one_by_one(systems: Sequence[list[Row[int]]], unknowns: int) -> Iterator[tuple[int, set[int]]]:
+    """Solves each small system alone, and again once others have forced some of its unknowns.
+
+    Yields the number of a system, and the unknowns that it forces. All systems together may force more.
+    """
+    holders: defaultdict[int, list[int]] = defaultdict(list)
+    for number, rows in enumerate(systems):
+        if len(rows) < _DENSE_FROM:
+            for key in set().union(*rows):
+                holders[key].append(number)
+    waiting = dict.fromkeys(number for numbers in holders.values() for number in numbers)
+    while waiting:
+        batch, waiting = waiting, {}
+        for number in batch:
+            if zeros := forced(restricted(systems[number], unknowns)):
+                unknowns &= ~mask_of(zeros)
+                waiting |= dict.fromkeys(other for key in zeros for other in holders[key] if other != number)
+                yield number, zeros
+
+
+def free_directions(systems: Sequence[list[Row[int]]], unknowns: int) -> tuple[int, bool]:
     """The mask of those `unknowns` that are not forced, and whether the solutions have two dimensions or more."""
 
     def unforced(among: int) -> int:
-        return among & ~mask_of(forced([{key: x for key, x in row.items() if among >> key & 1} for row in rows]))
+        return among & ~mask_of(forced([row for rows in systems for row in restricted(rows, among)]))
 
-    free = unforced(unknowns)
+    if unknowns.bit_count() >= _DENSE_FROM:
+        unknowns &= ~mask_of(key for _, zeros in forced_one_by_one(systems, unknowns) for key in zeros)
+    free = unforced(unknowns) if unknowns else 0
     without_one = free & (free - 1)
     return free, bool(without_one and unforced(without_one))

@@ -33,7 +33,6 @@ class DisentanglementMap(Printable):
         study: The study that was asked about.
         rules: "all" or "paper".
         may_depend_on: For each latent, the true latents that are not ruled out, itself included.
-        entangled_with: For each latent, those for which there is a counterexample.
         may_swap: Sets of latents that a learner may return in each other's places.
         goals: The pairs (latent, other) that are wanted.
         notes: What limits this map, apart from its being a draft or having fragile proofs.
@@ -43,13 +42,17 @@ class DisentanglementMap(Printable):
     study: Study
     rules: str
     may_depend_on: Mapping[str, tuple[str, ...]]
-    entangled_with: Mapping[str, tuple[str, ...]]
     may_swap: tuple[tuple[str, ...], ...]
     goals: tuple[Pair, ...]
     notes: tuple[str, ...]
     _proof: Proof
     _objections: Objections
     assumptions: tuple[str, ...] = field(default=ALWAYS)
+
+    @cached_property
+    def entangled_with(self) -> Mapping[str, tuple[str, ...]]:
+        """For each latent, the others for which there is a counterexample."""
+        return {latent: tuple(self._objections.entangled_with(latent)) for latent in self.study.latents}
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -191,22 +194,9 @@ def identify(
     with late_progress(progress) as advance:
         advance("applying the rules", 0)
         proof = Proof(study, rules)
-        advance("searching for counterexamples", 0.5)
         objections = Objections(proof, counterexamples)
-        entangled = {latent: tuple(objections.entangled_with(latent)) for latent in study.latents}
-        advance("looking for fragile proofs", 0.75)
         notes = (*study.graph.notes, *notices.on_the_searches(objections), *notices.on_the_assumptions(proof))
-        result = DisentanglementMap(
-            study,
-            rules,
-            proof.may_depend_on,
-            entangled,
-            proof.may_swap,
-            wanted,
-            notes,
-            proof,
-            objections,
-            in_words(study),
-        )
-        result.fragile  # noqa: B018 (found now, while progress is shown)
-    return result
+        if progress:  # otherwise each search waits until its result is asked for
+            objections.search_now(advance)
+    rows, swaps = proof.may_depend_on, proof.may_swap
+    return DisentanglementMap(study, rules, rows, swaps, wanted, notes, proof, objections, in_words(study))

@@ -8,11 +8,15 @@ J[q,i]·J[q,j], and each cross term J[k,i]·J[r,j] + J[r,i]·J[k,j].
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import and_
 
-from latentmap.identification.bits import members, union
+from latentmap.identification.bits import mask_of, members, union
 from latentmap.identification.evidence import Block, Evidence
 from latentmap.identification.ranks import PRIME, Row, forced
 from latentmap.identification.state import State, Step
+
+_WIDE = 8  # coordinates; a factor's terms grow with the square of this
 
 Term = tuple[int, int]
 """(q, q) is the square of q; (k, r) with k < r a cross term; (-1, q) the second derivative of q̂."""
@@ -75,13 +79,31 @@ class SecondOrder:
         key = (cancelled, min(on_i, on_j), max(on_i, on_j))
         if key not in self._solved:
             rarer = min(on_i, on_j, key=int.bit_count)
+            near = dict.fromkeys(block for q in members(rarer) for block in evidence.blocks_on[q])
+            blocks = [block for block in near if block.scope & on_i and block.scope & on_j]
+            if rarer.bit_count() >= _WIDE:
+                cancelled |= self._swamped(blocks, cancelled, on_i, on_j)
             rows: list[Row[Term]] = []
-            for block in dict.fromkeys(block for q in members(rarer) for block in evidence.blocks_on[q]):
+            for block in blocks:
                 here_i, here_j = on_i & block.scope, on_j & block.scope
-                if here_i and here_j:
-                    rows += map(dict, self._equations(block, block.factors & cancelled, here_i, here_j))
+                rows += map(dict, self._equations(block, block.factors & cancelled, here_i, here_j))
             self._solved[key] = frozenset(term for term in forced(rows) if term[0] >= 0)
         return self._solved[key]
+
+    def _swamped(self, blocks: list[Block], cancelled: frozenset[int], on_i: int, on_j: int) -> frozenset[int]:
+        """The wide factors, if more terms lie in all of them and in no other factor than there are wide factors.
+
+        Those terms can then make up for any value of these factors, so cancelling them forces the same unknowns.
+        """
+        scopes = self.evidence.scopes
+        if all((block.scope & on_i).bit_count() < _WIDE for block in blocks):
+            return frozenset()
+        left = {factor for block in blocks for row in block.cancelling(block.factors & cancelled) for factor in row}
+        wide = frozenset(factor for factor in left if (scopes[factor] & on_i).bit_count() >= _WIDE)
+        common = reduce(and_, (scopes[factor] for factor in wide), self.evidence.everything)
+        only_there = common & ~union(scopes, mask_of(left - wide))
+        ordered_pairs = (only_there & on_i).bit_count() * (common & on_j).bit_count()
+        return wide if ordered_pairs > 2 * len(wide) else frozenset()
 
     def _equations(self, block: Block, cancelled: frozenset[int], on_i: int, on_j: int) -> list[Row[Term]]:
         key = (block, cancelled, min(on_i, on_j), max(on_i, on_j))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 from latentmap.identification.bits import mask_of, members
 from latentmap.identification.closed_sets import ClosedSets
@@ -14,6 +15,8 @@ from latentmap.identification.minimal import minimal_subset
 from latentmap.identification.proof import Pair, Proof
 from latentmap.identification.state import State, Step
 from latentmap.study import Study
+
+_MANY_DATASETS = 40
 
 Entry = tuple[int, int]
 """(q, z): the learned coordinate q does not depend on the true coordinate z."""
@@ -40,13 +43,38 @@ def smallest_study(proof: Proof, pair: Pair) -> Study:
     study = proof.evidence.study
     around = {*study.graph.ancestors([pair[0]]), *study.graph.c_component(pair[0])}
 
+    def suffices(kept: list[str]) -> bool:
+        return Proof(study.with_datasets(kept), proof.rule_set).separates(*pair)
+
     def remoteness(name: str) -> tuple[bool, int, int]:
         changes = study.changes(name).keys()
         return bool(changes) and pair[0] not in changes, len(changes - around), len(changes)
 
     names = sorted((name for name, *_ in study.regimes), key=remoteness)
-    needed = minimal_subset(names, lambda kept: Proof(study.with_datasets(kept), proof.rule_set).separates(*pair))
+    if len(names) > _MANY_DATASETS:
+        names = _nearest_that_suffice(study, names, pair[0], suffices)
+    needed = minimal_subset(names, suffices)
     return study.with_datasets(name for name in study.datasets if name in needed)
+
+
+def _nearest_that_suffice(
+    study: Study, names: list[str], latent: str, suffices: Callable[[list[str]], bool]
+) -> list[str]:
+    """Ever more of the datasets, by how many edges lie between what they change and the latent."""
+    graph, distance = study.graph, {latent: 0}
+    for node in (queue := [latent]):
+        for other in (*graph.parents[node], *graph.children[node], *graph.spouses[node]):
+            if other not in distance:
+                distance[other] = distance[node] + 1
+                queue.append(other)
+
+    def farthest_change(name: str) -> int:
+        return max((distance.get(changed, len(distance)) for changed in study.changes(name)), default=-1)
+
+    ordered, count = sorted(names, key=farthest_change), 4
+    while count < len(ordered) and not suffices(ordered[:count]):
+        count *= 2
+    return ordered[:count]
 
 
 def uses_for(proof: Proof, pair: Pair) -> list[Use]:
@@ -57,6 +85,11 @@ def uses_for(proof: Proof, pair: Pair) -> list[Use]:
     for entry in _entries(*(evidence.span[latent] for latent in pair)):
         if entry in removed_by:
             wanted.setdefault(removed_by[entry], []).append(entry)
+
+    @cache
+    def rules_on(datasets: tuple[str, ...]) -> Rules:
+        return Rules(Evidence(evidence.study.with_datasets(datasets), like=evidence), proof.rules.paper_only)
+
     uses = []
     while wanted:
         number = max(wanted)
@@ -67,7 +100,7 @@ def uses_for(proof: Proof, pair: Pair) -> list[Use]:
         if closed_sets and step.rule == closed_sets.rule:
             premises, use = _closed_set_use(closed_sets, closed_sets.families[steps[number]], number, step, known)
         else:
-            premises, datasets = _support(proof, step, known)
+            premises, datasets = _support(proof, step, known, rules_on)
             use = Use(number, step, datasets)
         for entry in premises:
             wanted.setdefault(removed_by[entry], []).append(entry)
@@ -94,7 +127,9 @@ def _closed_set_use(
     return premises, Use(number, step, list(rule.marginals.changes), families=families, fixed=fixed, closed=closed)
 
 
-def _support(proof: Proof, step: Step, known: list[Entry]) -> tuple[list[Entry], list[str]]:
+def _support(
+    proof: Proof, step: Step, known: list[Entry], rules_on: Callable[[tuple[str, ...]], Rules]
+) -> tuple[list[Entry], list[str]]:
     evidence = proof.evidence
     if step.rule == "independence":
         v, closed, cut = step.about
@@ -113,8 +148,7 @@ def _support(proof: Proof, step: Step, known: list[Entry]) -> tuple[list[Entry],
         return relevant, names
 
     def from_datasets(entries: list[Entry], kept: list[str]) -> bool:
-        fewer = Evidence(evidence.study.with_datasets(kept), like=evidence)
-        return _follows(Rules(fewer, proof.rules.paper_only), step, entries)
+        return _follows(rules_on(tuple(sorted(kept))), step, entries)
 
     premises = minimal_subset(relevant, partial(_follows, proof.rules, step))
     return premises, minimal_subset(names, partial(from_datasets, premises))

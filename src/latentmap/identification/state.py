@@ -46,10 +46,11 @@ class State:
 
     def apply(self, step: Step) -> None:
         self.steps.append(step)
+        other_true, other_learned = ~step.true, ~step.learned
         for learned in members(step.learned):
-            self.dep[learned] &= ~step.true
+            self.dep[learned] &= other_true
         for true in members(step.true):
-            self.dependents[true] &= ~step.learned
+            self.dependents[true] &= other_learned
 
     def loosen(self, groups: list[int]) -> None:
         """Forget the matching inside each group."""

@@ -48,7 +48,7 @@ def told_steps(proof: Proof, uses: list[Use]) -> tuple[ProofStep, ...]:
     place: dict[int, int] = {}
     for use in uses:
         premises = {place[number] for number in use.premises}
-        alike = (n for n, m in enumerate(merged, 1) if n > max(premises, default=0) and _same_comparison(m, use))
+        alike = (n for n, m in enumerate(merged, 1) if n > max(premises, default=0) and _same_comparison(proof, m, use))
         if number := next(alike, None):
             first = merged[number - 1]
             first.step = first.step._replace(true=first.step.true | use.step.true)
@@ -59,11 +59,13 @@ def told_steps(proof: Proof, uses: list[Use]) -> tuple[ProofStep, ...]:
     return tuple(_told(proof, use) for use in merged)
 
 
-def _same_comparison(one: Use, other: Use) -> bool:
+def _same_comparison(proof: Proof, one: Use, other: Use) -> bool:
     if one.step.rule != "first order" or other.step.rule != "first order":
         return False
-    # Two datasets have one contrast, so the same one serves both steps.
-    return one.step.learned == other.step.learned and one.datasets == other.datasets and len(one.datasets) == 2
+    factors_on = proof.evidence.factors_on
+    has_one_contrast = len(one.datasets) == 2
+    cancel_alike = has_one_contrast or factors_on[one.step.about[0]] == factors_on[other.step.about[0]]
+    return one.step.learned == other.step.learned and one.datasets == other.datasets and cancel_alike
 
 
 def _told(proof: Proof, use: Use) -> ProofStep:

@@ -127,14 +127,16 @@ class _Search:
     def _worth_matching(self, state: State) -> int | None:
         """A coordinate whose match could set off a rule. Without one, all completions survive as they are."""
         free = members(state.free_true & self.cluster)
-        second_order, active = self.rules.second_order, None
+        second_order, factors_on, active = self.rules.second_order, self.rules.evidence.factors_on, None
         for group in dict.fromkeys(state.groups[z] for z in free):
             true, learned = group & state.free_true, members(group & state.free_learned)
             rows = {state.dep[q] for q in learned}
             if len(rows) > 1 or true & ~rows.pop():
                 return min(members(true), key=lambda z: state.choices(z).bit_count())
             if active is None:
-                active = next((z for z in members(true) if second_order.could_fire(state, z, learned)), None)
+                # Coordinates with the same factors and dependents set off the same rules, so one stands for all.
+                unlike = {(frozenset(factors_on[z]), state.dependents[z]): z for z in reversed(members(true))}
+                active = next((z for z in sorted(unlike.values()) if second_order.could_fire(state, z, learned)), None)
         return active
 
     def _adds_nothing(self, state: State) -> bool:

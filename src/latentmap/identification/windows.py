@@ -116,7 +116,7 @@ class _Search:
             return None
         absorbing = absorbers[0].members
         kept = self.first_order.contrasts_over(_numbers(inner), _numbers(absorbers))
-        if any(self.evidence.scopes[number] & absorbing for contrast in kept for number in contrast):
+        if any(self.evidence.scopes[number] & absorbing for rows in kept for row in rows for number in row):
             return None
         moved = self._unpinned(free & ~absorbing, inner, absorbers)[0] | free & absorbing
         # Where the latent is set by force, no mechanism absorbs: it must itself move to stay independent.
@@ -126,8 +126,8 @@ class _Search:
         return Window("bend", scope, moved, absorbing=absorbing)
 
     def _unpinned(self, free: int, inner: list[_Present], cancelled: list[_Present]) -> tuple[int, bool]:
-        contrasts = self.first_order.contrasts_over(_numbers(inner), _numbers(cancelled))
-        return free_directions([self.first_order.gradient(contrast) for contrast in contrasts], free)
+        blocks = self.first_order.contrasts_over(_numbers(inner), _numbers(cancelled))
+        return free_directions([list(map(self.first_order.gradient, contrasts)) for contrasts in blocks], free)
 
 
 def _numbers(factors: list[_Present]) -> frozenset[int]:
