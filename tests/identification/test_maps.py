@@ -9,7 +9,7 @@ from plain_search import PlainSearch
 
 import latentmap as lm
 from benchmarks.random_studies import random_graph, small_study, with_interventions
-from latentmap.identification import swaps
+from latentmap.identification import first_order, second_order, swaps
 from latentmap.identification.linear_gaussian import entangled_pairs
 from latentmap.identification.proof import Proof
 
@@ -49,14 +49,22 @@ def test_the_papers_rules_prove_less():
 
 @pytest.mark.parametrize("rules", ["all", "paper"])
 def test_all_shortcuts_agree_with_the_plain_search(rules):
-    second_order = 0
+    by_second_order = 0
     for seed in range(500):
         study = small_study(seed, sizes=(2, 3) if seed % 5 == 0 else (2, 4 + (seed % 25 == 1)), vectors=seed % 5 == 0)
         proof = Proof(study, rules)
         found = dep(study, rules), set(map(frozenset, proof.may_swap))
         assert found == PlainSearch(study, rules == "paper").run(), seed
-        second_order += any(step.rule.startswith("second") for step in proof.outcome.steps)
-    assert second_order > 30
+        by_second_order += any(step.rule.startswith("second") for step in proof.outcome.steps)
+    assert by_second_order > 30
+
+
+def test_the_shortcuts_for_large_studies_change_no_map(monkeypatch):
+    studies = [small_study(seed, sizes=(4, 6), vectors=seed % 3 == 0) for seed in range(120)]
+    plain = [dep(study) for study in studies]
+    monkeypatch.setattr(first_order, "_LARGE_STUDY", 0)
+    monkeypatch.setattr(second_order, "_WIDE", 2)
+    assert [dep(study) for study in studies] == plain
 
 
 def test_order_and_names_do_not_matter():

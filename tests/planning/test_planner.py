@@ -82,3 +82,21 @@ def test_new_domains_are_repeated_as_often_as_second_order_needs():
 def test_a_labelled_candidate_is_never_repeated():
     content = {"graph": "A; B", "goals": {"A": ["B"]}, "candidates": [{"hard": {"A": "protocol"}}]}
     assert lm.plan(lm.Study.from_dict(content)).unreachable == (("A", "B"),)
+
+
+def test_at_equal_cost_a_plan_without_fragile_proofs_wins():
+    datasets = {"plain": {}, "nudged": {"soft": ["B"]}}
+    content = {"graph": "A -> B; C", "datasets": datasets, "goals": {"A": ["C"]}}
+    soft, hard = {"soft": ["B"]}, {"hard": ["B"]}
+    for candidates in ([soft, hard], [hard, soft], [soft, {"soft": ["A"]}]):
+        plan = lm.plan(lm.Study.from_dict(content | {"candidates": candidates}))
+        assert (plan.cost, plan.goals_met, plan.fragile) == (1, True, {})
+    cheaper = lm.plan(lm.Study.from_dict(content | {"candidates": [soft, hard | {"cost": 2}]}))
+    assert (cheaper.cost, list(cheaper.fragile)) == (1, [("A", "C")])
+    assert "Fragile" in str(cheaper)
+
+
+def test_a_plan_is_never_written_over_its_study(run):
+    lm.example("epilepsy").save("study.yaml")
+    assert run("plan", "study.yaml", "--out", "study.yaml", "--force", status=2)
+    assert lm.Study.load("study.yaml").datasets.keys() == lm.example("epilepsy").datasets.keys()

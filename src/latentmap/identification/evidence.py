@@ -73,12 +73,13 @@ class Evidence:
         for block in self.blocks:
             for coordinate in members(block.scope):
                 self.blocks_on[coordinate].append(block)
-        self.factors_on: list[set[int]] = [set() for _ in self.latent]
+        factors_on: list[list[int]] = [[] for _ in self.latent]
         self.neighbours = [0] * self.size
         for number in changing:
             for coordinate in self.scope_members[number]:
-                self.factors_on[coordinate].add(number)
+                factors_on[coordinate].append(number)
                 self.neighbours[coordinate] |= self.scopes[number] & ~(1 << coordinate)
+        self.factors_on = list(map(frozenset, factors_on))
 
         graph = study.graph
         self.parents = [self.mask(graph.parents[name]) for name in self.latent]

@@ -15,6 +15,7 @@ from latentmap.identification.proof import Pair, Proof
 from latentmap.identification.slicing import smallest_study, uses_for
 from latentmap.identification.steps import SOURCES, ProofStep, told_steps
 from latentmap.identification.windows import Window
+from latentmap.study import Study
 from latentmap.study.parts import Assumptions
 
 _LINEAR = (
@@ -96,18 +97,14 @@ class Explainer:
 
     def __init__(self, objections: Objections) -> None:
         self.objections, self.proof, self.study = objections, objections.proof, objections.study
-        self._proofs = {self.study.assume: self.proof}
+        self._proofs = {(self.study.assume, tuple(self.study.datasets)): self.proof}
 
     def whole(self, pair: Pair, status: str) -> Explanation:
         if status != "disentangled":
-            least = self._least_further(pair)
-            remarks = [self._counterexample(pair), remedies.what_is_missing(self.proof, pair)]
-            remarks.append(f"It would be proved with {assumptions.as_line(least)}." if least else self._no_assumption())
-            remarks.append(remedies.further_datasets(self.proof, pair))
-            return replace(self._framed(pair, status, remarks), assume=least and _as_mapping(least))
+            return self._unproved(pair, status)
         weaker = assumptions.between(Assumptions(), self.study.assume)
-        least = next(assume for assume in weaker if self._under(assume).separates(*pair))
-        small = Proof(smallest_study(self._under(least), pair), self.proof.rule_set)
+        least = next(assume for assume in weaker if self._under(assume, self.study).separates(*pair))
+        small = Proof(smallest_study(self._under(least, self.study), pair), self.proof.rule_set)
         uses = uses_for(small, pair)
         remarks = [_SWAPS if any(use.number >= small.outcome.certain for use in uses) else None]
         if least != Assumptions():
@@ -135,21 +132,31 @@ class Explainer:
         told = tuple(filter(None, [*warnings, *remarks]))
         return Explanation(*pair, status, (), (), told, fragile=caveat is not None, drafted=drafted)
 
-    def _under(self, assume: Assumptions) -> Proof:
-        if assume not in self._proofs:
-            self._proofs[assume] = Proof(replace(self.study, assume=assume), self.proof.rule_set)
-        return self._proofs[assume]
+    def _unproved(self, pair: Pair, status: str) -> Explanation:
+        searched = remedies.searched_part(self.study, pair[0])
+        least = self._least_further(pair, searched)
+        remarks = [self._counterexample(pair), remedies.what_is_missing(self.proof, pair)]
+        if least:
+            remarks.append(f"It would be proved with {assumptions.as_line(least)}.")
+        elif not self.proof.rules.paper_only:
+            limit = (
+                "" if searched is self.study else f" from the {len(searched.datasets)} datasets nearest to {pair[0]}"
+            )
+            remarks.append(f"No further assumption under `assume` would prove it{limit}.")
+        remarks.append(remedies.further_datasets(searched, self.proof.rule_set, pair))
+        return replace(self._framed(pair, status, remarks), assume=least and _as_mapping(least))
 
-    def _least_further(self, pair: Pair) -> Assumptions | None:
-        if pair in sheared_pairs(self.study):
-            return None
-        options = [assume for assume in assumptions.between(self.study.assume) if assumptions.fits(assume, self.study)]
-        if not self._under(options[-1]).separates(*pair):
-            return None
-        return next(assume for assume in options if self._under(assume).separates(*pair))
+    def _under(self, assume: Assumptions, study: Study) -> Proof:
+        key = (assume, tuple(study.datasets))
+        if key not in self._proofs:
+            self._proofs[key] = Proof(replace(study, assume=assume), self.proof.rule_set)
+        return self._proofs[key]
 
-    def _no_assumption(self) -> str | None:
-        return None if self.proof.rules.paper_only else "No further assumption under `assume` would prove it."
+    def _least_further(self, pair: Pair, study: Study) -> Assumptions | None:
+        options = [assume for assume in assumptions.between(study.assume) if assumptions.fits(assume, study)]
+        if pair in sheared_pairs(self.study) or not self._under(options[-1], study).separates(*pair):
+            return None
+        return next(assume for assume in options if self._under(assume, study).separates(*pair))
 
     def _counterexample(self, pair: Pair) -> str | None:
         if pair in self.objections.linear:

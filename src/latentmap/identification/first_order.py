@@ -32,7 +32,7 @@ class FirstOrder:
 
     def forced(self, z: int, unknowns: int) -> int:
         """The q among `unknowns` whose J[q,z] must be zero, if it is zero for all other q."""
-        cancelled = frozenset(self.evidence.factors_on[z])
+        cancelled = self.evidence.factors_on[z]
         if (cancelled, unknowns) not in self._solved:
             zeros = unknowns & ~self._in_doubt[z]
             zeros |= mask_of(forced(self._equations(cancelled, unknowns & ~zeros)))

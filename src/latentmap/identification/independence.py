@@ -57,7 +57,10 @@ class Independence:
         self, v: int, learned: int, dep: int, needs: list[int], images: list[int]
     ) -> Iterator[tuple[_Closed, int]]:
         """The sets S worth trying, each with the cuts that can tell something new about it."""
-        smallest = closure(dep & ~(1 << v), needs)
+        others = dep & ~(1 << v)
+        if others and needs[others.bit_length() - 1] >> v & 1:  # the common way to fail, seen without the closure
+            return
+        smallest = closure(others, needs)
         if smallest >> v & 1:
             return
         largest = self.evidence.everything & ~_reaching(v, needs)

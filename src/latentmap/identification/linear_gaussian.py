@@ -47,7 +47,8 @@ def entangled_pairs(
         batch = tangent.models[used : max(2 * used, _FIRST_BATCH)]
         rows += [row for model in batch for row in tangent.rows(model)]
         used += len(batch)
-        free = set(range(size**2)).difference(solve_densely(rows)[0] if rows else ())
+        solution = solve_densely(rows)[0] if rows else {}
+        free = (entry for entry in range(size**2) if solution.get(entry) != 0)
         left &= {(latent_of[entry // size], latent_of[entry % size]) for entry in free}
     return certain | left
 

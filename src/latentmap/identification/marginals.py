@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from latentmap.identification.bits import members, union
+from latentmap.identification.bits import closure, members, union
 from latentmap.identification.evidence import Evidence, against_plainest
 from latentmap.identification.independence import Independence
 from latentmap.identification.quadratics import Form, Quadratics, combined, conditional_means, substituted
@@ -52,7 +52,8 @@ class Marginals:
         self._families: dict[Family, list[Row[int]]] = {}
         self._splits: dict[tuple[int, int, tuple[Mechanism, ...]], list[int]] = {}
         self._forms: dict[int, Form] = {}
-        self._means: dict[tuple[int, str], dict[int, Row[int]]] = {}
+        self._means: dict[tuple[int, int, str], dict[int, Row[int]]] = {}
+        self._ancestors: dict[int, int] = {}
         self._districts = list(self._components(evidence.everything, evidence.everything, 0))
 
     def contrasts(self, family: Family) -> list[Row[int]]:
@@ -89,7 +90,7 @@ class Marginals:
             if isinstance(piece, _Marginal):
                 self._forms[number] = self.model.factor(*piece)
             else:
-                self._forms[number] = substituted(self.form(piece.piece), self._means_given(piece.given, piece.dataset))
+                self._forms[number] = substituted(self.form(piece.piece), self._means_for(piece))
         return self._forms[number]
 
     def _marginal_contrasts(self, kept: int) -> list[Row[int]]:
@@ -146,13 +147,18 @@ class Marginals:
             scope |= self.independence.blanket(coordinate, given, self.cuts[dataset])
         return self._numbered(_Mean(piece, given, dataset), scope & given)
 
-    def _means_given(self, given: int, dataset: str) -> dict[int, Row[int]]:
-        if (given, dataset) not in self._means:
-            everything = self.evidence.everything
-            pieces = (piece for part in self._districts for piece in self._split(part, everything, dataset))
-            joint = combined((1, self.form(piece)) for piece in pieces if self.scopes[piece] & ~given)
-            self._means[given, dataset] = conditional_means(joint, everything & ~given)
-        return self._means[given, dataset]
+    def _means_for(self, mean: _Mean) -> dict[int, Row[int]]:
+        """The regression on the given set, among the ancestors alone: the other latents integrate out."""
+        piece, given, dataset = mean
+        if given not in self._ancestors:
+            self._ancestors[given] = closure(given, self.evidence.parents)
+        kept = self._ancestors[given] | closure(self.scopes[piece], self.evidence.parents)
+        if (kept, given, dataset) not in self._means:
+            parts = (district & kept for district in self._districts if district & kept)
+            pieces = (number for part in parts for number in self._split(part, kept, dataset))
+            joint = combined((1, self.form(number)) for number in pieces if self.scopes[number] & ~given)
+            self._means[kept, given, dataset] = conditional_means(joint, kept & ~given)
+        return self._means[kept, given, dataset]
 
     def _numbered(self, piece: _Marginal | _Mean, scope: int) -> int:
         if piece not in self._numbers:

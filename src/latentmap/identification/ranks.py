@@ -15,16 +15,17 @@ from latentmap.identification.bits import mask_of
 
 PRIME = 2**61 - 1
 _DENSE_FROM = 14  # rows; below it, plain Python beats handing the system to FLINT
+_SOLUTIONS = random.Random(1)  # draws random solutions, apart from the numbers that make the systems
 
 Key = TypeVar("Key", bound=Hashable)
 Row = dict[Key, int]
 
 
 class Generic(dict[Hashable, int]):
-    """A random non-zero number for each key, from a fixed seed."""
+    """A random non-zero number for each key, from a fixed seed or from the stream `source`."""
 
-    def __init__(self) -> None:
-        self._random = random.Random(0)
+    def __init__(self, source: random.Random | None = None) -> None:
+        self._random = source or random.Random(0)
 
     def __missing__(self, key: Hashable) -> int:
         self[key] = value = self._random.getrandbits(60) + 1
@@ -132,32 +133,40 @@ def forced(rows: list[Row[Key]]) -> set[Key]:
                 del other[key]
                 if len(other) == 1:
                     single.append(other)
-    _drop_satisfiable(rows, holders)
+    if not holders:
+        return zeros
+    # An unknown is forced just when it is zero in a random solution.
+    last, solution = _solvable_last(rows, holders), Generic(_SOLUTIONS)
     for group in connected([row for row in rows if row]):
         if len(group) >= _DENSE_FROM:
-            zeros.update(solve_densely(group)[0])
-        elif len(group) > 1:
-            zeros.update(pivot for pivot, row in reduced(group).items() if len(row) == 1)
-    return zeros
+            solution.update(solve_densely(group)[0])
+        else:
+            for pivot, row in reduced(group).items():
+                solution[pivot] = -sum(x * solution[key] for key, x in row.items() if key != pivot) % PRIME
+    for own, row in reversed(last):
+        rest = sum(x * solution[key] for key, x in row.items() if key != own) % PRIME
+        solution[own] = rest and -rest * pow(row[own], -1, PRIME) % PRIME
+    return zeros.union(key for key in holders if solution.get(key) == 0)
 
 
-def _drop_satisfiable(rows: list[Row[Key]], holders: Mapping[Key, list[Row[Key]]]) -> None:
-    """Empty each row with two unknowns of its own: they satisfy it, and neither is forced."""
+def _solvable_last(rows: list[Row[Key]], holders: Mapping[Key, list[Row[Key]]]) -> list[tuple[Key, Row[Key]]]:
+    """Takes out, one after another, each row with an unknown that no other has. That unknown can satisfy it."""
     counts = {key: len(held) for key, held in holders.items()}
-    waiting = list(rows)
-    while waiting:
-        row = waiting.pop()
-        if [counts[key] for key in row].count(1) > 1:
-            keys = list(row)
-            row.clear()
-            for key in keys:
+    alone, taken = [key for key, count in counts.items() if count == 1], []
+    for own in alone:
+        if counts[own] == 1:
+            row = next(filter(None, holders[own]))
+            taken.append((own, dict(row)))
+            for key in row:
                 counts[key] -= 1
                 if counts[key] == 1:
-                    waiting += [other for other in holders[key] if other]
+                    alone.append(key)
+            row.clear()
+    return taken
 
 
-def solve_densely(rows: list[Row[Key]]) -> tuple[list[Key], int]:
-    """The forced unknowns, which are those that are zero in a random solution, and the rank."""
+def solve_densely(rows: list[Row[Key]]) -> tuple[dict[Key, int], int]:
+    """A random solution of the homogeneous system, and its rank."""
     from flint import nmod_mat
 
     keys = list(dict.fromkeys(key for row in rows for key in row))
@@ -167,9 +176,9 @@ def solve_densely(rows: list[Row[Key]]) -> tuple[list[Key], int]:
         for key, value in row.items():
             matrix[number, column[key]] = value
     basis, nullity = matrix.nullspace()
-    weights = Generic()
+    weights = Generic(_SOLUTIONS)
     solution = basis * nmod_mat(len(keys), 1, [weights[key] for key in keys], PRIME)
-    return [key for number, key in enumerate(keys) if not int(solution[number, 0])], len(keys) - nullity
+    return dict(zip(keys, map(int, solution.entries()), strict=True)), len(keys) - nullity
 
 
 def solved(matrix: list[list[int]], right: list[Row[Key]]) -> list[Row[Key]]:

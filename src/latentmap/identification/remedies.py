@@ -7,7 +7,11 @@ from dataclasses import replace
 from latentmap.errors import counted, listed
 from latentmap.identification.contrasts import contrasts_without
 from latentmap.identification.proof import Pair, Proof
-from latentmap.study import Dataset, Mechanism
+from latentmap.identification.slicing import nearest_first
+from latentmap.study import Dataset, Mechanism, Study
+
+_LARGE_STUDY = 100  # latents
+_NEAREST_DATASETS = 64
 
 
 def what_is_missing(proof: Proof, pair: Pair) -> str:
@@ -27,16 +31,23 @@ def what_is_missing(proof: Proof, pair: Pair) -> str:
     return f"No comparison of datasets involves {latent} while every factor with {other} cancels."
 
 
-def further_datasets(proof: Proof, pair: Pair) -> str | None:
+def searched_part(study: Study, latent: str) -> Study:
+    """Where remedies are tried: in a large study, only in a part. What proves a pair there does so in the whole."""
+    if len(study.latents) <= _LARGE_STUDY or len(study.regimes) <= _NEAREST_DATASETS:
+        return study
+    return study.with_datasets(nearest_first(study, [name for name, *_ in study.regimes], latent)[:_NEAREST_DATASETS])
+
+
+def further_datasets(study: Study, rules: str, pair: Pair) -> str | None:
     """The first of a few small additions to the study that proves the pair."""
-    study, (latent, other) = proof.evidence.study, pair
+    latent, other = pair
     domain = next((dataset.domain for dataset in study.datasets.values()), next(iter(study.domains)))
     options = [(1, "soft", latent), (1, "hard", latent), (1, "hard", other), (2, "soft", latent)]
     for count, kind, target in [*options, *((study.dims[latent] + more, "hard", latent) for more in (0, 1))]:
         names = [f"\0{number}" for number in range(count)]
         extra = {name: Dataset(name, domain, (Mechanism(target, kind, owner=name),)) for name in names}  # type: ignore[arg-type]
         extended = replace(study, datasets={**study.datasets, **extra})
-        if target not in study.cannot_intervene and Proof(extended, proof.rule_set).separates(*pair):
+        if target not in study.cannot_intervene and Proof(extended, rules).separates(*pair):
             where = f" in {domain}" if len(study.domains) > 1 else ""
             return f"It would be proved with {counted(count, f'further {kind} intervention')} on {target}{where}."
     return None

@@ -8,7 +8,7 @@ J[q,i]·J[q,j], and each cross term J[k,i]·J[r,j] + J[r,i]·J[k,j].
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import and_
 
 from latentmap.identification.bits import mask_of, members, union
@@ -45,9 +45,11 @@ class SecondOrder:
         others = 0
         for learned in choices:
             others |= self.worth_trying(state, learned)
+        factors_on = self.evidence.factors_on
+        unlike = {(factors_on[j], state.dependents[j]): j for j in members(others & ~(1 << i))}
         return any(
             any(self.consequences(state, i, j, learned))
-            for j in members(others & ~(1 << i))
+            for j in unlike.values()
             if self.forced(i, j, state.dependents[i], state.dependents[j])
             for learned in choices
         )
@@ -75,7 +77,7 @@ class SecondOrder:
     def forced(self, i: int, j: int, on_i: int, on_j: int) -> frozenset[Term]:
         """`on_i` and `on_j` are the learned coordinates that may depend on i and on j."""
         evidence = self.evidence
-        cancelled = frozenset(evidence.factors_on[i] & evidence.factors_on[j])
+        cancelled = evidence.factors_on[i] & evidence.factors_on[j]
         key = (cancelled, min(on_i, on_j), max(on_i, on_j))
         if key not in self._solved:
             rarer = min(on_i, on_j, key=int.bit_count)
@@ -121,6 +123,7 @@ class SecondOrder:
         return self._rows[key]
 
 
+@lru_cache(maxsize=256)
 def _terms(scope: int, on_i: int, on_j: int) -> list[Term]:
     right = members(scope & on_j)
     products = {(min(k, r), max(k, r)) for k in members(scope & on_i) for r in right}

@@ -52,15 +52,16 @@ def smallest_study(proof: Proof, pair: Pair) -> Study:
 
     names = sorted((name for name, *_ in study.regimes), key=remoteness)
     if len(names) > _MANY_DATASETS:
-        names = _nearest_that_suffice(study, names, pair[0], suffices)
+        names, count = nearest_first(study, names, pair[0]), 4
+        while count < len(names) and not suffices(names[:count]):
+            count *= 2
+        names = names[:count]
     needed = minimal_subset(names, suffices)
     return study.with_datasets(name for name in study.datasets if name in needed)
 
 
-def _nearest_that_suffice(
-    study: Study, names: list[str], latent: str, suffices: Callable[[list[str]], bool]
-) -> list[str]:
-    """Ever more of the datasets, by how many edges lie between what they change and the latent."""
+def nearest_first(study: Study, names: list[str], latent: str) -> list[str]:
+    """The datasets, by how many edges lie between what they change and the latent."""
     graph, distance = study.graph, {latent: 0}
     for node in (queue := [latent]):
         for other in (*graph.parents[node], *graph.children[node], *graph.spouses[node]):
@@ -71,10 +72,7 @@ def _nearest_that_suffice(
     def farthest_change(name: str) -> int:
         return max((distance.get(changed, len(distance)) for changed in study.changes(name)), default=-1)
 
-    ordered, count = sorted(names, key=farthest_change), 4
-    while count < len(ordered) and not suffices(ordered[:count]):
-        count *= 2
-    return ordered[:count]
+    return sorted(names, key=farthest_change)
 
 
 def uses_for(proof: Proof, pair: Pair) -> list[Use]:

@@ -135,7 +135,7 @@ class _Search:
                 return min(members(true), key=lambda z: state.choices(z).bit_count())
             if active is None:
                 # Coordinates with the same factors and dependents set off the same rules, so one stands for all.
-                unlike = {(frozenset(factors_on[z]), state.dependents[z]): z for z in reversed(members(true))}
+                unlike = {(factors_on[z], state.dependents[z]): z for z in reversed(members(true))}
                 active = next((z for z in sorted(unlike.values()) if second_order.could_fire(state, z, learned)), None)
         return active
 
