@@ -53,7 +53,7 @@ def test_gene_ids_match_columns_across_files(tmp_path):
 
 def test_a_file_without_a_header_keeps_its_first_row(tmp_path):
     for seed in range(20):
-        random, width = np.random.default_rng(seed), 2 + seed % 7
+        random, width = np.random.default_rng(seed), 3 + seed % 7
         for values in (
             random.normal(size=(50, width)).round(3),
             random.poisson(random.uniform(3, 99, width), (50, width)),
@@ -78,6 +78,7 @@ def test_a_units_row_is_skipped_with_a_note(tmp_path, units, features):
         ('a,b\n"1,234",2\n"5,678",3\n', {"decimal": ","}, [1.234, 2]),
         ('a,b\n"1,234",2\n"5,678",3\n', {"decimal": "."}, [1234, 2]),
         ('a,b\n1.234,"0,5"\n5.678,"1,5"\n', {"decimal": ","}, [1234, 0.5]),
+        ("12,34\n5,61\n7,8\n", {"separator": ","}, [12, 34]),
         ("a:b\n1.5:2\n3:4\n", {"separator": ":"}, [1.5, 2]),
     ],
 )
@@ -97,6 +98,10 @@ def test_an_unused_column_does_not_change_the_numbers(tmp_path, name):
 def test_german_thousands_and_a_lone_column_of_decimal_commas(tmp_path):
     assert read(tmp_path, "a;b\n1.234;0,5\n987;1,25\n")["d"].tolist() == [[1234, 0.5], [987, 1.25]]
     assert read(tmp_path, "my dose\n0,5\n1,25\n")["d"].tolist() == [[0.5], [1.25]]
+
+
+def test_a_comment_above_two_columns_is_no_header(tmp_path):
+    assert read(tmp_path, "# saved today\n447\t168\n455\t774\n")["d"].tolist() == [[447, 168], [455, 774]]
 
 
 def test_encodings(tmp_path):

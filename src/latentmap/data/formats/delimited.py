@@ -103,11 +103,18 @@ def _chunks(path: Path) -> Iterator[bytes]:
 def _separator(lines: list[str], place: Place) -> str:
     sample = [re.sub(" +", " ", line[:_SAMPLE_WIDTH]).strip(" \n") for line in lines if line.strip()]
     body = sample[len(sample) // 2 :][:30]  # a title has another shape
-    names = [line for line in sample if not is_number(line)] or sample  # 1,5 under one name is one number
-    offered = [s for s in _SEPARATORS if 2 * sum(s in line for line in body) > len(body) and s in "".join(names)]
+    words = [line for line in sample if not is_number(line)]
+    offered = [s for s in _SEPARATORS if 2 * sum(s in line for line in body) > len(body)]
+    if "," in offered and not any("," in line for line in words):  # each line could be one number, such as 1,5
+        if not words and not any(re.search(r"^-0,|,0\d|\.", line) for line in sample):
+            cause = f"{sample[0]!r} could be one number or two"
+            raise LatentmapError(cause, 'write `separator: ","` or `separator: ";"` under `data`', place)
+        offered.remove(",")
+    if offered[:1] == ["\t"] and not re.search(r"[,;|]\t", "".join(body)):  # unless tabs only pad another separator
+        return "\t"
     if len(offered) < 2:
         return offered[0] if offered else "\t"
-    dialect = clevercsv.Detector().detect("\n".join(sample if len(sample) < 8 else body), delimiters=offered)
+    dialect = clevercsv.Detector().detect("\n".join([line for line in sample if offered[0] in line][-30:]), offered)
     if dialect is None or not dialect.delimiter:
         cause = f"the columns could be separated by {' or '.join(map(repr, offered))}"
         raise LatentmapError(cause, f"say which under `data`, as in `separator: {offered[0]!r}`", place)

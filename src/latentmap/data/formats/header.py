@@ -5,13 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection
-from itertools import pairwise
-
-import numpy as np
 
 from latentmap.data import numbers
 from latentmap.data.columns import folded
-from latentmap.data.matrices import Array
+from latentmap.data.formats.numbered import are_names
 from latentmap.errors import LatentmapError, Place
 
 _CELLS_WEIGHED = 60  # of each row; more tell nothing new
@@ -19,7 +16,7 @@ _LONGEST_PREAMBLE = 50
 _NO_MEASUREMENT = numbers.NO_NUMBER | {"inf", "-inf"}
 _BASE_UNIT = r"(?:[kMGcdhmµμunp]?(?:m|g|s|l|L|M|V|A|W|J|N|K|T|Pa|Hz|mol|bar|Ω|Ohm|eV)|h|min|d|%|°.?|deg ?[CF]?|C|F)"
 _UNIT = re.compile(
-    rf"[(\[].*[)\]]|{_BASE_UNIT}(?:[-^/*· ²³\d]+(?:{_BASE_UNIT})?)*|1/\w+|-+|:?-+:?"
+    rf"[(\[].*[)\]]|{_BASE_UNIT}(?:[/*· ]{_BASE_UNIT}|[²³]|(?:\^-?|-|(?<=m))[1-3])*|1/\w+|-+|:?-+:?"
     r"|(?i:a\.?u\.?|units?|counts?|pp[mb]|[br]pm|mmhg|psi|lu?x|db|rad|sec|years?|days?|hours?|seconds?|[ri]f?u|%rh)"
 )
 
@@ -76,21 +73,22 @@ class Top:
         if not self.numeric:
             return 0
         filled = [sum(map(bool, cells)) for cells in self.rows[: first + 1]]
-        if first == 0 or 2 * max(filled[:first]) < filled[-1]:  # at most a title
+        are_sentences = filled[-1] > 1 and all(len(cells) == 1 for cells in self.rows[:first])
+        is_lone_name = first == 1 and " " not in self.rows[0][0]  # as R writes one column, after the rows' names
+        if first == 0 or 2 * max(filled[:first]) < filled[-1] or (are_sentences and not is_lone_name):  # a title
             return first if self._has_numbers_as_names(first) else None
         header = max(range(first), key=lambda number: (min(filled[number], filled[-1]), number))
         if filled[header] < filled[-1] - 1 and self._has_numbers_as_names(first):
             return first
         above, cells = self.rows[header - 1], self.rows[header]
-        is_adjacent = header > 0 and self.lines[header] - self.lines[header - 1] == 1
+        is_adjacent = header > 0 and len(cells) > 1 and self.lines[header] - self.lines[header - 1] == 1
         if not is_adjacent or len(above) != len(cells) or len(set(filter(None, above))) < filled[header]:
             return header
         is_damaged_data = any(map(numbers.is_number, cells)) and not any(map(numbers.is_number, above))
-        if _are_units(cells) or is_damaged_data:
+        if is_damaged_data or (_are_units(cells) and above[0] != "#"):
             return header - 1
-        if any(
-            " " in cell or cell.startswith("#") or numbers.is_number(cell) for cell in above
-        ):  # a title, or a setting
+        is_title = any(" " in cell or cell.startswith("#") or numbers.is_number(cell) for cell in above)
+        if is_title:
             return header
         cause = f"both this {self.unit} and the next could hold the column names"
         fix = f"write `header: {self.lines[header - 1]}` or `header: {self.lines[header]}` under `data`"
@@ -103,38 +101,14 @@ class Top:
         return measured > 0 and 2 * measured >= len(found) and is_wide_enough and not _are_units(cells)
 
     def _has_numbers_as_names(self, first: int) -> bool:
-        """Whether a first row of numbers is unlike the rest, as wavelengths, gene ids and pandas' 0, 1, 2 are."""
+        """Whether a first row of numbers names the columns. Raises where it may or may not."""
         cells = [[row[n] if n < len(row) else "" for n in self.numeric] for row in self.rows[first:]]
-        flat = [cell for row in cells for cell in row]
-        with_point, with_comma = (numbers.parse(flat, mark).reshape(len(cells), -1) for mark in ".,")
-        values = np.where(np.isnan(with_point), with_comma, with_point)
-        is_named = np.isfinite(values[0])
-        names, rest = values[0, is_named], values[1:, is_named]
-        rest = rest[np.isfinite(rest).all(axis=1)]
-        if len(set(names)) < max(len(names), 2) or len(rest) < 2:
-            return False
-        is_whole = all(cells[0][n].isdecimal() for n in np.flatnonzero(is_named))
-        is_sorted = _is_sorted(names) and np.mean([_is_sorted(row) for row in rest]) < (0.5 if len(names) < 6 else 0.1)
-        counts_columns = is_whole and sorted(names) == list(range(len(names)))
-        is_above_fractions = is_whole and (rest != rest.round()).any(axis=1).all()
-        is_evenly_spaced = len(names) > 3 and np.allclose(np.diff(names, 2), 0)
-        has_corner = any(cell.casefold() not in _NO_MEASUREMENT - {""} for cell in np.array(cells[0])[~is_named])
-        far = _far_outside(names, rest) if is_whole or (_is_sorted(names) and len(names) > 2) else 0
-        if (
-            far > len(names) / 2
-            or (is_sorted and (is_evenly_spaced or len(names) >= 8))
-            or (is_above_fractions and (counts_columns or _is_sorted(names) or len(names) > 3))
-            or (counts_columns and (len(names) > 5 or has_corner or not self.rows[first][0]))
-        ):
-            return True
-        is_unrepeated = not (rest == names).all(axis=1).any()
-        if far >= max(2, len(names) / 4) or (
-            len(names) > 2 and (is_above_fractions or (counts_columns and is_unrepeated))
-        ):
+        verdict = are_names(cells, has_blank_corner=not self.rows[first][0])
+        if verdict is None:
             cause = f"the numbers in this {self.unit} could be column names or the first row of data"
             fix = f"write `header: {self.lines[first]}` or `header: false` under `data`"
             raise LatentmapError(cause, fix, self._place(first))
-        return False
+        return verdict
 
     def _place(self, number: int) -> Place:
         return Place(self.source, detail=f"{self.unit} {self.lines[number]}")
@@ -151,15 +125,3 @@ def _are_units(cells: list[str]) -> bool:
     ):
         return False
     return 2 * sum(bool(len(cell) < 30 and _UNIT.fullmatch(cell)) for cell in filled) >= len(filled)
-
-
-def _is_sorted(values: Array) -> bool:
-    return len({earlier < later for earlier, later in pairwise(values.tolist())}) == 1
-
-
-def _far_outside(first: Array, rest: Array) -> int:
-    """In how many columns the first row lies further outside the others' range than that range is wide."""
-    if len(rest) < 5:
-        return 0
-    low, high = rest.min(axis=0), rest.max(axis=0)
-    return int((np.maximum(low - first, first - high) > np.maximum(high - low, 1)).sum())
