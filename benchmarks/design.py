@@ -18,19 +18,22 @@ from benchmarks.harness import measured, print_table
 from benchmarks.random_studies import sparse_graph, with_interventions
 
 SIZES, SEEDS, CHANGES = (12, 100), range(3), 6
+START_MS = 3000  # someone looks at the page first, while the workers start
 LAPTOP = {"width": 1366, "height": 680}
 
 # Runs in the page, so that none of the test driver's delay is counted. It ends once the frame is painted.
 START_CLOCK = """() => {
   const map = document.getElementById("map");
-  window.elapsed = new Promise((resolve) => addEventListener("pointerup", ({ timeStamp }) => {
+  const until = (isThere) => new Promise((resolve) => addEventListener("pointerup", ({ timeStamp }) => {
     const observer = new MutationObserver(() => {
-      if (map.ariaBusy === "true") return;
+      if (!isThere()) return;
       observer.disconnect();
       requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - timeStamp)));
     });
     observer.observe(map, { attributeFilter: ["aria-busy"] });
   }, { once: true, capture: true }));
+  const isCurrent = () => map.ariaBusy === "false";
+  window.elapsed = Promise.all([until(isCurrent), until(() => isCurrent() && map.dataset.partial === "false")]);
 }"""
 
 
@@ -44,6 +47,7 @@ def editing(study):
                 page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(viewport=LAPTOP)
                 page.goto(server.stdout.readline().strip())
                 page.wait_for_selector("#map[aria-busy=false]")
+                page.wait_for_timeout(START_MS)
                 yield page
             finally:
                 server.terminate()
@@ -74,9 +78,9 @@ def main():
     for size in SIZES:
         runs = measured("design", delays, [[size, seed] for seed in SEEDS])
         for key, change in (("cell", "a cell of the design"), ("edge", "an edge deleted")):
-            times = [time for run in runs for time in run[key]]
-            rows.append([size, change, round(median(times)), round(max(times))])
-    print_table(["Latents", "Change", "Median, ms", "Slowest, ms"], rows)
+            stages = zip(*(times for run in runs for times in run[key]), strict=True)
+            rows.append([size, change, *(f"{median(times):.0f} ({max(times):.0f})" for times in stages)])
+    print_table(["Latents", "Change", "New proofs, median ms (slowest)", "With counterexamples"], rows)
 
 
 if __name__ == "__main__":

@@ -98,6 +98,18 @@ def test_a_study_is_drawn_from_nothing_planned_and_saved(visit):
     assert lm.identify(study).goals_met
 
 
+def test_a_dragged_latent_stays_where_it_is_dropped_and_the_map_stays_current(visit):
+    page, _ = visit(STUDY)
+    before = button(page, "Drug").bounding_box()
+    page.mouse.move(before["x"] + 20, before["y"] + 10)
+    page.mouse.down()
+    page.mouse.move(before["x"] + 20, before["y"] + 60)
+    page.mouse.up()
+    expect_text(page, "Drug [pos=")
+    assert button(page, "Drug").bounding_box() == pytest.approx(before | {"y": before["y"] + 50}, abs=2)
+    assert page.get_attribute("#map", "aria-busy") == "false"
+
+
 def test_the_design_is_edited_and_undone_and_the_rest_of_the_file_stays(visit):
     page, path = visit(STUDY)
     page.get_by_label("Sleep in dataset trial").click()
@@ -165,17 +177,22 @@ def test_mistakes_are_shown_in_place_and_lose_nothing(visit):
 
 def test_a_slow_map_blocks_no_edit_and_is_never_shown_as_current(visit):
     page, _ = visit(STUDY)
-    held = []
+    held, held_proofs = [], []
     page.route("**/api/map", lambda route: held.append(route))
+    page.route("**/api/proofs", lambda route: held_proofs.append(route))
     for latent in ("Sleep", "Drug"):
-        with page.expect_request("**/api/map"):
+        with page.expect_request("**/api/proofs"):
             page.get_by_label(f"{latent} in dataset trial").click()
     expect_text(page, "soft: [Sleep, Drug]")
     held[0].continue_()  # its study would have two proofs
     expect(page.locator("#map-status")).to_have_text("Updating…")
-    held[1].continue_()
-    page.unroute("**/api/map")
+    held_proofs[1].continue_()
     expect(page.locator("#map-status")).to_have_text("0 of 6 proved")
+    expect(page.get_by_label("Drug from Sleep: unproved")).to_be_visible()
+    expect(page.locator("#map")).to_contain_text("Still looking for counterexamples")
+    held[1].continue_()
+    expect(page.get_by_label("Drug from Sleep: entangled")).to_be_visible()
+    page.unroute_all()
 
 
 def test_a_file_that_changed_on_disk_is_not_overwritten_unasked(visit):

@@ -208,10 +208,10 @@ def test_positions_are_kept_in_the_text_and_do_not_change_the_study():
 
 
 def test_a_graph_in_its_own_file_moves_into_the_study(tmp_path):
-    (tmp_path / "g.dot").write_text(dot := "digraph {\n  A -> B\n}\n")
+    (tmp_path / "g.dot").write_text(dot := "digraph {\n  A -> B /* sure */\n}\n")
     text = edited("graph: {file: g.dot}  # shared\n", "add_latent", tmp_path / "study.yaml", name="C")
     assert study_of(text).graph == lm.parse_graph("A -> B; C")
-    assert "# shared" in text
+    assert all(comment in text for comment in ("# shared", "/* sure */"))
     assert (tmp_path / "g.dot").read_text() == dot
 
 

@@ -14,6 +14,8 @@ from latentmap.reporting.text import goal_lines
 from latentmap.study import Study
 
 _LETTERS = {"disentangled": "d", "fragile": "f", "entangled": "e", "open": "o", "itself": "="}
+_NOT_YET_SEARCHED = "u"
+_MOST_WORKED_COORDINATES = 8  # a larger example is slow to build, and too long to read
 _last_map: dict[bool | None, lm.DisentanglementMap] = {}
 
 
@@ -35,6 +37,13 @@ def the_map(study: Study, search: bool | None) -> dict[str, Any]:
     }
 
 
+def proofs(study: Study) -> dict[str, Any]:
+    """The map of `study` before the search for counterexamples and fragile proofs, which takes most of the time."""
+    rows = the_map(study, search=False)["rows"]
+    unproved = [row.replace(_LETTERS["open"], _NOT_YET_SEARCHED) for row in rows]
+    return {"latents": study.latents, "rows": unproved, "is_draft": study.drafted, "is_partial": True}
+
+
 def explanation(study: Study, search: bool | None, latent: str, other: str) -> dict[str, Any]:
     """Why `latent` is, or is not, disentangled from `other` in the map that `study` and `search` give."""
     result = _identified(study, search)
@@ -54,9 +63,11 @@ def plan(study: Study, budget: float | None) -> dict[str, Any]:
     return {
         "experiments": [{"what": described(experiment), "cost": experiment.cost} for experiment in found.experiments],
         "cost": found.cost,
+        "goals_met": found.goals_met,
         "optimal": found.optimal,
         "lower_bound": found.lower_bound,
         "unreachable": list(goal_lines(found.unreachable)),
+        "fragile": list(goal_lines(list(found.fragile))),
         "over_budget": list(goal_lines(found.over_budget)),
         "addition": {
             "domains": {name: after["domains"][name] for name in new_domains},
@@ -91,6 +102,8 @@ def _identified(study: Study, search: bool | None) -> lm.DisentanglementMap:
 
 def _worked_example(result: lm.DisentanglementMap, latent: str, other: str) -> str | None:
     """The numbers of a counterexample. The pair stays entangled even if none can be found."""
+    if sum(result.study.dims.values()) > _MOST_WORKED_COORDINATES:
+        return None
     try:
         found = result.counterexample(latent, other)
     except lm.LatentmapError:

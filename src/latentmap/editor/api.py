@@ -29,13 +29,14 @@ class Api:
     def __init__(self, file: StudyFile) -> None:
         self._file = file
         # One for each kind of question, so that a long search for a plan does not delay the map.
-        self._workers = {kind: Worker() for kind in ("map", "explanation", "plan", "export")}
+        self._workers = {kind: Worker() for kind in ("proofs", "map", "explanation", "plan", "export")}
 
     def routes(self) -> list[Route]:
         """One for each request. The keys of its JSON body are the arguments of the function that answers it."""
         quick = (self.open, self.example, self.read, self.edit)
         endpoints = {handler.__name__: partial(_in_thread, handler) for handler in quick}
         questions: dict[str, tuple[Callable[..., Json | bytes], str]] = {
+            "proofs": (answers.proofs, "proofs"),
             "map": (answers.the_map, "map"),
             "explanation": (answers.explanation, "explanation"),
             "plan": (answers.plan, "plan"),
@@ -48,7 +49,7 @@ class Api:
 
     def start(self) -> None:
         """Starts the workers whose first answer nobody should have to wait for."""
-        for kind in ("map", "explanation"):
+        for kind in ("map", "proofs", "explanation"):
             self._workers[kind].start()
 
     def stop(self) -> None:

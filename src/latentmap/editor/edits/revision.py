@@ -15,6 +15,7 @@ from latentmap.errors import LatentmapError
 from latentmap.graph import Graph
 
 _LONGEST_NAME = 100
+_WRITTEN_ANEW = "The graph's text was written anew, in the study file's own notation."
 
 
 class Revision:
@@ -50,7 +51,7 @@ class Revision:
             return
         points = {renamed.get(node, node): point for node, point in positions.stated(self.graph_text.text).items()}
         self.write_graph_afresh(graph, points)
-        self.notices.append("The graph's text was written anew, in the study file's own notation.")
+        self.notices.append(_WRITTEN_ANEW)
 
     def set_positions(self, points: Mapping[str, positions.Point]) -> None:
         """Has the text hold `points`, and no other positions."""
@@ -59,6 +60,7 @@ class Revision:
             self.graph_text = placed
         else:
             self.write_graph_afresh(self.graph, points)
+            self.notices.append(_WRITTEN_ANEW)
 
     def write_graph_afresh(self, graph: Graph, points: Mapping[str, positions.Point]) -> None:
         """Replaces the graph's text, except for its comments, by `graph` with its latents at `points`."""

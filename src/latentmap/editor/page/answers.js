@@ -2,16 +2,22 @@
 import { Question } from "./api.js";
 import { latentNames, state, update, watch } from "./state.js";
 
-const STATUSES = { d: "disentangled", f: "fragile", e: "entangled", o: "open", "=": "itself" };
+const STATUSES = { d: "disentangled", f: "fragile", e: "entangled", o: "open", u: "unproved", "=": "itself" };
 
+// How long the whole map may take before its proofs alone are asked for. In a large study those take a while too.
+const PATIENCE = { leastMs: 40, msPerLatent: 3 };
+
+const proofsQuestion = new Question("proofs");
 const mapQuestion = new Question("map");
 const explanationQuestion = new Question("explanation");
 const planQuestion = new Question("plan");
+let proofsTimer;
 
 class DisentanglementMap {
-  /** `before` is the map of the study before its last change. */
-  constructor(answer, fingerprint, before) {
-    Object.assign(this, { latents: [], rows: [], warnings: [], may_swap: [] }, answer, { fingerprint, before });
+  /** `previous` is the map that this one replaces, which may be a first part of the same answer. */
+  constructor(answer, fingerprint, previous) {
+    const before = previous?.fingerprint === fingerprint ? previous.before : previous;
+    Object.assign(this, { latents: [], rows: [], warnings: [], may_swap: [], assumptions: [] }, answer, { fingerprint, before });
     this.places = new Map(this.latents.map((name, place) => [name, place]));
     this.pairs = this.latents.flatMap((q) => this.latents.filter((z) => z !== q).map((z) => [q, z]));
     this.unproved = this.pairs.filter((pair) => !this.isProved(...pair));
@@ -56,10 +62,22 @@ const subject = () => ({ text: state.readText, search: state.searchesAtAnySize |
 function askForMap() {
   if (!state.study) return;
   const { fingerprint } = state.study;
+  const text = state.readText;
   const keep = (answer) => update({ map: new DisentanglementMap(answer, fingerprint, state.map) });
   mapQuestion.withdraw();
-  if (latentNames().length) mapQuestion.ask(subject(), keep);
-  else keep({});
+  forgoProofs();
+  if (!latentNames().length) return keep({});
+  const patience = Math.max(PATIENCE.leastMs, PATIENCE.msPerLatent * latentNames().length);
+  proofsTimer = setTimeout(() => proofsQuestion.ask({ text }, keep), patience);
+  mapQuestion.ask(subject(), (answer) => {
+    forgoProofs();
+    keep(answer);
+  });
+}
+
+function forgoProofs() {
+  clearTimeout(proofsTimer);
+  proofsQuestion.withdraw();
 }
 
 function askForExplanation() {

@@ -1,12 +1,11 @@
-// A grid of cells with a head for each row and column. Only rows near the visible ones exist, so size costs little.
-import { ARROW_STEPS, clamped, html, textWidth } from "./dom.js";
+// A grid of cells with a head for each row and column. Of a large one, only the cells near the visible ones exist.
+import { ARROW_STEPS, clamped, html } from "./dom.js";
+import { gridSizes } from "./grid-sizes.js";
+import { SparseChildren } from "./sparse-children.js";
 
-const NAME_PIXELS = 12;
-const NAME_PADDING = 14;
-const WIDEST_HEAD = 150;
-const TALLEST_HEAD = 76;
-const CELL = { narrowest: 18, upright: 34, widest: 76, wordy: 44, legible: 60 };
-const SPARE_ROWS = 12;
+const WHOLE_UP_TO = 30; // rows or columns
+const SPARE = 5; // rows or columns on each side of the visible ones
+const PAGE = 10; // rows
 const HEAD = -1; // the column of the rows' heads
 
 /**
@@ -15,12 +14,11 @@ const HEAD = -1; // the column of the rows' heads
  */
 export class Grid {
   #content = { columns: [], rows: [], rowHeights: [0, 0] };
-  #shown = new Map();
   #active = [0, 0];
   #header = html("div", { role: "row", class: "column-heads" });
   #body = html("div", { role: "rowgroup" });
-  #rowHeight = 0;
-  #isWordy = false;
+  #rows = new SparseChildren(this.#body, rowElement);
+  #sizes = null;
 
   /** `onCell(row, column)` is called on a click or Enter. Heads can be reached only if there is an `onHead(row)`. */
   constructor(element, { onCell, onHead }) {
@@ -40,14 +38,16 @@ export class Grid {
   }
 
   render(content) {
-    const { columns, rows } = (this.#content = content);
+    const { columns, rows } = content;
+    if (JSON.stringify(columns) !== JSON.stringify(this.#content.columns)) this.#nameColumns(columns);
+    this.#content = content;
     const [row, column] = this.#active;
     const isStillThere = rows[row]?.cell && column < columns.length;
     if (!isStillThere) this.#active = [0, columns.length || !rows.length ? 0 : HEAD];
     this.element.setAttribute("aria-rowcount", rows.length + 1);
-    const heads = columns.map((name) => html("div", { role: "columnheader", title: name }, html("span", {}, name)));
-    this.#header.replaceChildren(html("div", { role: "columnheader", class: "corner" }), ...heads);
-    this.#measure();
+    this.element.setAttribute("aria-colcount", columns.length + 1);
+    this.#sizes = gridSizes(content, this.element);
+    this.#resize();
     this.#fill();
   }
 
@@ -57,69 +57,48 @@ export class Grid {
     this.#activeElement()?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
-  #measure() {
-    const { columns, rows, rowHeights } = this.#content;
-    const widest = (texts) => Math.max(0, ...texts.map((text) => textWidth(text, NAME_PIXELS))) + NAME_PADDING;
-    const headWidth = Math.min(widest(rows.map(({ name, note }) => (note ? `${name}   ${note}` : name))), WIDEST_HEAD);
-    const room = Math.floor((this.element.offsetWidth - headWidth - NAME_PADDING) / Math.max(columns.length, 1));
-    const namesFit = Math.min(widest(columns) - NAME_PADDING / 2, CELL.legible) <= room;
-    const widestCell = namesFit ? Math.max(CELL.widest, widest(columns)) : CELL.upright;
-    const cellWidth = clamped(room, CELL.narrowest, widestCell);
-    const headHeight = namesFit ? 2 * NAME_PIXELS : Math.min(widest(columns), TALLEST_HEAD);
-    const fittingHeight = Math.floor((this.element.offsetHeight - headHeight - 2) / Math.max(rows.length, 1));
-    this.#rowHeight = clamped(fittingHeight, ...rowHeights);
-    this.#isWordy = cellWidth >= CELL.wordy;
-    this.element.classList.toggle("upright", !namesFit);
-    const sizes = { "head-width": headWidth, "head-height": headHeight, "cell-width": cellWidth };
-    this.element.style.setProperty("--row-height", `${this.#rowHeight}px`);
-    for (const [name, pixels] of Object.entries(sizes)) this.element.style.setProperty(`--${name}`, `${pixels}px`);
-    this.#body.style.height = `${rows.length * this.#rowHeight}px`;
+  #nameColumns(columns) {
+    const heads = columns.map((name) => html("div", { role: "columnheader", title: name }, html("span", {}, name)));
+    this.#header.replaceChildren(html("div", { role: "columnheader", class: "corner" }), ...heads);
   }
 
-  /** Elements are reused, so that the focus, and a click that has begun, survive a change. */
+  #resize() {
+    const { columns, rows } = this.#content;
+    const { headWidth, headHeight, cellWidth, rowHeight, isUpright } = this.#sizes;
+    const sizes = { "head-width": headWidth, "head-height": headHeight, "cell-width": cellWidth, "row-height": rowHeight };
+    for (const [name, size] of Object.entries(sizes)) this.element.style.setProperty(`--${name}`, `${size}px`);
+    this.element.classList.toggle("upright", isUpright);
+    this.#body.style.width = `${headWidth + columns.length * cellWidth}px`;
+    this.#body.style.height = `${rows.length * rowHeight}px`;
+  }
+
   #fill() {
-    const { rows } = this.#content;
-    const first = this.element.scrollTop / this.#rowHeight - SPARE_ROWS;
-    const last = (this.element.scrollTop + this.element.clientHeight) / this.#rowHeight + SPARE_ROWS;
-    const wanted = new Set([...rows.keys()].filter((row) => (first <= row && row <= last) || row === this.#active[0]));
-    for (const [row, element] of this.#shown) {
-      if (wanted.has(row)) continue;
-      element.remove();
-      this.#shown.delete(row);
-    }
-    let previous = null;
-    for (const row of wanted) {
-      if (!this.#shown.has(row)) {
-        this.#shown.set(row, html("div", { role: "row", "aria-rowindex": row + 2, "data-row": row }));
-        this.#body.insertBefore(this.#shown.get(row), previous ? previous.nextSibling : this.#body.firstChild);
-      }
-      previous = this.#shown.get(row);
-      this.#fillRow(previous, row);
-    }
+    const { columns, rows } = this.#content;
+    const { scrollTop, scrollLeft, clientHeight, clientWidth } = this.element;
+    const shownRows = nearView(rows, scrollTop, clientHeight, this.#sizes.rowHeight, this.#active[0]);
+    const shownColumns = nearView(columns, scrollLeft, clientWidth, this.#sizes.cellWidth, this.#active[1]);
+    this.#rows.keepOnly(shownRows);
+    for (const row of shownRows) this.#fillRow(row, rows[row].cell ? shownColumns : []);
   }
 
-  #fillRow(element, row) {
+  #fillRow(row, columns) {
     const { name, note = "", look = "", cell } = this.#content.rows[row];
-    const count = cell ? this.#content.columns.length : 0;
-    if (!element.firstChild) element.append(html("div", { role: "rowheader", tabindex: -1 }, html("span"), html("small")));
-    while (element.children.length <= count) element.append(html("div", { role: "gridcell", tabindex: -1 }));
-    while (element.children.length > count + 1) element.lastChild.remove();
-    element.style.top = `${row * this.#rowHeight}px`;
-    const [head, ...cells] = element.children;
+    const boxes = this.#rows.get(row).boxes;
     const tabIndex = (column) => (row === this.#active[0] && column === this.#active[1] ? 0 : -1);
-    assign(head, { className: look, title: name, tabIndex: tabIndex(HEAD) });
-    assign(head.firstChild, { textContent: name });
-    assign(head.lastChild, { textContent: note });
-    cells.forEach((box, column) => {
+    boxes.keepOnly([HEAD, ...columns]);
+    assign(boxes.get(HEAD), { className: look, title: name, tabIndex: tabIndex(HEAD) });
+    assign(boxes.get(HEAD).firstChild, { textContent: name });
+    assign(boxes.get(HEAD).lastChild, { textContent: note });
+    for (const column of columns) {
       const { look, sign, word = sign, label, isSelected = false } = cell(column);
-      const textContent = this.#isWordy ? word : sign;
-      assign(box, { className: `cell ${look}`, textContent, title: label, ariaLabel: label });
-      assign(box, { ariaSelected: String(isSelected), tabIndex: tabIndex(column) });
-    });
+      const textContent = this.#sizes.isWordy ? word : sign;
+      assign(boxes.get(column), { className: `cell ${look}`, textContent, title: label, ariaLabel: label });
+      assign(boxes.get(column), { ariaSelected: String(isSelected), tabIndex: tabIndex(column) });
+    }
   }
 
   #activeElement() {
-    return this.#shown.get(this.#active[0])?.children[this.#active[1] + 1];
+    return this.#rows.get(this.#active[0])?.boxes.get(this.#active[1]);
   }
 
   #goTo(row, column) {
@@ -135,10 +114,10 @@ export class Grid {
 
   /** The [row, column] of an element, if that is a place where something can be done. */
   #placeOf(element) {
-    const box = element.closest("[data-row] > div");
+    const box = element.closest("[data-column]");
     if (!box) return null;
     const row = Number(box.parentElement.dataset.row);
-    const column = [...box.parentElement.children].indexOf(box) - 1;
+    const column = Number(box.dataset.column);
     return this.#content.rows[row].cell && (column !== HEAD || this.onHead) ? [row, column] : null;
   }
 
@@ -153,7 +132,7 @@ export class Grid {
   #pressed(event) {
     const { columns, rows } = this.#content;
     if (!this.#placeOf(event.target)) return;
-    const leaps = { Home: [-Infinity, 0], End: [Infinity, 0], PageUp: [0, -SPARE_ROWS], PageDown: [0, SPARE_ROWS] };
+    const leaps = { Home: [-Infinity, 0], End: [Infinity, 0], PageUp: [0, -PAGE], PageDown: [0, PAGE] };
     const step = ARROW_STEPS[event.key] ?? leaps[event.key];
     if (step) {
       let row = clamped(this.#active[0] + step[1], 0, rows.length - 1);
@@ -173,4 +152,26 @@ function assign(element, properties) {
   for (const [name, value] of Object.entries(properties)) {
     if (element[name] !== value) element[name] = value;
   }
+}
+
+/** The places in `things`, each `size` long, that are in or near the view, and the `active` one. */
+function nearView(things, scrolled, extent, size, active) {
+  const [first, last] = [scrolled / size - SPARE, (scrolled + extent) / size + SPARE];
+  const isWanted = (place) => things.length <= WHOLE_UP_TO || (first <= place && place <= last) || place === active;
+  return [...things.keys()].filter(isWanted);
+}
+
+function rowElement(row) {
+  const element = html("div", { role: "row", "aria-rowindex": row + 2, "data-row": row });
+  element.style.top = `calc(${row} * var(--row-height))`;
+  element.boxes = new SparseChildren(element, boxElement);
+  return element;
+}
+
+function boxElement(column) {
+  const attributes = { tabindex: -1, "aria-colindex": column + 2, "data-column": column };
+  if (column === HEAD) return html("div", { role: "rowheader", ...attributes }, html("span"), html("small"));
+  const element = html("div", { role: "gridcell", ...attributes });
+  element.style.gridColumn = column + 2;
+  return element;
 }

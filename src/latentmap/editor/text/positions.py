@@ -29,12 +29,14 @@ def stated(text: str) -> dict[str, Point]:
 def placed(text: str, points: Mapping[str, Point]) -> str:
     """`text` with `points` as its only positions."""
     waiting = {node: f'pos="{round(x, 2):g},{round(y, 2):g}"' for node, (x, y) in points.items()}
+    unplaced = points.keys() - stated(text).keys()
     seen: set[str] = set()
 
     def change(statement: Statement) -> str:
         node, was_seen = statement.graph.nodes[0], statement.graph.nodes[0] in seen
         seen.update(statement.graph.nodes)
-        if not _POSITION.search(statement.attributes):
+        has_room = statement.code == spelled(node) and node in unplaced and node in waiting
+        if not (has_room or _POSITION.search(statement.attributes)):
             return statement.code
         others = _POSITION.sub("", statement.attributes[1:-1]).strip(", ")
         attributes = ",".join(filter(None, [others, waiting.pop(node, "")]))

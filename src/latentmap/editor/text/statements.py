@@ -12,8 +12,9 @@ from latentmap.graph import Graph, parse_graph, to_dagitty
 
 _QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
 _ATTRIBUTES = rf'\[(?:{_QUOTED}|[^\]"\n])*+\]'
-_PART = rf'(?:{_QUOTED}|{_ATTRIBUTES}|\{{[^{{}}\n]*+\}}|[^\s;"#\[{{}}/]|/(?!/))'
-_PIECE = re.compile(rf"(?P<comment>(?:#|//).*)|(?P<code>{_PART}(?:[ \t]*+{_PART})*+)(?P<end>[ \t]*;[ \t]*)?")
+_PART = rf'(?:{_QUOTED}|{_ATTRIBUTES}|\{{[^{{}}\n]*+\}}|[^\s;"#\[{{}}/]|/(?![/*]))'
+_COMMENT = r"(?:#|//).*|/\*[\s\S]*?(?:\*/|\Z)"
+_PIECE = re.compile(rf"(?P<comment>{_COMMENT})|(?P<code>{_PART}(?:[ \t]*+{_PART})*+)(?P<end>[ \t]*;[ \t]*)?")
 _TRAILING_ATTRIBUTES = re.compile(rf"{_QUOTED}|(?P<attributes>{_ATTRIBUTES})$")
 _REMOVED = "\0"
 
@@ -33,8 +34,9 @@ def statements(text: str) -> Iterator[Statement]:
 
 
 def comments(text: str) -> list[str]:
-    """The comments of `text`, each with its sign."""
-    return [piece["comment"] for piece in _PIECE.finditer(text) if piece["comment"]]
+    """The comments of `text`, as lines that are comments in dagitty's notation too."""
+    lines = (line.strip() for piece in _PIECE.finditer(text) for line in (piece["comment"] or "").splitlines())
+    return [line if line.startswith(("#", "//")) else f"# {line}" for line in lines]
 
 
 def is_blank(text: str) -> bool:

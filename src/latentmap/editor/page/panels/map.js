@@ -5,7 +5,10 @@ import { Grid } from "../grid.js";
 import { isCurrent, state, update, watch } from "../state.js";
 import { isGoal, setGoal } from "./goals.js";
 
-const SIGNS = { disentangled: "·", fragile: "!", entangled: "×", open: "?", itself: "" };
+const SIGNS = { disentangled: "·", fragile: "!", entangled: "×", open: "?", unproved: "", itself: "" };
+const QUESTION = "Is each learned latent (row) free of each true latent (column)?";
+const SEARCHING = "Still looking for counterexamples and fragile proofs…";
+const DRAFT = "Its graph and targets were estimated from data. The map holds only if they are right.";
 const ROW_HEIGHTS = [17, 56];
 
 const pairAt = (row, column) => (row === column ? null : [state.map.latents[row], state.map.latents[column]]);
@@ -31,6 +34,9 @@ function renderStatus() {
   const { map } = state;
   const isStale = !isCurrent(map);
   for (const id of ["map", "reason", "plan"]) byId(id).setAttribute("aria-busy", isStale);
+  const isPartial = !isStale && Boolean(map.is_partial);
+  byId("map").dataset.partial = isPartial;
+  byId("map-caption").textContent = isPartial ? SEARCHING : QUESTION;
   if (isStale) {
     const words = state.textProblem ? "Out of date until the text is mended" : "Updating…";
     return show(byId("map-status"), html("span", { class: "quiet" }, words));
@@ -43,7 +49,7 @@ function renderStatus() {
   });
   const tally = `${proved.toLocaleString("en")} of ${pairs.length.toLocaleString("en")} proved`;
   show(byId("map-status"), pairs.length > 0 && html("span", { class: "quiet" }, tally), changes);
-  if (map.is_draft) byId("map-status").append(html("b", { title: map.warnings[0] }, "for a drafted study"));
+  if (map.is_draft) byId("map-status").append(html("b", { title: DRAFT }, "for a drafted study"));
 }
 
 byId("map-grid").addEventListener("keydown", (event) => {
@@ -52,7 +58,7 @@ byId("map-grid").addEventListener("keydown", (event) => {
   if (event.key === "Escape") update({ pair: null });
 });
 
-watch(() => [state.map, state.study?.goals, selectedPair()], renderGrid);
+watch(() => [state.map, JSON.stringify(state.study?.goals), selectedPair()], renderGrid);
 watch(() => [state.pair], () => {
   if (state.pair && state.map?.status(...state.pair)) grid.reveal(...state.pair.map((name) => state.map.places.get(name)));
 });

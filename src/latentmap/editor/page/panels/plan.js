@@ -7,6 +7,12 @@ import { goalPairs, setGoal } from "./goals.js";
 import { problemText } from "./messages.js";
 import { pairList } from "./pair-list.js";
 
+const SHORTFALLS = {
+  over_budget: "Beyond the budget",
+  unreachable: "Out of reach of all experiments on offer",
+  fragile: "Proved, but fragile",
+};
+
 const amount = (number) => number.toLocaleString("en");
 
 function goals() {
@@ -23,12 +29,12 @@ function goals() {
 function proposal(plan) {
   if (plan.isPending) return html("p", { class: "quiet" }, "Searching for the cheapest plan…");
   if (plan.problem) return problemText(plan.problem);
-  const left = [["Beyond the budget", plan.over_budget], ["Out of reach of all experiments on offer", plan.unreachable]];
-  const warnings = left
-    .filter(([, lines]) => lines.length)
-    .map(([title, lines]) => html("p", { class: "warning" }, `${title}: ${lines.join("; ")}.`));
+  const warnings = Object.entries(SHORTFALLS)
+    .filter(([key]) => plan[key].length)
+    .map(([key, title]) => html("p", { class: "warning" }, `${title}: ${plan[key].join("; ")}.`));
   if (!plan.experiments.length) {
-    return [html("h3", {}, warnings.length ? "No experiment proves a further goal" : "No further dataset is needed"), warnings];
+    const title = plan.goals_met ? "No further dataset is needed" : "No experiment proves a further goal";
+    return [html("h3", {}, title), warnings];
   }
   const line = ({ what, cost }) => html("li", { class: "line" }, html("span", {}, what), html("small", {}, amount(cost)));
   return [

@@ -33,7 +33,7 @@ function overview(map) {
     [...map.warnings, swaps].filter(Boolean).map((warning) => paragraph(warning, "warning")),
     searchButton(map),
     map.latents.length > LATENTS_AT_A_GLANCE && pairList("Not proved", map.unproved),
-    html("h3", {}, "What every proof assumes"),
+    map.assumptions.length > 0 && html("h3", {}, "What every proof assumes"),
     list("ul", map.assumptions),
   ];
 }
