@@ -17,7 +17,10 @@ class DisentanglementMap {
   /** `previous` is the map that this one replaces, which may be a first part of the same answer. */
   constructor(answer, fingerprint, previous) {
     const before = previous?.fingerprint === fingerprint ? previous.before : previous;
-    Object.assign(this, { latents: [], rows: [], warnings: [], may_swap: [], assumptions: [] }, answer, { fingerprint, before });
+    Object.assign(this, { latents: [], rows: [], warnings: [], may_swap: [], assumptions: [] }, answer, {
+      fingerprint,
+      before,
+    });
     this.places = new Map(this.latents.map((name, place) => [name, place]));
     this.pairs = this.latents.flatMap((q) => this.latents.filter((z) => z !== q).map((z) => [q, z]));
     this.unproved = this.pairs.filter((pair) => !this.isProved(...pair));

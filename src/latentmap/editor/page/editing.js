@@ -25,22 +25,24 @@ export function inTurn(task) {
 export function edit(place, kind, details = {}) {
   update({ pendingEdits: state.pendingEdits + 1 });
   return inTurn(async () => {
-    const given = typeof details === "function" ? details() : details;
-    let text, answer;
-    do {
-      text = state.text;
-      answer = await request("edit", { text, kind, arguments: given });
-    } while (text !== state.text); // typed in meanwhile
-    update({ pendingEdits: state.pendingEdits - 1 });
-    if (answer.problem) {
-      update({ message: { place, problem: answer.problem } });
-      return false;
+    try {
+      return await applyEdit(place, kind, typeof details === "function" ? details() : details);
+    } finally {
+      update({ pendingEdits: state.pendingEdits - 1 });
     }
-    remember(answer.text);
-    update({ study: answer.study, readText: answer.text, textProblem: null });
-    update({ message: { place, notices: answer.notices } });
-    return true;
   });
+}
+
+async function applyEdit(place, kind, details) {
+  const before = state.text;
+  const { problem, text, study, notices } = await request("edit", { text: before, kind, arguments: details });
+  const wasTypedInMeanwhile = state.text !== before;
+  if (wasTypedInMeanwhile) return applyEdit(place, kind, details);
+  update({ message: { place, problem, notices } });
+  if (problem) return false;
+  remember(text);
+  update({ study, readText: text, textProblem: null });
+  return true;
 }
 
 export function typed(text) {
@@ -70,7 +72,7 @@ export function read() {
   });
 }
 
-/** The first of `stem`1, `stem`2, … that none of `things` is called. */
+/** `stem` and a number, as a name that none of `things` has. */
 export function unusedName(stem, things) {
   let number = things.length + 1;
   while (things.some(({ name }) => name === stem + number)) number += 1;

@@ -65,7 +65,12 @@ export class Grid {
   #resize() {
     const { columns, rows } = this.#content;
     const { headWidth, headHeight, cellWidth, rowHeight, isUpright } = this.#sizes;
-    const sizes = { "head-width": headWidth, "head-height": headHeight, "cell-width": cellWidth, "row-height": rowHeight };
+    const sizes = {
+      "head-width": headWidth,
+      "head-height": headHeight,
+      "cell-width": cellWidth,
+      "row-height": rowHeight,
+    };
     for (const [name, size] of Object.entries(sizes)) this.element.style.setProperty(`--${name}`, `${size}px`);
     this.element.classList.toggle("upright", isUpright);
     this.#body.style.width = `${headWidth + columns.length * cellWidth}px`;

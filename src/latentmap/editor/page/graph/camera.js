@@ -56,7 +56,10 @@ const overlaps = (box) => isWithin(box, 1);
 
 function frame(leastScale) {
   isFollowing = true;
-  const fitting = Math.min((canvas.clientWidth - 2 * MARGIN) / subject.width, (canvas.clientHeight - 2 * MARGIN) / subject.height);
+  const fitting = Math.min(
+    (canvas.clientWidth - 2 * MARGIN) / subject.width,
+    (canvas.clientHeight - 2 * MARGIN) / subject.height,
+  );
   look({ x: subject.x, y: subject.y, scale: clamped(fitting, leastScale, SCALES.natural) });
 }
 

@@ -4,18 +4,21 @@ import { textWidth } from "../dom.js";
 export const UNIT = 100; // pixels to one unit of the study's positions
 
 const NAME_PIXELS = 13;
-const SHOWN_LETTERS = 20;
+const SHOWN = { first: 12, last: 7 }; // letters of a long name, which often differs from others at its end
 const HEIGHT = 30;
+const PADDING = 13;
 const GAP = 3; // between a box and the tip of an arrow
 const CLEARANCE = 7; // between an edge and a box that it passes
+const MOST_SAMPLES = 40; // of a curve, to see what it passes through
 const CAUSE_BENDS = [0, 25, -25, 50, -50, 90, -90, 130, -130];
 const CONFOUNDER_BENDS = [70, -70, 110, -110, 150, -150]; // never straight, so that a cause can lie beside it
 
 export function boxOf({ name, at: [x, y], size }) {
   const letters = [...name];
-  const shortened = letters.length > SHOWN_LETTERS ? `${letters.slice(0, 12).join("")}…${letters.slice(-7).join("")}` : name;
+  const isLong = letters.length > SHOWN.first + 1 + SHOWN.last;
+  const shortened = isLong ? [...letters.slice(0, SHOWN.first), "…", ...letters.slice(-SHOWN.last)].join("") : name;
   const label = size > 1 ? `${shortened} (${size})` : shortened;
-  return { name, label, x: x * UNIT, y: y * UNIT, width: textWidth(label, NAME_PIXELS) + HEIGHT - 4, height: HEIGHT };
+  return { name, label, x: x * UNIT, y: y * UNIT, width: textWidth(label, NAME_PIXELS) + 2 * PADDING, height: HEIGHT };
 }
 
 /** The least bent curve from `tail` to `head` that passes through as few of `boxes` as it can: {path, middle}. */
@@ -26,7 +29,7 @@ export function route(kind, tail, head, boxes) {
     const control = controlPoint(tail, head, bend);
     const points = along(tail, control, head);
     const crossings = others.filter((box) => points.some((point) => isInside(point, box))).length;
-    if (crossings < best.crossings) best = { crossings, control, middle: points[points.length >> 1] };
+    if (crossings < best.crossings) best = { crossings, control, middle: pointOn(tail, control, head, 0.5) };
     if (!crossings) break;
   }
   const [start, end] = [border(tail, best.control), border(head, best.control)];
@@ -61,9 +64,13 @@ function controlPoint(a, b, bend) {
 }
 
 function along(a, control, b) {
-  const steps = 2 * Math.ceil(Math.min(Math.hypot(b.x - a.x, b.y - a.y) / HEIGHT / 2, 20) + 1);
-  const at = (t, axis) => (1 - t) ** 2 * a[axis] + 2 * t * (1 - t) * control[axis] + t ** 2 * b[axis];
-  return Array.from({ length: steps + 1 }, (_, step) => ({ x: at(step / steps, "x"), y: at(step / steps, "y") }));
+  const steps = Math.min(Math.ceil(Math.hypot(b.x - a.x, b.y - a.y) / HEIGHT) + 2, MOST_SAMPLES);
+  return Array.from({ length: steps + 1 }, (_, step) => pointOn(a, control, b, step / steps));
+}
+
+function pointOn(a, control, b, t) {
+  const at = (axis) => (1 - t) ** 2 * a[axis] + 2 * t * (1 - t) * control[axis] + t ** 2 * b[axis];
+  return { x: at("x"), y: at("y") };
 }
 
 function isInside({ x, y }, box) {

@@ -8,12 +8,17 @@ import "./pointer.js";
 import * as scene from "./scene.js";
 
 const ZOOM_STEP = 1.4;
+const HINTS = {
+  select: "Drag a latent to move it. Double-click to add one.",
+  cause: "Drag from a cause to its effect, or click one and then the other.",
+  confounder: "Join two latents that share a hidden cause.",
+};
+
 const toolButtons = document.querySelectorAll("[data-tool]");
 
 function hint(latent) {
-  if (state.tool === "select") return "Drag a latent to move it. Double-click to add one.";
-  if (state.tool === "cause") return latent ? `Now choose the effect of ${latent}.` : "Drag from a cause to its effect, or click one and then the other.";
-  return latent ? `Now choose what shares a hidden cause with ${latent}.` : "Join two latents that share a hidden cause.";
+  if (!latent || state.tool === "select") return HINTS[state.tool];
+  return `Now choose ${state.tool === "cause" ? "the effect of" : "what shares a hidden cause with"} ${latent}.`;
 }
 
 function renderDetails() {

@@ -15,7 +15,8 @@ export const keyOf = ({ latent, edge }) => JSON.stringify(latent ?? edge);
 
 export const itemAt = (element) => items.find((item) => item.element.contains(element));
 
-export const describe = ({ kind, tail, head }) => `${tail} ${kind === "cause" ? "causes" : "is confounded with"} ${head}`;
+export const describe = ({ kind, tail, head }) =>
+  `${tail} ${kind === "cause" ? "causes" : "is confounded with"} ${head}`;
 
 export function draw() {
   const { latents = [], causes = [], confounders = [], is_placed: isPlaced } = state.study ?? {};
@@ -39,7 +40,8 @@ export function draw() {
 /** Marks what is selected, and the cycle that an edge would have closed. */
 export function mark() {
   const cycle = state.message?.problem?.cycle ?? [];
-  const isOnCycle = ({ kind, tail, head }) => kind === "cause" && cycle.some((name, n) => name === tail && cycle[n + 1] === head);
+  const isOnCycle = ({ kind, tail, head }) =>
+    kind === "cause" && cycle.some((name, n) => name === tail && cycle[n + 1] === head);
   for (const { key, element, latent, edge } of items) {
     element.setAttribute("aria-pressed", Boolean(state.selected) && key === keyOf(state.selected));
     element.classList.toggle("of-selected", Boolean(edge) && [edge.tail, edge.head].includes(state.selected?.latent));

@@ -41,7 +41,8 @@ function gridRow(kind, { name, domain, changes }) {
     if (!entry) return { look: "unchanged", sign: "", label: `${place}: unchanged` };
     const isInherited = kind === "dataset" && entry.kind === "shift";
     const look = classes({ [entry.kind]: true, inherited: isInherited, labelled: entry.label });
-    const label = `${place}: ${entry.kind}${isInherited ? " of its domain" : ""}${entry.label ? ` (${entry.label})` : ""}`;
+    const words = [entry.kind, isInherited && "of its domain", entry.label && `(${entry.label})`];
+    const label = `${place}: ${words.filter(Boolean).join(" ")}`;
     return { look, sign: SIGNS[entry.kind], word: entry.kind, label };
   };
   return { kind, name, note: domain, look: classes({ selected: isSelected }), cell };
@@ -51,7 +52,8 @@ function renderGrid() {
   const domains = rowsOf("domain");
   const hasDomains = domains.length > 1 || domains.some(({ name, changes }) => name !== "default" || changes.length);
   rows = rowsOf("dataset").map((dataset) => gridRow("dataset", hasDomains ? dataset : { ...dataset, domain: "" }));
-  if (hasDomains) rows.push({ name: "Domains", look: "heading" }, ...domains.map((domain) => gridRow("domain", domain)));
+  if (hasDomains)
+    rows.push({ name: "Domains", look: "heading" }, ...domains.map((domain) => gridRow("domain", domain)));
   grid.render({ columns: latentNames(), rows, rowHeights: ROW_HEIGHTS });
 }
 
@@ -65,7 +67,10 @@ function renderDetails() {
   byId("row-name").ariaLabel = `Name of the ${kind}`;
   byId("delete-row").ariaLabel = `Delete the ${kind}`;
   byId("row-domain-label").hidden = kind !== "dataset" || rowsOf("domain").length < 2;
-  show(byId("row-domain"), rowsOf("domain").map(({ name }) => html("option", { value: name }, name)));
+  show(
+    byId("row-domain"),
+    rowsOf("domain").map(({ name }) => html("option", { value: name }, name)),
+  );
   byId("row-domain").value = row.domain;
 }
 
@@ -96,7 +101,11 @@ byId("assumptions").onchange = ({ target }) => change("assume", { key: target.na
 
 watch(() => [state.study, state.selectedRow], renderGrid);
 watch(() => [state.study, state.selectedRow], renderDetails);
-watch(() => [state.study, state.pendingEdits], () => {
-  if (state.pendingEdits) return;
-  for (const box of byId("assumptions").querySelectorAll("input")) box.checked = state.study?.assumed.includes(box.name);
-});
+watch(
+  () => [state.study, state.pendingEdits],
+  () => {
+    if (state.pendingEdits) return;
+    for (const box of byId("assumptions").querySelectorAll("input"))
+      box.checked = state.study?.assumed.includes(box.name);
+  },
+);

@@ -1,6 +1,6 @@
 // The map: a cell for each pair of latents, with the goals and what the last change gained or lost.
 import { selectedPair } from "../answers.js";
-import { byId, classes, html, show } from "../dom.js";
+import { byId, html, show } from "../dom.js";
 import { Grid } from "../grid.js";
 import { isCurrent, state, update, watch } from "../state.js";
 import { isGoal, setGoal } from "./goals.js";
@@ -16,11 +16,12 @@ const grid = new Grid(byId("map-grid"), { onCell: (row, column) => update({ pair
 
 function cell(latent, other) {
   const status = state.map.status(latent, other);
-  const marks = classes({ goal: isGoal(latent, other), [state.map.change(latent, other) ?? ""]: true }).trim();
+  const marks = [isGoal(latent, other) && "goal", state.map.change(latent, other)].filter(Boolean);
   const verdict = status === "fragile" ? "disentangled, but fragile" : status;
-  const label = `${latent} from ${other}: ${[verdict, ...marks.split(" ")].filter(Boolean).join(", ")}`;
+  const label = `${latent} from ${other}: ${[verdict, ...marks].join(", ")}`;
   const isSelected = state.pair?.[0] === latent && state.pair[1] === other;
-  return { look: `${status} ${marks}`, sign: SIGNS[status], label: latent === other ? latent : label, isSelected };
+  const look = [status, ...marks].join(" ");
+  return { look, sign: SIGNS[status], label: latent === other ? latent : label, isSelected };
 }
 
 function renderGrid() {
@@ -59,7 +60,11 @@ byId("map-grid").addEventListener("keydown", (event) => {
 });
 
 watch(() => [state.map, JSON.stringify(state.study?.goals), selectedPair()], renderGrid);
-watch(() => [state.pair], () => {
-  if (state.pair && state.map?.status(...state.pair)) grid.reveal(...state.pair.map((name) => state.map.places.get(name)));
-});
+watch(
+  () => [state.pair],
+  () => {
+    if (state.pair && state.map?.status(...state.pair))
+      grid.reveal(...state.pair.map((name) => state.map.places.get(name)));
+  },
+);
 watch(() => [state.map, isCurrent(state.map), state.textProblem], renderStatus);

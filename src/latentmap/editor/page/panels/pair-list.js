@@ -7,11 +7,13 @@ const WORDS = { disentangled: "proved", fragile: "proved, but fragile" };
 
 export function pairList(title, pairs) {
   const unlisted = pairs.length - MOST_LISTED;
-  return pairs.length > 0 && [
-    html("h3", {}, title),
-    html("ul", { class: "lines" }, pairs.slice(0, MOST_LISTED).map(line)),
-    unlisted > 0 && html("p", { class: "quiet" }, `The map shows ${unlisted.toLocaleString("en")} more.`),
-  ];
+  return (
+    pairs.length > 0 && [
+      html("h3", {}, title),
+      html("ul", { class: "lines" }, pairs.slice(0, MOST_LISTED).map(line)),
+      unlisted > 0 && html("p", { class: "quiet" }, `The map shows ${unlisted.toLocaleString("en")} more.`),
+    ]
+  );
 }
 
 function line(pair) {

@@ -36,10 +36,15 @@ function proposal(plan) {
     const title = plan.goals_met ? "No further dataset is needed" : "No experiment proves a further goal";
     return [html("h3", {}, title), warnings];
   }
-  const line = ({ what, cost }) => html("li", { class: "line" }, html("span", {}, what), html("small", {}, amount(cost)));
+  const line = ({ what, cost }) =>
+    html("li", { class: "line" }, html("span", {}, what), html("small", {}, amount(cost)));
   return [
     html("h3", {}, `${counted(plan.experiments.length, "further dataset")}, at a cost of ${amount(plan.cost)}`),
-    html("p", { class: "quiet" }, plan.optimal ? "No plan is cheaper." : `No plan costs less than ${amount(plan.lower_bound)}.`),
+    html(
+      "p",
+      { class: "quiet" },
+      plan.optimal ? "No plan is cheaper." : `No plan costs less than ${amount(plan.lower_bound)}.`,
+    ),
     html("ul", { class: "lines" }, plan.experiments.map(line)),
     warnings,
   ];

@@ -10,7 +10,13 @@ const SEARCH_FLAG = "--counterexamples";
 const LATENTS_AT_A_GLANCE = 12; // a larger map scrolls, so its gaps are also listed
 
 const paragraph = (text, look = "") => html("p", { class: look }, text);
-const list = (tag, items) => items.length > 0 && html(tag, {}, items.map((item) => html("li", {}, item)));
+const list = (tag, items) =>
+  items.length > 0 &&
+  html(
+    tag,
+    {},
+    items.map((item) => html("li", {}, item)),
+  );
 
 /** Offers as a button what a warning offers as a flag of the command. */
 function searchButton({ warnings }) {

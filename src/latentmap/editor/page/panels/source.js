@@ -3,9 +3,8 @@ import { byId } from "../dom.js";
 import { typed } from "../editing.js";
 import { state, watch } from "../state.js";
 
-const LINE_PIXELS = 18; // as in page.css
-
 const area = byId("text");
+const LINE_PIXELS = parseFloat(getComputedStyle(area).lineHeight);
 const mark = byId("line-mark");
 let changedLine = null;
 
@@ -44,7 +43,10 @@ area.oninput = () => typed(area.value);
 area.onscroll = renderMark;
 
 watch(() => [state.text], renderText);
-watch(() => [state.textProblem], () => {
-  if (state.textProblem?.line && document.activeElement !== area) reveal(state.textProblem.line);
-});
+watch(
+  () => [state.textProblem],
+  () => {
+    if (state.textProblem?.line && document.activeElement !== area) reveal(state.textProblem.line);
+  },
+);
 watch(() => [state.text, state.textProblem], renderMark);

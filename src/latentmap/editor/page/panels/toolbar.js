@@ -20,7 +20,8 @@ function render() {
 function shortcut(event) {
   if (!(event.ctrlKey || event.metaKey) || event.altKey || document.querySelector("dialog[open]")) return;
   const key = event.key.toLowerCase();
-  const hasOwnUndo = event.target.matches("input:not([type=checkbox])") && event.target.value !== event.target.defaultValue;
+  const field = event.target.closest("input:not([type=checkbox])");
+  const hasOwnUndo = field && field.value !== field.defaultValue;
   const history = hasOwnUndo ? {} : { z: event.shiftKey ? redo : undo, y: redo };
   const action = { s: saveOrAsk, ...history }[key];
   if (!action) return;
