@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from latentmap.data.checks import columns, datasets, rows
 from latentmap.data.checks.coordinates import Coordinates
 from latentmap.data.checks.finding import DataCheck, Finding
@@ -37,7 +39,8 @@ def check(study: Study | PathLike, data: Any = None, *, drop_missing: bool = Fal
     if profile is not None:
         about_columns, useful = columns.findings(study, profile)
         findings += about_columns
-    findings += datasets.findings(study, loaded, Coordinates(study, loaded, profile, useful))
+    with threadpool_limits(1, "blas"):  # the matrices are small, and on a busy machine threads wait for each other
+        findings += datasets.findings(study, loaded, Coordinates(study, loaded, profile, useful))
     return DataCheck(tuple(findings), {name: len(one) for name, one in loaded.rows.items()}, loaded.read)
 
 

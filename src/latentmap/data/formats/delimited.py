@@ -82,11 +82,12 @@ def _regular_columns(text: str, separator: str, width: int) -> list[pa.Array] | 
         )
     except pa.ArrowInvalid:
         return None
-    columns = [column.combine_chunks() for column in content.columns]
+    if len(content) != text.count("\n") + (0 if text.endswith("\n") else 1):
+        return None
+    columns = [column.chunk(0) for column in content.combine_chunks().columns]
     is_blank = np.logical_and.reduce([np.asarray(pc.utf8_length(column)) == 0 for column in columns[:3]])
     is_padded = pc.any(pc.starts_with(columns[-1], " ")).as_py()
-    has_a_row_a_line = len(content) == text.count("\n") + (0 if text.endswith("\n") else 1)
-    return columns if has_a_row_a_line and not is_padded and not is_blank.any() else None
+    return None if is_padded or is_blank.any() else columns
 
 
 def _chunks(path: Path) -> Iterator[bytes]:

@@ -48,7 +48,8 @@ class Grid:
         unit, first_rows = "line" if layout.separator else "row", list(islice(rows, _LOOKED_AT))
         if not first_rows:
             raise LatentmapError("there are no rows here", _WHOLE_FILE, Place(source))
-        top = Top([(line, _as_text(cells)) for line, cells in first_rows], source, unit)
+        as_text = str.strip if layout.separator else spelled
+        top = Top([(line, list(map(as_text, cells))) for line, cells in first_rows], source, unit)
         header, start = top.header(layout.header, expected)
         if start >= len(first_rows):
             raise LatentmapError("there is a header, but no rows", _WHOLE_FILE, Place(source))
@@ -68,7 +69,7 @@ class Grid:
         while True:
             lines, flat = [], []
             for line, cells in islice(rows, max(_BLOCK_CELLS // width, 500)):
-                if len(cells) > width and any(_as_text(cells[width:])):
+                if len(cells) > width and any(map(spelled, cells[width:])):
                     cause = f"this row has {len(cells)} cells, but the table has {width} columns"
                     fix = "put quotes around a cell that holds the separator, or give `separator` and `header`"
                     raise LatentmapError(cause, fix, Place(self._empty.source, line))
@@ -97,10 +98,6 @@ class Grid:
         if last.casefold() in _SUMMARIES and len(table.labels(0).rows(last)) == 1:
             raise LatentmapError(f"the row {last!r} looks like a summary", "remove it", Place(source, table.lines[-1]))
         return table
-
-
-def _as_text(cells: list[Any]) -> list[str]:
-    return [cell.strip() if isinstance(cell, str) else spelled(cell) for cell in cells]
 
 
 def _names(cells: list[str], body: list[list[str]], usual: int) -> list[str]:
