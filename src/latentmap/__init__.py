@@ -60,7 +60,7 @@ _HOMES = {
     "study": ("Study",),
     "study.examples": ("example", "examples"),
 }
-_MODULES = {"paper": "study.paper", "pictures": "reporting.pictures"}
+_MODULES = {"graph": "graph", "paper": "study.paper", "pictures": "reporting.pictures"}
 
 __all__ = [
     "DataCheck", "DisentanglementMap", "Disentangler", "Draft", "Evaluation", "Explanation", "Graph",

@@ -4,10 +4,15 @@ from torch.autograd.functional import hessian, jacobian
 
 import latentmap as lm
 from benchmarks.random_studies import small_study
-from latentmap.learning.alignment import Moments, decorrelate
-from latentmap.learning.conditionals import obeying
-from latentmap.learning.network import Architecture, Network, seeded, surprise
-from latentmap.learning.prior import Prior
+from latentmap.learning.learners.flow.alignment import decorrelate
+from latentmap.learning.measurement.flow import Flow, FlowDensity
+from latentmap.learning.measurement.layers import Autoregressive, Linear, NeuralSplines, Spline, Unsquash
+from latentmap.learning.priors.moments import Moments
+from latentmap.learning.priors.prior import Prior
+from latentmap.learning.priors.structure import obeying
+from latentmap.learning.training.torch_state import seeded
+
+LAYERS = (Unsquash, Linear, Spline, Autoregressive)
 
 
 def shaken(build, amount=0.3):
@@ -23,17 +28,13 @@ def points(*shape):
 
 
 def log_density(prior, regime):
-    def at(z):
-        noise, log_slopes = prior(z[None, :, None], torch.tensor([regime]))
-        return -surprise(noise, log_slopes.sum(1))[0, 0]
-
-    return at
+    return lambda z: prior.log_prob(z[None, :, None], torch.tensor([regime]))[0, 0]
 
 
-@pytest.mark.parametrize("layers", ["s", "u", "l", "a", "p", "ulsal"])
+@pytest.mark.parametrize("layers", [*zip((*LAYERS, NeuralSplines)), LAYERS])
 @pytest.mark.parametrize("size", [1, 4])
 def test_every_layer_inverts_and_knows_its_jacobian(layers, size):
-    flow, x = shaken(lambda: Architecture(layers).build(size), 0.02 if layers == "p" else 0.3), points(size, 30)
+    flow, x = shaken(lambda: Flow.build(layers, size), 0.02 if NeuralSplines in layers else 0.3), points(size, 30)
     y, log_determinant = flow(x)
     assert torch.allclose(flow.inverse(y), x, atol=1e-6)
     for row in range(5):
@@ -68,16 +69,19 @@ def test_the_order_keeps_a_separation_that_the_listed_order_would_lose():
 
 @pytest.mark.parametrize("hidden", [0, 4])
 def test_sampling_inverts_the_noise(hidden):
-    prior, z = shaken(lambda: Prior(obeying(lm.example("non-markovian")), hidden)), points(4, 20)
-    noise = prior(z[None], torch.tensor([0]))[0][0]
-    assert torch.allclose(prior.from_noise(noise, 0, torch.zeros_like(z), range(4)), z, atol=1e-8)
+    prior, z = shaken(lambda: Prior(obeying(lm.example("non-markovian")), hidden)), points(20, 4).numpy()
+    assert prior.sample(prior.abduct(z, 0), prior.structure.table[0]) == pytest.approx(z, abs=1e-8)
+
+
+def test_the_prior_holds_live_weights_only():
+    prior = Prior(obeying(lm.Study.from_dict({"graph": "A -> B; C; D", "datasets": {"plain": {}}})))
+    assert sum(parameter.numel() for parameter in prior.parameters()) == 1 + 2 * 4
 
 
 def test_decorrelating_changes_no_density():
-    architecture, structure = Architecture("l"), obeying(lm.example("soft-per-node"))
-    network = shaken(lambda: Network(architecture, architecture.build(3), Prior(structure, 4)))
+    density = shaken(lambda: FlowDensity(Flow.build((Linear,), 3), Prior(obeying(lm.example("soft-per-node")), 4)))
     x, regimes = points(4, 50, 3), torch.arange(4)
-    before, z = surprise(*network(x, regimes)), network.flow(x[0].T)[0].detach()
-    decorrelate(network, Moments(torch.ones(1).double(), z.mean(1)[None], z.cov()[None]))
-    assert torch.allclose(surprise(*network(x, regimes)), before)
-    assert network.flow(x[0].T)[0].cov()[1, 2].item() == pytest.approx(0, abs=1e-9)
+    before, z = density(x, regimes), density.flow(x[0].T)[0].detach()
+    decorrelate(density, Moments(torch.ones(1).double(), z.mean(1)[None], z.cov()[None]))
+    assert torch.allclose(density(x, regimes), before)
+    assert density.flow(x[0].T)[0].cov()[1, 2].item() == pytest.approx(0, abs=1e-9)

@@ -15,8 +15,8 @@ import pytest
 from safetensors import safe_open
 
 import latentmap as lm
-from latentmap.learning.journal import Journal
-from latentmap.learning.optimisers import NaturalGradient
+from latentmap.learning.training.journal import Journal
+from latentmap.learning.training.optimisers import NaturalGradient
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 OPTIONS = {"effort": 0.4, "progress": False}
@@ -40,13 +40,13 @@ def command(folder, out):
     return ["-m", "latentmap", "fit", folder / "study.yaml", "--out", out, "--effort", str(OPTIONS["effort"])]
 
 
-@pytest.mark.parametrize("activity", ["scouting", "trying a neural prior", "polishing", "fitting without"])
+@pytest.mark.parametrize("activity", ["trying many starts", "trying a neural prior", "polishing", "fitting without"])
 def test_a_crash_in_any_phase_loses_under_a_tenth(unbroken, tmp_path, monkeypatch, activity):
     advance, calls, reached = Journal.advance, count(), []
 
     def crashing(self, doing, work):
         if doing.startswith(activity) and next(calls):
-            reached.append(self._done / self.planned)
+            reached.append(self.share_done)
             raise SystemExit
         advance(self, doing, work)
 

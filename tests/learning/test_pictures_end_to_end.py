@@ -10,7 +10,7 @@ from PIL import Image
 import latentmap as lm
 from latentmap.data import splitting
 from latentmap.data.writing import write_array
-from latentmap.learning import autoencoder
+from latentmap.learning.encoders import autoencoder
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 STORED = Path(__file__).parents[1] / "fixtures"

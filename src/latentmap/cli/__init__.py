@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from latentmap.cli import design, discovering, learning, sharing, simulating, symbolic
+from latentmap.cli import design, discovering, evaluating, fitting, sharing, simulating, symbolic, using
 from latentmap.cli.common import reported
 from latentmap.version import __version__
 
@@ -25,12 +25,12 @@ _PANELS = {
     "With data": (
         discovering.discover,
         simulating.simulate,
-        learning.check,
-        learning.fit,
-        learning.evaluate,
-        learning.encode,
-        learning.edit,
-        learning.sample,
+        fitting.check,
+        fitting.fit,
+        evaluating.evaluate,
+        using.encode,
+        using.edit,
+        using.sample,
     ),
     "To show": (sharing.draw, sharing.report, sharing.demo),
 }

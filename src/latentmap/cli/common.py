@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import os
 import sys
 import warnings
@@ -71,6 +72,20 @@ def split_name(text: str, names: Collection[str], separators: str) -> tuple[str,
         return text, None
     cut = next((place for place in reversed(cuts) if text[:place].strip() in names), cuts[0])
     return text[:cut].strip(), text[cut + 1 :].strip()
+
+
+def assignments(texts: list[str], names: Collection[str]) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for text in texts:
+        name, rest = split_name(text, names, "=")
+        try:
+            value = float(rest or "")
+        except ValueError:
+            value = math.nan
+        if name in values or not math.isfinite(value):
+            raise LatentmapError(f"cannot use {text!r}", "write LATENT=NUMBER, once for each latent")
+        values[name] = value
+    return values
 
 
 def _fail(error: Exception, as_json: bool) -> int:

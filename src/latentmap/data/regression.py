@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 from latentmap.data.rows import Array
 
 _KNOTS = np.linspace(-2.5, 2.5, 17)
+_FEW_KNOTS, _FEW_INPUTS = np.array([-0.7, 0.7]), 20  # more inputs than this get coarser splines
 _PENALTIES = np.logspace(-9, 1, 11)
 
 
@@ -28,15 +29,15 @@ def regress(inputs: Array, targets: Array, train: Array) -> Array:
 
     Its terms are the inputs, a spline of each, and random tanh features of all.
     """
-    white = whitened(inputs / _spread(inputs))[:, :60] if inputs.size else inputs
+    white = whitened(inputs / _spread(inputs)) if inputs.size else inputs
     if not white.shape[1]:
         return np.broadcast_to(targets[train].mean(axis=0), targets.shape)
     random = np.random.default_rng(0)
     width = int(np.clip(train.sum() // 12, 10, 500))
     directions = random.standard_normal((white.shape[1], width)) * random.uniform(0.3, 2, width)
     bumps = np.tanh(white @ directions / np.sqrt(white.shape[1]) + random.normal(0, 1.2, width))
-    splines = [_hinges(normal_scores(inputs))] if inputs.shape[1] <= 20 else []
-    return _ridge(np.hstack([10 * white, bumps, *splines]), targets, train)
+    splines = _hinges(normal_scores(inputs), _KNOTS if inputs.shape[1] <= _FEW_INPUTS else _FEW_KNOTS)
+    return _ridge(np.hstack([10 * white, bumps, splines]), targets, train)
 
 
 def predict(inputs: Array, targets: Array, train: Array) -> Array:
@@ -64,8 +65,8 @@ def _spread(values: Array) -> Array:
     return np.asarray(np.where(spread > 0, spread, 1))
 
 
-def _hinges(values: Array) -> Array:
-    return np.hstack([values, np.maximum(values[:, :, None] - _KNOTS, 0).reshape(len(values), -1)])
+def _hinges(values: Array, knots: Array = _KNOTS) -> Array:
+    return np.hstack([values, np.maximum(values[:, :, None] - knots, 0).reshape(len(values), -1)])
 
 
 def _ridge(basis: Array, targets: Array, train: Array, penalties: Array = _PENALTIES) -> Array:

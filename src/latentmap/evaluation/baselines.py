@@ -12,6 +12,8 @@ from latentmap.data.regression import regress, whitened
 from latentmap.data.rows import Array
 from latentmap.evaluation.scores import Blocks, Scores, correlations, equal_shares, score
 
+_FEWEST_SOURCES, _FEWEST_COMPONENTS = 12, 60
+
 
 def baselines(
     features: Array, truth: Blocks, datasets: Array, is_held_out: Array, may_depend_on: Mapping[str, Sequence[str]]
@@ -22,9 +24,11 @@ def baselines(
     borders = np.cumsum([block.shape[1] for block in truth.values()])[:-1]
     spread = features.std(axis=0)
     standard = (features - features.mean(axis=0))[:, spread > 0] / spread[spread > 0]
-    candidates = {"raw features": standard, "FastICA": _fast_ica(standard, max(len(may_depend_on), targets.shape[1]))}
+    sources = max(len(may_depend_on), targets.shape[1], _FEWEST_SOURCES)
+    components = _principal_components(standard, max(_FEWEST_COMPONENTS, 2 * sources))
+    candidates = {"raw features": standard, "FastICA": _fast_ica(components, sources)}
     if (~is_held_out).sum() >= 20:
-        candidates["supervised"] = regress(standard, targets, ~is_held_out)
+        candidates["supervised"] = regress(components, targets, ~is_held_out)
     found = {}
     for name, values in candidates.items():
         values = values[is_held_out]
@@ -37,10 +41,18 @@ def baselines(
     return found
 
 
-def _fast_ica(standard: Array, at_least: int) -> Array:
+def _principal_components(standard: Array, most: int) -> Array:
+    """The features themselves, unless they are more than `most`."""
+    from sklearn.decomposition import PCA
+
+    most = min(most, len(standard))
+    return standard if standard.shape[1] <= most else np.asarray(PCA(most, random_state=0).fit_transform(standard))
+
+
+def _fast_ica(values: Array, sources: int) -> Array:
     from sklearn.decomposition import FastICA
 
-    white = whitened(standard)[:, : max(at_least, 12)]
+    white = whitened(values)[:, :sources]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it need not converge to serve as a baseline
         return np.asarray(FastICA(whiten=False, random_state=0).fit_transform(white))

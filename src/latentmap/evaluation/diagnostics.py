@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations, islice
-from typing import Protocol
 
 import numpy as np
 from scipy.special import chdtrc
 
 from latentmap.data.comparison import compare
+from latentmap.data.inspection import Inspection
 from latentmap.data.regression import normal_scores, regress
 from latentmap.data.rows import Array
 from latentmap.errors import listed
@@ -22,8 +22,8 @@ from latentmap.graph import Graph
 from latentmap.identification.result import DisentanglementMap
 from latentmap.study import Study
 
-Inspection = Mapping[str, Mapping[str, Array]]
-"""For each dataset and row: `latents`, `noise`, `loss`, and where the fit got so far, `free_loss` and `second`."""
+Inspections = Mapping[str, Inspection]
+"""By dataset."""
 
 _SIGNIFICANT = 1e-4
 _LIKELIHOOD_GAP = 0.02  # nats a row
@@ -33,13 +33,6 @@ _AGREEMENT = 0.9
 _TELLING_APART = 0.56  # area under the curve
 _MOST_INDEPENDENCES = 150
 _FEWEST_ROWS = 30
-
-
-class Conditionals(Protocol):
-    @property
-    def contexts(self) -> tuple[tuple[int, ...], ...]: ...
-    @property
-    def table(self) -> tuple[tuple[int, ...], ...]: ...
 
 
 @dataclass(frozen=True)
@@ -53,20 +46,28 @@ class Diagnostic:
     message: str
 
 
-def diagnose(result: DisentanglementMap, conditionals: Conditionals, found: Inspection) -> Iterator[Diagnostic]:
-    study = result.study
-    pooled = {key: np.concatenate([one[key] for one in found.values()]) for key in next(iter(found.values()))}
-    if "free_loss" in pooled:
-        yield _likelihood(pooled["loss"], pooled["free_loss"])
-    yield from _mechanisms(study, conditionals, found)
+def diagnose(result: DisentanglementMap, found: Inspections) -> Iterator[Diagnostic]:
+    study, inspections = result.study, list(found.values())
+    if free_losses := [one.free_loss for one in inspections if one.free_loss is not None]:
+        yield _likelihood(np.concatenate([one.loss for one in inspections]), np.concatenate(free_losses))
+    yield from _mechanisms(study, found)
     yield from islice(_independences(study, found), _MOST_INDEPENDENCES)
-    if "second" in pooled:
-        labels = np.repeat(list(found), [len(one["loss"]) for one in found.values()])
-        first, second = (blocks(study, pooled[key]) for key in ("latents", "second"))
+    if seconds := [one.second for one in inspections if one.second is not None]:
+        labels = np.repeat(list(found), [len(one.loss) for one in inspections])
+        first, second = (
+            blocks(study, np.vstack([one.latents for one in inspections])),
+            _as_blocks(study, np.vstack(seconds)),
+        )
         for latent, missed in score(second, first, labels, result.may_depend_on, result.may_swap).unexplained.items():
             message = f"an independent start agrees on {latent} with R² {1 - missed:.2f}, up to what the map allows"
             yield Diagnostic("agreement", latent, 1 - missed, 1 - missed >= _AGREEMENT, message)
     yield _residuals(found)
+
+
+def _as_blocks(study: Study, second: Array) -> dict[str, Array]:
+    """An independent fit may have found fewer nuisance directions, or none."""
+    size = sum(study.dims.values())
+    return blocks(study, np.pad(second, ((0, 0), (0, max(size - second.shape[1], 0))))[:, :size])
 
 
 def blocks(study: Study, values: Array) -> dict[str, Array]:
@@ -80,27 +81,22 @@ def _likelihood(loss: Array, free_loss: Array) -> Diagnostic:
     return Diagnostic("likelihood", "the study", gap, gap <= max(_LIKELIHOOD_GAP, 4 * error), message)
 
 
-def _mechanisms(study: Study, conditionals: Conditionals, found: Inspection) -> Iterator[Diagnostic]:
+def _mechanisms(study: Study, found: Inspections) -> Iterator[Diagnostic]:
     """Where datasets share a conditional, its noise must look the same in each, given its context."""
-    regime = {name: number for number, names in enumerate(study.regimes) for name in names}
-    columns = blocks(study, np.arange(sum(study.dims.values()))[None])
-    for latent, [own] in columns.items():
+    for latent, own in study.spans.items():
         sharing: dict[int, list[str]] = {}
-        for name in (
-            name for name, one in found.items() if len(one["loss"]) >= _FEWEST_ROWS + 3 * len(conditionals.table[0])
-        ):
-            sharing.setdefault(conditionals.table[regime[name]][own[0]], []).append(name)
+        for name, one in found.items():
+            if len(one.loss) >= _FEWEST_ROWS + 3 * len(one.contexts[own[-1]]):
+                sharing.setdefault(one.conditionals[own[0]], []).append(name)
         for names in (names for names in sharing.values() if len(names) > 1):
             gain, freedom, by_dataset = 0.0, 0, np.zeros(len(names))
             for i in own:
-                context = list(conditionals.contexts[conditionals.table[regime[names[0]]][i]])
-                samples = [
-                    (found[name]["latents"][:, context], found[name]["noise"][:, i].clip(-6, 6)) for name in names
-                ]
+                context = list(found[names[0]].contexts[i])
+                samples = [(found[name].calibrated[:, context], found[name].noise[:, i].clip(-6, 6)) for name in names]
                 gains = _gains_from_refitting(samples)
                 gain, by_dataset = (gain + gains.sum(), by_dataset + gains / [len(noise) for _, noise in samples])
                 freedom += (len(names) - 1) * (len(context) + 2)
-            rows = sum(len(found[name]["loss"]) for name in names)
+            rows = sum(len(found[name].loss) for name in names)
             effect = max(gain - freedom / 2, 0) / rows
             passed = bool(effect <= _MECHANISM_GAP * len(own) or chdtrc(freedom, 2 * gain) > _SIGNIFICANT)
             verdict = "is the same" if passed else f"differs, most in {names[by_dataset.argmax()]},"
@@ -121,17 +117,17 @@ def _gains_from_refitting(samples: list[tuple[Array, Array]]) -> Array:
     )
 
 
-def _independences(study: Study, found: Inspection) -> Iterator[Diagnostic]:
+def _independences(study: Study, found: Inspections) -> Iterator[Diagnostic]:
     """Each implied independence once: over all datasets where it holds, or as many as are needed."""
     holding: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
     separations: dict[Graph, list[tuple[str, str, tuple[str, ...]]]] = {}
-    for name in (name for name, one in found.items() if len(one["loss"]) >= _FEWEST_ROWS):
+    for name in (name for name, one in found.items() if len(one.loss) >= _FEWEST_ROWS):
         if (cut := study.cut_graph(name)) not in separations:
             separations[cut] = list(islice(_separations(cut), _MOST_INDEPENDENCES))
         for statement in separations[cut]:
             holding.setdefault(statement, []).append(name)
     for (a, b, given), names in holding.items():
-        tests = {name: _dependence(blocks(study, found[name]["latents"][:2000]), a, b, given) for name in names[:6]}
+        tests = {name: _dependence(blocks(study, found[name].calibrated[:2000]), a, b, given) for name in names[:6]}
         failing = [name for name, (size, p) in tests.items() if size > _CORRELATION and p < _SIGNIFICANT / len(tests)]
         worst = max(failing or tests, key=lambda name: tests[name][0])
         subject = f"{a} ⟂ {b}" + f" | {', '.join(given)}" * bool(given)
@@ -159,12 +155,11 @@ def _dependence(latents: Mapping[str, Array], a: str, b: str, given: tuple[str, 
     return float(sizes.max()), float(chdtrc(1, sizes.max() ** 2 * len(pair)) * sizes.size)
 
 
-def _residuals(found: Inspection) -> Diagnostic:
+def _residuals(found: Inspections) -> Diagnostic:
     """A model that has learned the distributions turns each dataset into standard normal noise."""
     random = np.random.default_rng(0)
     tests = {
-        name: compare(one["noise"], random.standard_normal(one["noise"].shape))
-        for name, one in islice(found.items(), 40)
+        name: compare(one.noise, random.standard_normal(one.noise.shape)) for name, one in islice(found.items(), 40)
     }
     failing = [
         name for name, test in tests.items() if test.p_value < _SIGNIFICANT and 1 - test.confusion > _TELLING_APART

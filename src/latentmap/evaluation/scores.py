@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -34,6 +34,7 @@ class Scores(Printable):
         correlation: Pooled Pearson correlations, from learned to true coordinates. So is `spearman`.
         mcc: The mean absolute correlation of the matched latents, pooled.
         mcc_within: The same inside each dataset, where shifts between datasets cannot inflate it.
+        unconstrained: The latents that the map allows to depend on every true one. Their leak of 0 means nothing.
     """
 
     leak: Mapping[str, float]
@@ -44,6 +45,12 @@ class Scores(Printable):
     mcc: float
     mcc_spearman: float
     mcc_within: Mapping[str, float]
+    unconstrained: tuple[str, ...] = ()
+
+    def leak_text(self, latent: str | None = None) -> str:
+        """The leak of this `latent`, or the worst of all, as it is shown: "n/a" where the map rules nothing out."""
+        leaks = [leak for q, leak in self.leak.items() if latent in (None, q) and q not in self.unconstrained]
+        return f"{max(leaks):.3f}" if leaks else "n/a"
 
     def to_json(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -55,21 +62,26 @@ def score(
     datasets: Array,
     may_depend_on: Mapping[str, Sequence[str]],
     may_swap: Sequence[Sequence[str]] = (),
+    *,
+    within: Blocks | None = None,
 ) -> Scores:
-    """`datasets` labels each row. Learned latents are matched to true ones inside `may_swap` sets only."""
+    """`datasets` labels each row. `within` are the learned latents under each row's own dataset, for `mcc_within`.
+
+    Learned latents are matched to true ones inside `may_swap` sets only."""
     pooled, regressed = equal_shares(datasets), equal_shares(datasets, _REGRESSED_ROWS // 4)[:_REGRESSED_ROWS]
     outputs, spans = np.hstack(list(learned.values())), _spans(learned)
     inputs, true_spans = np.hstack(list(truth.values())), _spans(truth)
     pearson, spearman = (correlations(f(outputs[pooled]), f(inputs[pooled])) for f in (np.asarray, _ranks))
 
-    @cache
-    def explained(allowed: tuple[str, ...]) -> Array:
-        columns = [i for latent in allowed if latent in truth for i in true_spans[latent]]
-        train = np.arange(len(regressed)) % 3 > 0
-        return r_squared(inputs[regressed][:, columns], outputs[regressed], train).clip(0, 1)
+    train = np.arange(len(regressed)) % 3 > 0
 
+    def explained(allowed: Iterable[str], targets: Array) -> Array:
+        columns = [i for latent in allowed if latent in truth for i in true_spans[latent]]
+        return r_squared(inputs[regressed][:, columns], targets[regressed], train).clip(0, 1)
+
+    @cache
     def fit(own: str, latent: str) -> Array:
-        return explained(tuple(may_depend_on[latent]))[spans[own]]
+        return explained(may_depend_on[latent], outputs[:, spans[own]])
 
     def strength(matrix: Array, own: str, latent: str) -> float:
         return float(np.abs(matrix[np.ix_(spans[own], true_spans[latent])]).max(axis=0).mean())
@@ -95,7 +107,10 @@ def score(
             for q, row in zip(_names(learned), matrix.tolist(), strict=True)
         }
 
-    everything = explained(tuple(may_depend_on))
+    scored = [i for own in matching.values() for i in spans[own]]
+    everything = np.zeros(outputs.shape[1])
+    everything[scored] = explained(may_depend_on, outputs[:, scored])
+    own_prior = outputs if within is None else np.hstack(list(within.values()))
     inside = {name: datasets == name for name in dict.fromkeys(datasets.tolist())}
     return Scores(
         leak={q: float((everything[spans[own]] - fit(own, q)).clip(0).max()) for q, own in matching.items()},
@@ -105,7 +120,8 @@ def score(
         spearman=named(spearman),
         mcc=mcc(pearson),
         mcc_spearman=mcc(spearman),
-        mcc_within={name: mcc(correlations(outputs[rows], inputs[rows])) for name, rows in inside.items()},
+        mcc_within={name: mcc(correlations(own_prior[rows], inputs[rows])) for name, rows in inside.items()},
+        unconstrained=tuple(latent for latent in truth if set(truth) <= set(may_depend_on[latent])),
     )
 
 

@@ -1,55 +1,81 @@
-"""Which mechanisms carry an edit to a latent's descendants, and whether the data identify them."""
+"""Counterfactual rows: infer the latents, change some, let the change flow on, and keep each row's own noise."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from latentmap.errors import LatentmapError, listed
-from latentmap.graph import Graph
-from latentmap.study import Study
+import numpy as np
 
+from latentmap.data.matrices import Array, dense
+from latentmap.errors import LatentmapError, unknown
+from latentmap.learning.encoders.protocol import Given
+from latentmap.learning.parts import Parts
+from latentmap.learning.priors.propagation import propagation
+from latentmap.study import Study, coordinate_names
 
-def propagation(study: Study, dataset: str, edited: Collection[str]) -> dict[str, int]:
-    """Each latent that the edit reaches, causes first, with the regime whose conditional is its mechanism.
-
-    A conditional on the parents is a mechanism only where the parents that change are not confounded
-    with the latent. Any dataset in which the latent has the same mechanism may supply it.
-    """
-    graph, changed = study.cut_graph(dataset), set(edited)
-    own_first = sorted(enumerate(study.regimes), key=lambda entry: dataset not in entry[1])
-    route = {}
-    for latent in graph.topological_order:
-        moved = [parent for parent in graph.parents[latent] if parent in changed]
-        if latent in changed or not moved:
-            continue
-        alike = (
-            (n, name)
-            for n, (name, *_) in own_first
-            if study.mechanism(name, latent) == study.mechanism(dataset, latent)
-        )
-        regime = next((n for n, name in alike if _is_unconfounded(study.cut_graph(name), moved, latent)), None)
-        if regime is None:
-            raise LatentmapError(
-                f"the effect of {listed(moved)} on {latent} is not identified in {dataset!r}: they are confounded "
-                f"in every dataset that has this mechanism of {latent}, so its conditional mixes cause and confounding",
-                f"add a dataset with a hard intervention on {listed(moved)}, or hold the rest with --no-propagate",
-            )
-        route[latent] = regime
-        changed.add(latent)
-    return route
+Changes = Mapping[str, Any]
+"""From a latent, or a coordinate such as "Rest.2", to a number, or to one for each row."""
 
 
-def unprotected(may_depend_on: Mapping[str, Collection[str]], changed: Collection[str]) -> tuple[str, ...]:
-    """The true latents that may move although their learned ones do not.
+def edited(
+    parts: Parts, given: Given, dataset: str, set_to: Changes, shift: Changes, propagate: bool
+) -> Iterator[Array]:
+    """The edited features, a piece at a time. Images have white at 1."""
+    parts.regime(dataset)
+    before, random = parts.latents(given), np.random.default_rng(0)
+    after = _changed(parts, before, dataset, set_to, shift, propagate) if set_to or shift else before
+    for part, piece in zip(parts.slices(len(given)), parts.pieces(given), strict=True):
+        codes, numbers = parts.covariates.coded(piece), parts.numbers(piece)
+        if parts.counts:
+            old, new = (np.hstack([latents[part], parts.covariates.design(codes)]) for latents in (before, after))
+            yield parts.counts.move(dense(piece.features), old, new, random)
+        elif after is before:
+            yield parts.encoder.decode(parts.encoder.encode(piece.features))
+        else:
+            moved = parts.fit.measurement.move(numbers, before[part], after[part])
+            yield parts.encoder.decode(parts.covariates.added(_finite(moved), codes))
 
-    The map is transitive, so its inverse has the same pattern: each true latent is a function of the
-    learned ones that its own learned one may depend on.
-    """
-    return tuple(q for q, others in may_depend_on.items() if q not in changed and not set(changed).isdisjoint(others))
+
+def target(study: Study, name: str) -> tuple[str, list[int]]:
+    """The latent and the columns that a name stands for."""
+    names = coordinate_names(study.dims)
+    for latent, span in study.spans.items():
+        if chosen := [i for i, own in zip(span, names[latent], strict=True) if name in (latent, own)]:
+            return latent, chosen
+    raise unknown("latent", name, (*study.latents, *(own for group in names.values() for own in group)))
 
 
-def _is_unconfounded(graph: Graph, moved: list[str], latent: str) -> bool:
-    """The back-door criterion, given the other parents."""
-    others = [parent for parent in graph.parents[latent] if parent not in moved]
-    directed = tuple(edge for edge in graph.directed if edge[1] != latent or edge[0] not in moved)
-    return Graph(graph.nodes, directed, graph.bidirected).m_separated(moved, [latent], others)
+def _changed(parts: Parts, before: Array, dataset: str, set_to: Changes, shift: Changes, propagate: bool) -> Array:
+    shown, touched = parts.in_users_units(before), dict[int, str]()
+    for is_shift, changes in ((False, set_to), (True, shift)):
+        for name, value in changes.items():
+            latent, columns = target(parts.study, name)
+            if touched.keys() & columns:
+                raise LatentmapError(f"{name!r} is edited twice", "either set it or shift it")
+            amount = _amount(name, value, shown[:, columns].shape)
+            shown[:, columns] = shown[:, columns] + amount if is_shift else amount
+            touched |= dict.fromkeys(columns, latent)
+    after, mechanisms = parts.in_priors_units(shown), parts.mechanisms
+    route = propagation(parts.study, dataset, touched.values()) if propagate else {}
+    noises = {regime: mechanisms.abduct(before, regime) for regime in set(route.values())}
+    for latent, regime in route.items():
+        after = mechanisms.sample(noises[regime], mechanisms.structure.table[regime], after, parts.study.spans[latent])
+    return _finite(after)
+
+
+def _finite(values: Array) -> Array:
+    if not np.isfinite(values).all():
+        raise LatentmapError("this edit goes too far beyond the data", "use smaller values: 1 is a standard deviation")
+    return values
+
+
+def _amount(name: str, value: Any, shape: tuple[int, ...]) -> Array:
+    try:
+        amount = np.asarray(value, dtype=float)
+        amount = np.broadcast_to(amount[:, None] if amount.ndim == 1 and shape[1] == 1 else amount, shape)
+    except (TypeError, ValueError):
+        amount = np.array(np.nan)
+    if not np.isfinite(amount).all():
+        raise LatentmapError(f"the value for {name!r} does not fit", f"give a finite number, or an array of {shape}")
+    return amount

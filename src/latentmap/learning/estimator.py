@@ -25,13 +25,14 @@ class Disentangler(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         study: Study,
         *,
         seed: int = 0,
+        learner: str = "auto",
         prior: str = "auto",
         effort: float = 1.0,
         time_limit: float | None = None,
         device: str = "auto",
     ) -> None:
         self.study, self.seed, self.prior, self.effort = study, seed, prior, effort
-        self.time_limit, self.device = time_limit, device
+        self.learner, self.time_limit, self.device = learner, time_limit, device
 
     def fit(self, X: Any, y: Any = None, *, datasets: Any = None) -> Disentangler:
         rows = X if hasattr(X, "iloc") else np.asarray(X)

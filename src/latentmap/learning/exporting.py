@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,11 +13,14 @@ from latentmap import files
 from latentmap.data import writing
 from latentmap.data.images import SUFFIXES, FileImages, Images
 from latentmap.data.numbers import TEXT
-from latentmap.data.rows import Array, slices
+from latentmap.data.rows import Array, Rows
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, LatentmapWarning, Place, counted
-from latentmap.learning.front import Input
-from latentmap.learning.model import Changes, Model
+from latentmap.learning import editing
+from latentmap.learning.editing import Changes
+from latentmap.learning.encoders.protocol import Given
+from latentmap.learning.encoders.table import TableEncoder
+from latentmap.learning.model import Model, parts_of
 
 _SHEET_ROWS = 8
 SWEEP = (-1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5)
@@ -28,15 +31,21 @@ def encode_file(
     file: files.PathLike,
     out: files.PathLike,
     *,
+    dataset: str | None = None,
+    unbiased: bool = False,
     part: str | None = None,
     drop_missing: bool = False,
     force: bool = False,
 ) -> int:
     """A row for each row or image, and a column for each coordinate. Returns the number of rows."""
     given = _read(model, file, Path(out), part, drop_missing, force)
-    table = Table.of_array(model._encoded(given.values), str(out), model.columns)
-    if isinstance(given.content, FileImages) and not writing.is_array_name(Path(out)):
-        names = np.array(given.content.names, TEXT)
+    table = Table.of_array(
+        model.encode(Rows(given.features, covariates=given.covariates), dataset=dataset, unbiased=unbiased),
+        str(out),
+        model.columns,
+    )
+    if isinstance(given.features, FileImages) and not writing.is_array_name(Path(out)):
+        names = np.array(given.features.names, TEXT)
         table = replace(table, names=(*model.columns, "file"), columns=[*table.columns, names], matrix=None)
     writing.write_table(Path(out), table)
     return len(table)
@@ -56,41 +65,41 @@ def edit_file(
     force: bool = False,
 ) -> list[Path]:
     """As `Model.edit`. A table keeps its other columns; images get a sheet beside them. Returns what was written."""
-    path, pictures = Path(out), model._parts.front.pictures
+    path, pictures = Path(out), not isinstance(parts_of(model).encoder, TableEncoder)
     sheet = path.with_name(f"{path.name.partition('.')[0] or 'edit'}.sheet.png")
     if pictures:
         files.require_unused(sheet, force)
     given = _read(model, file, path, part, drop_missing, force)
-    edited, content = model._edited(given, dataset, set or {}, shift or {}, propagate), given.content
-    if isinstance(content, Table):
-        changed = dict(zip(given.positions, edited.T, strict=True)) if set or shift else {}
-        columns = [changed.get(number, column) for number, column in enumerate(content.columns)]
-        writing.write_table(path, replace(content, columns=columns, matrix=None), content.decimal_mark)
+    parts_of(model).covariates.require_known(given)
+    pieces, content = editing.edited(parts_of(model), given, dataset, set or {}, shift or {}, propagate), given.features
+    if given.matched:
+        table = given.matched.table
+        changed = dict(zip(given.matched.positions, np.vstack(list(pieces)).T, strict=True)) if set or shift else {}
+        columns = [changed[n] if n in changed else table.columns[n] for n in range(len(table.columns))]
+        writing.write_table(path, replace(table, columns=columns, matrix=None), table.decimal_mark)
         return [path]
-    assert pictures is not None
-    pieces = (pictures.draw(edited[piece]) for piece in slices(len(edited), 64))
     if writing.is_array_name(path):
         writing.write_array(path, np.concatenate([content.in_own_form(pixels) for pixels in pieces]))
     else:
-        _write_images(path, pieces, content.names if isinstance(content, FileImages) else _numbered(len(edited)))
+        _write_images(path, pieces, content.names if isinstance(content, FileImages) else _numbered(len(content)))
     first = content.take(slice(_SHEET_ROWS))
     writing.write_image(sheet, editing_sheet(model, first, dataset, [*(set or ()), *(shift or ())], propagate))
     return [path, sheet]
 
 
 def sample_file(
-    model: Model, out: files.PathLike, *, dataset: str, rows: int, seed: int = 0, force: bool = False
+    model: Model, out: files.PathLike, *, dataset: str | Sequence[str], rows: int, seed: int = 0, force: bool = False
 ) -> None:
     """As `Model.sample`, into a table, an array, or a folder of images."""
-    path, pictures = Path(out), model._parts.front.pictures
+    path = Path(out)
     files.require_unused(path, force)
-    values = model._sampled(dataset, rows, seed)
-    if pictures is None:
+    values = model.sample(dataset, rows, seed=seed)
+    if values.ndim == 2:
         writing.write_table(path, Table.of_array(values, str(out), model.features))
     elif writing.is_array_name(path):
-        writing.write_array(path, model._shown(values))
+        writing.write_array(path, values)
     else:
-        _write_images(path, (pictures.draw(values[piece]) for piece in slices(rows, 64)), _numbered(rows))
+        _write_images(path, [values.reshape(*values.shape[:3], -1)], _numbered(rows))
 
 
 def editing_sheet(model: Model, images: Images, dataset: str, latents: Iterable[str], propagate: bool) -> Array:
@@ -98,16 +107,18 @@ def editing_sheet(model: Model, images: Images, dataset: str, latents: Iterable[
 
     Where a latent's own effects are not identified, its sweep holds the rest fixed.
     """
-    given, pictures = model._parts.front.read(images), model._parts.front.pictures
-    assert pictures is not None
-    reconstruction = pictures.draw(given.values)
+    parts = parts_of(model)
+
+    def drawn(set_to: Changes, propagate: bool) -> Array:
+        return np.concatenate(list(editing.edited(parts, Given(images), dataset, set_to, {}, propagate)))
+
+    reconstruction = drawn({}, False)
     panels = [[np.broadcast_to(images.read(), reconstruction.shape), reconstruction]]
     for latent in latents:
         try:
-            sweep = [model._edited(given, dataset, {latent: value}, {}, propagate) for value in SWEEP]
+            panels.append([drawn({latent: value}, propagate) for value in SWEEP])
         except LatentmapError:
-            sweep = [model._edited(given, dataset, {latent: value}, {}, False) for value in SWEEP]
-        panels.append([pictures.draw(embedding) for embedding in sweep])
+            panels.append([drawn({latent: value}, False) for value in SWEEP])
 
     def side_by_side(parts: list[Array], gap: int) -> Array:
         padded = [np.pad(part, ((0, 0), (0, 0), (0, gap), (0, 0)), constant_values=1) for part in parts]
@@ -119,13 +130,13 @@ def editing_sheet(model: Model, images: Images, dataset: str, latents: Iterable[
     return sheet.repeat(zoom, axis=0).repeat(zoom, axis=1)
 
 
-def _read(model: Model, file: files.PathLike, out: Path, part: str | None, drop_missing: bool, force: bool) -> Input:
+def _read(model: Model, file: files.PathLike, out: Path, part: str | None, drop_missing: bool, force: bool) -> Given:
     files.require_unused(out, force)
     if out.resolve() == Path(file).resolve():
         raise LatentmapError("the output would replace the input", "choose another name", Place(str(out)))
-    given = model._parts.front.read(Path(file), part, drop_missing)
-    if given.dropped:
-        warnings.warn(f"Dropped {counted(given.dropped, 'row')} of {file}.", LatentmapWarning, stacklevel=3)
+    given = parts_of(model).read(Path(file), part, drop_missing)
+    if given.matched and given.matched.dropped:
+        warnings.warn(f"Dropped {counted(given.matched.dropped, 'row')} of {file}.", LatentmapWarning, stacklevel=3)
     return given
 
 

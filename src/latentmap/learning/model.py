@@ -1,57 +1,70 @@
-"""A fitted model: encode, decode, edit and sample."""
+"""A fitted model: encode, decode, edit, sample and predict."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
+import pandas as pd
 
-from latentmap import files
+from latentmap import files, outputs
+from latentmap.data import splitting
 from latentmap.data.images import Images, as_bytes
-from latentmap.data.rows import Array, slices
-from latentmap.errors import LatentmapError, unknown
+from latentmap.data.inspection import Inspection
+from latentmap.data.matching import matched_rows
+from latentmap.data.matrices import Array, dense
+from latentmap.errors import LatentmapError
 from latentmap.identification.result import DisentanglementMap, identify
-from latentmap.learning import editing, storage
-from latentmap.learning.conditionals import Structure, coordinates
-from latentmap.learning.front import Input
-from latentmap.learning.network import Network, surprise
-from latentmap.learning.storage import Parts
+from latentmap.learning import editing, generating
+from latentmap.learning.editing import Changes
+from latentmap.learning.encoders.protocol import Given
+from latentmap.learning.inspecting import inspection
+from latentmap.learning.parts import Parts
+from latentmap.learning.priors.propagation import propagation
+from latentmap.learning.storage import folder as storage
 from latentmap.study import Study, coordinate_names
-
-Changes = Mapping[str, Any]
-"""From a latent, or a coordinate such as "Rest.2", to a number, or to one for each row."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Get one from `fit` or `Model.load`. It computes on the CPU, in double precision.
 
-    Wherever rows are asked for, an array, a DataFrame or the path of a file or image folder will do.
+    Wherever rows are asked for, an array, a sparse matrix, a DataFrame, an AnnData or the path of a file or image
+    folder will do. Columns are matched by name where they have names.
     """
 
     _parts: Parts
+    _folder: Path | None = None
 
     @classmethod
     def load(cls, folder: files.PathLike) -> Model:
-        return cls(storage.load(Path(folder)))
+        """Open the `folder` that `fit` or `save` wrote, in this or any earlier release."""
+        return cls(storage.load(Path(folder)), Path(folder).absolute())
 
     def save(self, folder: files.PathLike, *, force: bool = False) -> None:
-        files.require_unused(Path(folder), force)
-        storage.save(self._parts, Path(folder))
+        """Write the model.
+
+        Args:
+            folder: Where its two files go.
+            force: Replace a model that is there.
+        """
+        target = outputs.require_folder(folder, force=force, reads=self.study.reads, writes=storage.FILES)
+        with outputs.locked(target):
+            storage.save(self._parts, target)
 
     @property
     def study(self) -> Study:
-        """The study as modelled: with any extra block, and each latent as large as it was learned."""
+        """The study as modelled: with any extra block, and without the datasets that had no rows."""
         return self._parts.study
 
     @cached_property
     def map(self) -> DisentanglementMap:
+        """The map of `study`, which is the one that holds for this model."""
         return identify(self.study)
 
     @property
@@ -61,23 +74,56 @@ class Model:
 
     @property
     def features(self) -> tuple[str, ...] | None:
-        return self._parts.front.features
+        """The names of the features, where they had names."""
+        return self._parts.encoder.features
 
     @property
     def training(self) -> Mapping[str, Any]:
-        """The settings, what was tried and chosen, the curves, and whether the fit was `finished`."""
+        """The settings, the `learner` and `why` it was taken, the curves, and whether the fit was `finished`."""
         return self._parts.training
 
-    def encode(self, rows: Any) -> Array:
-        """(rows, coordinates). Over the training data, each column has mean 0 and variance 1."""
-        return self._encoded(self._parts.front.read(rows).values)
+    @property
+    def reliability(self) -> dict[str, float]:
+        """For each latent, the share of its variance that one row recovers, under the model, in the plainest dataset.
+
+        It is 1 for a flow, which has no noise. Of a vector, it is the mean over the coordinates.
+        """
+        shares = self._parts.fit.measurement.reliability(self._parts.fit.prior)
+        return {latent: float(shares[list(span)].mean()) for latent, span in self.study.spans.items()}
+
+    @property
+    def reads(self) -> tuple[Path, ...]:
+        """The model's folder and its study's files, none of which is ever overwritten by an output."""
+        return (*self._parts.whole_study.reads, *(self._folder / name for name in storage.FILES if self._folder))
+
+    def encode(self, rows: Any, *, dataset: str | None = None, unbiased: bool = False) -> Array:
+        """The latents of each row, as (rows, coordinates). Over the training data, each has mean 0 and variance 1.
+
+        With noise, a row's latents are an estimate. By default it is the posterior mean from the row alone.
+
+        Args:
+            rows: What to encode.
+            dataset: Use this dataset's prior for every row. That is the best estimate for rows of that dataset. Do not
+                compare datasets that were each encoded under their own name: the priors alone would part them.
+            unbiased: Use no prior. On average this leaks nothing from other latents, but it is noisier.
+        """
+        if dataset is not None and unbiased:
+            raise LatentmapError("an unbiased estimate uses no dataset's prior", "ask for one of the two")
+        regime = None if dataset is None else self._parts.regime(dataset)
+        return self._parts.in_users_units(self._parts.latents(self._read(rows), regime, unbiased))
 
     def decode(self, latents: Any) -> Array:
-        """The inverse of `encode`: features, or images as bytes."""
+        """The features without noise, at average covariates; or images as bytes. Counts are expected values.
+
+        Args:
+            latents: (rows, coordinates) in `encode`'s units, or a DataFrame with `columns` among its own.
+        """
+        if isinstance(latents, pd.DataFrame):
+            latents = dense(matched_rows(latents, self.columns).values)
         z = np.atleast_2d(np.asarray(latents, dtype=float))
         if z.shape[1:] != (len(self.columns),):
             raise LatentmapError(f"the latents have the shape {z.shape}", f"give (rows, {len(self.columns)})")
-        return self._shown(self._parts.front.columns.decode(self._code(z)))
+        return _shown(generating.expected(self._parts, self._parts.in_priors_units(z)))
 
     def edit(
         self,
@@ -90,134 +136,90 @@ class Model:
     ) -> Any:
         """The rows as they would have been, in their own form, had these latents been set or shifted.
 
-        Each row keeps its noise, and the change flows on to descendants by the mechanisms of `dataset`.
-        Without `propagate`, all other learned latents stay fixed. Values are in `encode`'s units.
+        Each row keeps its own noise. Counts stay whole numbers.
+
+        Args:
+            rows: What to edit.
+            dataset: Its mechanisms carry the change on to the descendants.
+            set: {latent or coordinate: value}, in `encode`'s units. A value is a number, or one for each row.
+            shift: The same, added to each row's own value.
+            propagate: If false, all other learned latents stay fixed.
         """
-        given = self._parts.front.read(rows)
-        edited, pictures = (self._edited(given, dataset, set or {}, shift or {}, propagate), self._parts.front.pictures)
-        if pictures and isinstance(given.content, Images):
-            return np.concatenate(
-                [given.content.in_own_form(pictures.draw(edited[p])) for p in slices(len(edited), 256)]
-            )
-        if not hasattr(rows, "isetitem"):
+        given = self._read(rows)
+        pieces = editing.edited(self._parts, given, dataset, set or {}, shift or {}, propagate)
+        if isinstance(given.features, Images):
+            return np.concatenate([given.features.in_own_form(pixels) for pixels in pieces])
+        edited = np.vstack(list(pieces))
+        if not isinstance(rows, pd.DataFrame) or given.matched is None:
             return edited.reshape(rows.shape) if isinstance(rows, np.ndarray) and not rows.dtype.names else edited
         frame = rows.copy()
-        for position, values in zip(given.positions, edited.T, strict=True):
+        for position, values in zip(given.matched.positions, edited.T, strict=True):
             frame.isetitem(position, values)
         return frame
 
     def unprotected(self, latents: Collection[str], *, dataset: str, propagate: bool = True) -> tuple[str, ...]:
-        """The other true latents that an edit of these might move, since the map does not rule it out."""
-        edited = {self._target(name)[0] for name in latents}
-        reached = editing.propagation(self.study, dataset, edited) if propagate else {}
-        return editing.unprotected(self.map.may_depend_on, {*edited, *reached})
+        """The true latents of which the map guarantees nothing in an edit.
 
-    def sample(self, dataset: str, rows: int, *, seed: int = 0) -> Array:
-        """New rows, or images as bytes, from the dataset's learned distribution."""
-        return self._shown(self._sampled(dataset, rows, seed))
+        Args:
+            latents: Those that are set or shifted.
+            dataset: As in `edit`.
+            propagate: As in `edit`.
+        """
+        self._parts.regime(dataset)
+        edited = {editing.target(self.study, name)[0] for name in latents}
+        return self.map.unprotected(dataset, edited, propagation(self.study, dataset, edited) if propagate else ())
+
+    def sample(self, dataset: str | Sequence[str], rows: int, *, seed: int = 0) -> Array:
+        """New rows with noise, at average covariates; or images as bytes.
+
+        Args:
+            dataset: Its name; or several, whose interventions then act together. It need have had no rows, if all
+                its mechanisms were learned from other datasets.
+            rows: How many.
+            seed: The same seed gives the same rows.
+        """
+        if not all(isinstance(number, Integral) for number in (rows, seed)) or rows < 1 or seed < 0:
+            raise LatentmapError("there is nothing to draw", "ask for 1 row or more, with a whole seed of 0 or more")
+        return _shown(generating.sampled(self._parts, _names(dataset), rows, seed))
+
+    def inspect(self, rows: Any, dataset: str) -> Inspection:
+        """What `evaluate` judges: row by row, the latents, the noise behind them, and the `loss`.
+
+        Args:
+            rows: Rows of one dataset.
+            dataset: Its name.
+        """
+        return inspection(self._parts, self._read(rows), dataset)
+
+    def has_seen(self, rows: Any) -> Array:
+        """For each of the `rows`, whether it took part in the fit."""
+        is_old = self._parts.seen_format == 1
+        fingerprints = splitting.format_1_fingerprints if is_old else splitting.fingerprints
+        prints, seen = fingerprints(self._parts.read(rows).features), self._parts.seen
+        return np.asarray(seen.take(np.searchsorted(seen, prints), mode="clip") == prints)
 
     def __repr__(self) -> str:
         return f"<Model of {', '.join(self.study.latents)}: {self.training['chosen']}>"
 
-    # What follows serves `evaluate` and the writing of files.
-
-    @property
-    def _structure(self) -> Structure:
-        return self._parts.network.prior.structure
-
-    @property
-    def _seen(self) -> Array:
-        return self._parts.seen
-
-    def _inspect(self, rows: Any, dataset: str) -> dict[str, Array]:
-        """Row by row: the latents, their noise and the loss; and the same from the models kept for comparison."""
-        parts, values = self._parts, self._parts.front.read(rows).values
-        code, regime = parts.front.columns.encode(values, np.random.default_rng(0)), self._regime(dataset)
-
-        def run(network: Network) -> tuple[Array, Array]:
-            with torch.no_grad():
-                noise, log_determinant = network(torch.from_numpy(code)[None], torch.tensor([regime]))
-            return noise[0].T.numpy(), surprise(noise, log_determinant)[0].numpy()
-
-        found = dict(zip(("noise", "loss"), run(parts.network), strict=True)) | {"latents": self._encoded(values)}
-        if parts.free is not None:
-            found["free_loss"] = run(parts.free)[1]
-        if (second := parts.second) is not None:
-            found["second"] = _by_slices(lambda x: second.flow(x)[0], parts.front.columns.encode(values))
-        return found
-
-    def _encoded(self, values: Array) -> Array:
-        parts, flow = self._parts, self._parts.network.flow
-        pieces = [_by_slices(lambda x: flow(x)[0], parts.front.columns.encode(values[p])) for p in slices(len(values))]
-        return np.asarray((np.vstack(pieces) - parts.centre) / parts.spread)
-
-    def _code(self, z: Array) -> Array:
-        return _by_slices(self._parts.network.flow.inverse, z * self._parts.spread + self._parts.centre)
-
-    def _shown(self, values: Array) -> Array:
-        if (pictures := self._parts.front.pictures) is None:
-            return values
-        pixels = np.concatenate([as_bytes(pictures.draw(values[part])) for part in slices(len(values), 256)])
-        return pixels[..., 0] if pixels.shape[3] == 1 else pixels
-
-    @torch.no_grad()
-    def _sampled(self, dataset: str, rows: int, seed: int) -> Array:
-        if rows < 1 or seed < 0:
-            raise LatentmapError("there is nothing to draw", "ask for 1 row or more, with a seed of 0 or more")
-        network, regime, random = self._parts.network, self._regime(dataset), np.random.default_rng(seed)
-        everything = range(len(self.columns))
-        noise = random.standard_normal((rows, len(everything)))
-        code = _by_slices(lambda e: network.flow.inverse(network.prior.from_noise(e, regime, e, everything)), noise)
-        return self._parts.front.columns.decode(code, random)
-
-    @torch.no_grad()
-    def _edited(self, given: Input, dataset: str, set_to: Changes, shift: Changes, propagate: bool) -> Array:
-        parts, before = self._parts, self._encoded(given.values)
-        after, touched = before.copy(), dict[int, str]()
-        self._regime(dataset)
-        for is_shift, changes in ((False, set_to), (True, shift)):
-            for name, value in changes.items():
-                latent, columns = self._target(name)
-                if touched.keys() & columns:
-                    raise LatentmapError(f"{name!r} is edited twice", "either set it or shift it")
-                after[:, columns] = _amount(name, value, before[:, columns].shape) + is_shift * before[:, columns]
-                touched |= dict.fromkeys(columns, latent)
-        if not touched:
-            return np.array(given.values, dtype=float)
-        old, new = (torch.from_numpy(z * parts.spread + parts.centre).T for z in (before, after))
-        route = editing.propagation(self.study, dataset, touched.values()) if propagate else {}
-        for latent, regime in route.items():
-            noise = parts.mechanisms(old[None], torch.tensor([regime]))[0][0]
-            new = parts.mechanisms.from_noise(noise, regime, new, coordinates(self.study.dims)[latent])
-        edited = parts.front.columns.moved(given.values, _by_slices(parts.network.flow.inverse, new.T.numpy()))
-        if not np.isfinite(edited).all():
-            raise LatentmapError(
-                "this edit goes too far beyond the data", "use smaller values: 1 is a standard deviation"
-            )
-        return edited
-
-    def _target(self, name: str) -> tuple[str, list[int]]:
-        for latent, span in coordinates(self.study.dims).items():
-            if chosen := [i for i in span if name in (latent, self.columns[i])]:
-                return latent, chosen
-        raise unknown("latent", name, (*self.study.latents, *self.columns))
-
-    def _regime(self, dataset: str) -> int:
-        name = self.study.dataset(dataset).name
-        return next(number for number, names in enumerate(self.study.regimes) if name in names)
+    def _read(self, rows: Any) -> Given:
+        given = self._parts.read(rows)
+        self._parts.covariates.require_known(given)
+        return given
 
 
-@torch.no_grad()
-def _by_slices(function: Callable[[Tensor], Tensor], rows: Array) -> Array:
-    return np.vstack([function(torch.from_numpy(rows[part].T.copy())).T.numpy() for part in slices(len(rows))])
+def parts_of(model: Model) -> Parts:
+    """For the code in this package that writes a model's results to files."""
+    return model._parts
 
 
-def _amount(name: str, value: Any, shape: tuple[int, ...]) -> Array:
-    try:
-        amount = np.asarray(value, dtype=float)
-        amount = np.broadcast_to(amount[:, None] if amount.ndim == 1 and shape[1] == 1 else amount, shape)
-    except (TypeError, ValueError):
-        amount = np.array(np.nan)
-    if not np.isfinite(amount).all():
-        raise LatentmapError(f"the value for {name!r} does not fit", f"give a finite number, or an array of {shape}")
-    return amount
+def _names(datasets: str | Sequence[str]) -> list[str]:
+    names = [datasets] if isinstance(datasets, str) else list(datasets)
+    if not names:
+        raise LatentmapError("no dataset is named", "name one or more")
+    return names
+
+
+def _shown(pieces: Iterable[Array]) -> Array:
+    """Tables as they are, and images as bytes, without an axis for a single channel."""
+    rows = np.concatenate([as_bytes(piece) if piece.ndim > 2 else piece for piece in pieces])
+    return rows[..., 0] if rows.ndim > 2 and rows.shape[3] == 1 else rows

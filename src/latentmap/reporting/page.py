@@ -53,9 +53,17 @@ def report(
     result, context = identify(study), dict[str, Any]()
     if model is not None:
         _require_fitted_to(model, study)
-        holder = next((s for s in (study, model.study) if all(d.data for d in s.datasets.values())), None)
+        holder = next(
+            (s for s in (study, model.study) if all(n in s.datasets and s.source(n) for n in model.study.datasets)),
+            None,
+        )
         if data is not None or holder is not None:
-            data = load_data(holder or study, data, features=model.features, drop_missing=drop_missing)
+            data = load_data(
+                (holder or study).with_datasets(model.study.datasets),
+                data,
+                features=model.features,
+                drop_missing=drop_missing,
+            )
             context = {"evaluation": evaluate(model, data), "edits": _edits(model, data)}
     figures = pictures.all_figures(result, model, context.get("evaluation"))
     environment = jinja2.Environment(
@@ -82,7 +90,7 @@ def report(
 def _require_fitted_to(model: Model, study: Study) -> None:
     own = model.study
     same_edges = (own.graph.directed, own.graph.bidirected) == (study.graph.directed, study.graph.bidirected)
-    same_design = set(own.datasets) == set(study.datasets) and all(
+    same_design = set(own.datasets) <= set(study.datasets) and all(
         own.changes(n) == study.changes(n) for n in own.datasets
     )
     if not (same_edges and same_design and set(study.latents) <= set(own.latents)):

@@ -91,7 +91,8 @@ def scores(evaluation: Evaluation) -> Figure:
         series["leak of raw features"] = (raw.leak, GREY)
     for number, (title, (values, colour)) in enumerate(series.items()):
         bars = axes.barh(rows + (number - 1) * 0.28, [values[q] for q in names], 0.26, color=colour, label=title)
-        axes.bar_label(bars, fmt="%.3f", fontsize=6, padding=2)
+        texts = ["n/a" if "leak" in title and q in found.unconstrained else f"{values[q]:.3f}" for q in names]
+        axes.bar_label(bars, texts, fontsize=6, padding=2)
     axes.set(xlim=(0, max(0.1, axes.get_xlim()[1] * 1.1)), xlabel="share of variance")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return figure

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _scores(scores: Scores) -> Iterator[str]:
-    rows = [[q, f"{leak:.3f}", f"{scores.unexplained[q]:.3f}", scores.matching[q]] for q, leak in scores.leak.items()]
+    rows = [[q, scores.leak_text(q), f"{scores.unexplained[q]:.3f}", scores.matching[q]] for q in scores.leak]
     yield table([["true latent", "leak", "unexplained", "learned as"], *rows])
     yield "  leak: R² on all true latents, less R² on those that the map allows. unexplained: 1 − the latter."
     names = list(next(iter(scores.correlation.values())))
@@ -31,13 +31,7 @@ def _evaluation(evaluation: Evaluation) -> Iterator[str]:
         largest = sorted(scores.mcc_within, key=lambda name: -evaluation.rows[name])[:4]
         rivals = {"this model": scores, **evaluation.baselines}
         rows = [
-            [
-                name,
-                *(
-                    f"{value:.3f}"
-                    for value in (*(s.mcc_within.get(d, 0) for d in largest), s.mcc, max(s.leak.values()))
-                ),
-            ]
+            [name, *(f"{s.mcc_within.get(d, 0):.3f}" for d in largest), f"{s.mcc:.3f}", s.leak_text()]
             for name, s in rivals.items()
         ]
         yield "Mean correlation (MCC), and the worst leak:\n" + table(

@@ -1,0 +1,126 @@
+"""The steps of a fit, from prepared rows to the parts of a model."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import asdict, dataclass, replace
+from numbers import Integral
+
+import numpy as np
+
+from latentmap.data.matrices import Array, dense
+from latentmap.data.splitting import VALIDATION
+from latentmap.errors import LatentmapError, LatentmapWarning, counted, unknown
+from latentmap.learning.encoders.choice import fit_encoder
+from latentmap.learning.encoders.covariates import CovariateEffects
+from latentmap.learning.learners import choice
+from latentmap.learning.learners.protocol import Problem, with_extra_block
+from latentmap.learning.measurement.counts import CountLaw
+from latentmap.learning.parts import Fit, Parts
+from latentmap.learning.storage import format_2
+from latentmap.learning.training.journal import Journal
+from latentmap.learning.training.loop import Trainer
+from latentmap.learning.training.preparation import Prepared
+from latentmap.learning.training.rows import TrainingRows
+from latentmap.study import Study
+
+PRIORS, PRESETS = ("auto", "linear", "neural"), ("default", "paper")
+_MOST_EFFORT = 1000
+_SAMPLE_CELLS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `fit` that decide its result."""
+
+    seed: int
+    learner: str
+    prior: str
+    preset: str
+    effort: float
+
+    @classmethod
+    def checked(cls, study: Study, seed: int, learner: str, prior: str, preset: str, effort: float) -> Settings:
+        options = (("learner", learner, choice.LEARNERS), ("prior", prior, PRIORS), ("preset", preset, PRESETS))
+        for kind, given, known in options:
+            if given not in known:
+                raise unknown(kind, str(given), known)
+        if not isinstance(seed, Integral) or seed < 0 or not 0 < effort <= _MOST_EFFORT:
+            fix = f"use a whole seed of 0 or more, and an effort above 0 and up to {_MOST_EFFORT}"
+            raise LatentmapError("these settings are impossible", fix)
+        choice.require_compatible(learner, prior, preset)
+        return cls(int(seed), learner, prior, preset, float(effort))
+
+
+def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal) -> Parts:
+    """`study` is the user's, with any datasets that have no rows."""
+    trainer = Trainer(journal, settings.seed)
+    encoder, encoded = fit_encoder(prepared, trainer, settings.effort)
+    covariates = CovariateEffects.fit(prepared.regressors, encoded)
+    rows = encoded.through(covariates.removed)
+    problem = Problem(prepared.study, rows, trainer, settings.effort, settings.prior, prepared.has_images)
+    name, learner, why = choice.choose(problem, settings.learner, settings.preset)
+    learned = learner.fit(problem)
+
+    modelled = with_extra_block(prepared.study, learned.fit.prior.structure.size)
+    if modelled is not prepared.study and journal.cluster.leads:
+        *_, extra = modelled.latents
+        warnings.warn(
+            f"The data vary in {counted(modelled.dims[extra], 'direction')} more than the latents do, so the model "
+            f"has a block {extra!r} that never changes. Its map is that of the study with this block.",
+            LatentmapWarning,
+            stacklevel=3,
+        )
+    centre, spread = learned.units or _units(learned.fit, rows)
+    training = asdict(settings) | {
+        "learner": name,
+        "why": why,
+        "finished": not journal.was_cut_short,
+        "processes": journal.cluster.size,
+        "chosen": learned.description,
+        "tried": list(learned.tried) or [{"model": learned.description, "loss": _validation_loss(learned.fit, rows)}],
+        "curves": [*trainer.curves_of(["autoencoder"]), *learned.curves],
+    }
+    return Parts(
+        study=modelled,
+        unrun={name: dataset for name, dataset in study.datasets.items() if name not in modelled.datasets},
+        encoder=encoder,
+        covariates=covariates,
+        fit=learned.fit,
+        counts=_count_law(learned.fit, rows, covariates) if study.measurement == "counts" else None,
+        mechanisms=learned.mechanisms,
+        second=learned.second,
+        free=learned.free,
+        centre=centre,
+        spread=spread,
+        seen=prepared.seen,
+        seen_format=format_2.FORMAT,
+        fingerprint=prepared.fingerprint,
+        training=training,
+    )
+
+
+def _sample_size(rows: TrainingRows) -> int:
+    return int(np.clip(_SAMPLE_CELLS // rows.width, 3000, 50_000))
+
+
+def _latents(fit: Fit, rows: TrainingRows) -> TrainingRows:
+    return rows.through(lambda numbers, _: fit.measurement.infer(numbers, fit.prior))
+
+
+def _units(fit: Fit, rows: TrainingRows) -> tuple[Array, Array]:
+    latents = _latents(fit, rows).sample(_sample_size(rows)).numbers
+    return latents.mean(axis=0), np.maximum(latents.std(axis=0), 1e-12)
+
+
+def _validation_loss(fit: Fit, rows: TrainingRows) -> float:
+    numbers, _, regimes = rows.sample(2000, VALIDATION)
+    largest = np.argsort(-np.bincount(regimes), kind="stable")[:8]
+    losses = [fit.measurement.loss(numbers[regimes == r], fit.prior, r) for r in largest.tolist() if r in regimes]
+    return float(np.concatenate(losses).mean())
+
+
+def _count_law(fit: Fit, rows: TrainingRows, covariates: CovariateEffects) -> CountLaw:
+    latents, codes, regimes = _latents(fit, rows).sample(_sample_size(rows))
+    counts = replace(rows, numbers_of=lambda features, _: dense(features)).sample(_sample_size(rows)).numbers
+    return CountLaw.fit(counts, np.hstack([latents, covariates.design(codes)]), regimes == fit.prior.structure.plainest)

@@ -1,0 +1,1 @@
+"""From a user's table or images to numbers, and back."""

@@ -1,0 +1,68 @@
+"""What the covariates add to an encoder's numbers."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from latentmap.data import covariates
+from latentmap.data.covariates import Regressor
+from latentmap.data.rows import Array
+from latentmap.errors import LatentmapWarning, listed
+from latentmap.learning.encoders.protocol import Given
+from latentmap.learning.training.rows import TrainingRows
+
+_UNSEEN = 1e-9  # the variance within regimes, for each row, below which a contrast of covariates cannot be told
+
+
+@dataclass(frozen=True, eq=False)
+class CovariateEffects:
+    """`effects` has a row for each column of the design matrix. The average row has no effect."""
+
+    regressors: tuple[Regressor, ...]
+    effects: Array
+
+    @classmethod
+    def none(cls) -> CovariateEffects:
+        return cls((), np.zeros((0, 0)))
+
+    @classmethod
+    def fit(cls, regressors: tuple[Regressor, ...], rows: TrainingRows) -> CovariateEffects:
+        """A regression within the regimes, so that no effect of an intervention is taken for a covariate's."""
+        if not regressors:
+            return cls.none()
+        size = covariates.design_matrix(regressors, rows.covariates[:1]).shape[1]
+        products, sums = np.zeros((size, size + rows.width)), np.zeros((len(rows.counts), size + rows.width))
+        origin = rows.sample(10).numbers.mean(axis=0)  # a large offset would swamp the sums
+        for regime, piece in rows.stream():
+            design = covariates.design_matrix(regressors, piece.covariates)
+            both = np.hstack([design, piece.numbers - origin])
+            products += design.T @ both
+            sums[regime] += both.sum(axis=0)
+        products, sums = map(rows.scratch.cluster.array_total, (products, sums))
+        within = (products - sums[:, :size].T / rows.counts @ sums) / rows.counts.sum()
+        variances, axes = np.linalg.eigh(within[:, :size])
+        axes, variances = axes[:, variances > _UNSEEN], variances[variances > _UNSEEN]
+        return cls(regressors, axes / variances @ axes.T @ within[:, size:])
+
+    def coded(self, given: Given) -> Array:
+        return covariates.coded(self.regressors, given.covariates, len(given))
+
+    def design(self, codes: Array) -> Array:
+        return covariates.design_matrix(self.regressors, codes)
+
+    def removed(self, numbers: Array, codes: Array) -> Array:
+        return numbers - self.design(codes) @ self.effects if self.regressors else numbers
+
+    def added(self, numbers: Array, codes: Array) -> Array:
+        return numbers + self.design(codes) @ self.effects if self.regressors else numbers
+
+    def require_known(self, given: Given) -> None:
+        """Refuses a level that the fit did not see, and warns of a covariate that the rows lack."""
+        source = given.matched and given.matched.table.source
+        covariates.coded(self.regressors, given.covariates, len(given), source)
+        if absent := [repr(regressor.name) for regressor in self.regressors if regressor.name not in given.covariates]:
+            message = f"These rows have no column {listed(absent)}, so they are taken to be average in it."
+            warnings.warn(message, LatentmapWarning, stacklevel=4)

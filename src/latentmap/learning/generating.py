@@ -1,0 +1,68 @@
+"""From latents to rows: decoding, sampling, prediction and loadings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from latentmap.data.rows import Array
+from latentmap.learning.parts import Parts
+from latentmap.learning.priors.combining import combined_changes, conditionals_under
+
+_ROWS_FOR_A_MEAN = 4096
+_ROWS_FOR_A_LOADING = 128
+
+
+def expected(parts: Parts, latents: Array) -> Iterator[Array]:
+    """The rows without noise, at average covariates, a piece at a time. `latents` are in the prior's units."""
+    for part in parts.slices(len(latents)):
+        if parts.counts:
+            yield parts.counts.expected(latents[part])
+        else:
+            yield parts.encoder.decode(parts.fit.measurement.generate(latents[part]))
+
+
+def sampled(parts: Parts, datasets: Sequence[str], rows: int, seed: int) -> Iterator[Array]:
+    """New rows, a piece at a time, under the interventions of all these datasets together."""
+    random = np.random.default_rng(seed)
+    latents = _latents(parts, datasets, random.standard_normal((rows, len(parts.centre))))
+    for part in parts.slices(rows):
+        if parts.counts:
+            yield parts.counts.generate(latents[part], random)
+        else:
+            yield parts.encoder.decode(parts.fit.measurement.generate(latents[part], random))
+
+
+def predicted(parts: Parts, datasets: Sequence[str]) -> Array:
+    """Each feature's expected value under the interventions of all these datasets together."""
+    return _mean(parts, _latents(parts, datasets, _even_noise(_ROWS_FOR_A_MEAN, len(parts.centre))))
+
+
+def loadings(parts: Parts, coordinates: Sequence[int]) -> Array:
+    """(coordinates, features…): the mean change of the rows for one of `encode`'s units, with the others held.
+
+    Where the measurement is curved, this is the average over the plainest regime.
+    """
+    prior = parts.fit.prior
+    noise = _even_noise(_ROWS_FOR_A_LOADING, len(parts.centre))
+    latents = prior.sample(noise, prior.structure.table[prior.structure.plainest])
+    halves = np.diag(parts.spread / 2)[list(coordinates)]
+    return np.stack([_mean(parts, latents + half) - _mean(parts, latents - half) for half in halves])
+
+
+def _latents(parts: Parts, datasets: Sequence[str], noise: Array) -> Array:
+    prior, changes = parts.fit.prior, combined_changes(parts.whole_study, datasets)
+    return prior.sample(noise, conditionals_under(parts.study, prior.structure, changes))
+
+
+def _mean(parts: Parts, latents: Array) -> Array:
+    return np.asarray(sum(rows.sum(axis=0, dtype=float) for rows in expected(parts, latents)) / len(latents))
+
+
+def _even_noise(rows: int, size: int) -> Array:
+    """Standard normal points that fill the space evenly, in opposite pairs, so that a linear mean is exact."""
+    half = ndtri(qmc.Sobol(size, seed=0).random(rows // 2).clip(1e-9, 1 - 1e-9))
+    return np.vstack([half, -half])

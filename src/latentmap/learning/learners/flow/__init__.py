@@ -1,0 +1,1 @@
+"""The learner for noiseless data: a search among normalizing flows."""

@@ -1,0 +1,68 @@
+"""The flow learners: our search, and the model of the paper."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from latentmap.data.rows import Array
+from latentmap.errors import LatentmapError
+from latentmap.learning.learners.flow.fitter import FlowFitter
+from latentmap.learning.learners.flow.search import Found, Search
+from latentmap.learning.learners.protocol import Learned, Problem, with_extra_block
+from latentmap.learning.measurement.columns import Columns
+from latentmap.learning.measurement.flow import FlowDensity, Invertible
+from latentmap.learning.parts import Fit
+from latentmap.learning.training.torch_state import one_thread
+
+_SAMPLE_CELLS = 20_000_000
+_WILDEST = 50  # one wild reading must not overflow single precision
+# No prior is quite right for an embedding, and the misfit bends the flow. Datasets with hard
+# interventions assume least, so with images they count this many times.
+_CUT_EMPHASIS = 4
+
+
+@dataclass(frozen=True)
+class FlowLearner:
+    """With `as_in_paper`, the model and training of the paper's section 5.1.2 take the place of the search."""
+
+    as_in_paper: bool = False
+
+    def fit(self, problem: Problem) -> Learned:
+        rows, random = problem.rows, np.random.default_rng(problem.trainer.seed)
+        sample = rows.sample(min(50_000, max(_SAMPLE_CELLS // rows.width, 2000))).numbers
+        columns = Columns.fit(sample.astype(float), sum(problem.study.dims.values()), random)
+        codes = rows.through(lambda x, _: columns.encode(x, random).clip(-_WILDEST, _WILDEST).astype(np.float32))
+        study = with_extra_block(problem.study, columns.size)
+        is_cut = np.array([bool(study.datasets[name].hard) for name, *_ in study.regimes])
+        emphasis = np.where(is_cut & problem.is_embedding, _CUT_EMPHASIS, 1)
+        fitter = FlowFitter(problem.trainer, *codes.stored("codes").samplers(emphasis))
+        search = Search(fitter, study, problem.prior, problem.length)
+        with one_thread():
+            found = (
+                search.run_paper() if self.as_in_paper else search.run(columns.has_sensor_axes, problem.is_embedding)
+            )
+            moments = fitter.moments(found.best.density.flow).overall()
+        if not math.isfinite(found.best.loss):
+            raise LatentmapError("no model could be fitted to these data", "run `latentmap check` on the study")
+        units = moments.means[0].numpy(), moments.covariances[0].diagonal().sqrt().numpy()
+        return _learned(found, columns, problem, units)
+
+
+def _learned(found: Found, columns: Columns, problem: Problem, units: tuple[Array, Array]) -> Learned:
+    def fit_of(density: FlowDensity) -> Fit:
+        density.cpu().double().requires_grad_(False)
+        return Fit(Invertible(columns, tuple(density.flow.layers)), density.prior)
+
+    return Learned(
+        fit_of(found.best.density),
+        found.mechanisms.cpu().double().requires_grad_(False),
+        str(found.best.recipe),
+        second=found.second and fit_of(found.second),
+        free=found.free and fit_of(found.free),
+        units=units,
+        tried=tuple({"model": str(a.recipe), "loss": a.loss} for a in found.tried if math.isfinite(a.loss)),
+        curves=tuple(problem.trainer.curves_of(found.best.runs)),
+    )

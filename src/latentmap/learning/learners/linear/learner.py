@@ -1,0 +1,99 @@
+"""Reduce the features, add up each regime's moments, and fit the mixing and the prior to them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from latentmap.data.rows import Array
+from latentmap.errors import counted
+from latentmap.learning.learners.linear.reduction import Reduction, feature_basis, moments_of, reduce
+from latentmap.learning.learners.linear.solving import Solution, Solver
+from latentmap.learning.learners.protocol import Learned, Problem
+from latentmap.learning.measurement.linear import NoisyLinear
+from latentmap.learning.measurement.marginals import Affine
+from latentmap.learning.parts import Fit
+from latentmap.learning.priors.conditionals import Coefficients
+from latentmap.learning.priors.mechanisms import linear_mechanisms
+from latentmap.learning.priors.prior import Prior
+from latentmap.learning.priors.structure import Structure, obeying
+
+WORK = 3  # units of progress in one fit
+_MOST_STARTS = 4
+_SEVERAL_STARTS_UP_TO = 24  # coordinates
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit:
+    """A fit, with the reduction that it was made in, and the spread of each of that reduction's scores."""
+
+    reduction: Reduction
+    spread: Array
+    fit: Fit
+
+
+class LinearLearner:
+    """`first` is a fit of the same problem, where one has been made already."""
+
+    def __init__(self, first: LinearFit | None = None) -> None:
+        self.first = first
+
+    def fit(self, problem: Problem) -> Learned:
+        journal, structure = problem.trainer.journal, obeying(problem.study)
+        journal.expect(WORK if self.first else 2 * WORK)
+        first = self.first or fit_linear("linear", problem, structure)
+        second = None
+        if not journal.out_of_time():
+            second = fit_linear("linear again", replace(problem, rows=problem.rows.half()), structure).fit
+        nuisance = first.fit.prior.structure.size - structure.size
+        return Learned(
+            first.fit,
+            linear_mechanisms(problem.study, first.fit.prior),
+            f"linear measurement with {counted(nuisance, 'nuisance direction')}, linear prior",
+            second=None if journal.out_of_time() else second,
+        )
+
+
+def fit_linear(name: str, problem: Problem, structure: Structure) -> LinearFit:
+    """`name` tells this fit from the others in the checkpoint, and gives it a seed of its own."""
+    rows, journal, effort = problem.rows, problem.trainer.journal, problem.effort
+    journal.advance("finding the directions above the noise", 0)
+    reduction = reduce(rows, structure.size)
+    journal.advance("adding up each dataset's moments", 1)
+    moments = moments_of(rows.through(lambda numbers, _: reduction.scores(numbers)))
+    journal.advance("fitting the linear model", 1)
+    # With few features, their noise is poorly known until the study has had its say.
+    learns_noise, size = reduction.is_whole, len(reduction.basis)
+    noise_axes = reduction.projection.T * np.sqrt(reduction.noise) if learns_noise else np.eye(size)
+    solver = Solver(name, structure, moments, int(rows.counts.sum()), torch.from_numpy(noise_axes), problem.trainer)
+    nuisance = (reduction.factors if learns_noise else size) - structure.size
+    estimate = solver.solve(nuisance, starts_for(structure), effort, learns_noise=learns_noise)
+    if learns_noise:
+        estimate = solver.with_size_and_noise_learned(estimate, effort)
+    solution = solver.solution(estimate)
+    solution = with_signs(solution, reduction.basis.T @ solution.view.matrix.numpy())
+
+    offset, basis, noise = feature_basis(rows, reduction)
+    used, scale = reduction.scaling.used, (solution.log_noise / 2).exp().numpy() if learns_noise else 1
+    noise[used] = scale * np.sqrt(reduction.noise) * reduction.scaling.spread[used]
+    mixing, shift = (values.numpy() for values in solution.view)
+    measurement = NoisyLinear(offset + shift @ basis, basis.T @ mixing, noise, used, moments.weights.numpy())
+    journal.advance("fitting the linear model", 1)
+    return LinearFit(
+        reduction, moments.overall().covariances[0].diagonal().sqrt().numpy(), Fit(measurement, solution.prior)
+    )
+
+
+def starts_for(structure: Structure) -> int:
+    return _MOST_STARTS if structure.size <= _SEVERAL_STARTS_UP_TO else 1
+
+
+def with_signs(solution: Solution, loadings: Array) -> Solution:
+    """The same model, in which each latent rises with the scaled features that it moves most."""
+    flips, structure = torch.from_numpy(np.where((loadings**3).sum(axis=0) < 0, -1.0, 1.0)), solution.prior.structure
+    own, (weight, mean, log_scale) = flips[list(structure.targets)], solution.prior.conditionals.coefficients
+    prior = Prior(structure).double().requires_grad_(False)
+    prior.conditionals.assign(Coefficients(own[:, None] * weight * flips, own * mean, log_scale))
+    return replace(solution, view=Affine(solution.view.matrix * flips, solution.view.shift), prior=prior)

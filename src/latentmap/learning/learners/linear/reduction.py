@@ -1,0 +1,184 @@
+"""From many features to the few directions in which they carry more than noise, in one pass over the rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import linalg
+
+from latentmap.data.factor_analysis import factor_analysis, noise_edge
+from latentmap.data.rows import Array
+from latentmap.errors import LatentmapError, counted
+from latentmap.learning.priors.moments import Moments
+from latentmap.learning.training.rows import TrainingRows
+
+MOST_FEATURES = 2500  # their covariance must fit in memory, and be decomposed in seconds
+_FEW_FEATURES = 100
+_SAMPLE_CELLS = 10_000_000
+_COVARIANCE_CELLS = 100_000_000
+_MOMENT_CELLS = 30_000_000  # regimes times directions squared
+_WILDEST = 25  # standard deviations; a glitch beyond this must not decide a covariance
+_RAREST = 0.01  # of the rows; among many features, one that is constant in all the others is passed over
+_DEPENDENT = 1e-10  # of a feature's variance, where other features explain all the rest
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Brings the features in `used` to a mean of about 0 and a spread of about 1."""
+
+    centre: Array
+    spread: Array
+    used: Array
+
+    def __call__(self, numbers: Array) -> Array:
+        standard = (numbers if len(self.used) == len(self.centre) else numbers[:, self.used]) - self.centre[self.used]
+        standard /= self.spread[self.used]
+        return np.asarray(standard.clip(-_WILDEST, _WILDEST, out=standard))
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """scores = scaling(numbers) · projection, and scaling(numbers) ≈ scores · basis.
+
+    Attributes:
+        noise: The variance of each scaled feature's own noise. In the scores it is standard normal.
+        factors: How many directions stand out of the noise. The scores begin with these, strongest first.
+        is_whole: Whether all directions were kept, since the features are few.
+    """
+
+    scaling: Scaling
+    projection: Array
+    basis: Array
+    noise: Array
+    factors: int
+    is_whole: bool
+
+    def scores(self, numbers: Array) -> Array:
+        return np.asarray(self.scaling(numbers) @ self.projection)
+
+
+def reduce(rows: TrainingRows, least: int) -> Reduction:
+    """`least` is the number of the study's coordinates."""
+    scaling = _scaling(rows, least)
+    _require_directions(len(scaling.used), least)
+    count, covariance, means = _covariance_and_means(rows, scaling)
+    kept = _independent(covariance) if count > 2 * len(covariance) else np.flatnonzero(covariance.diagonal() > 0)
+    _require_directions(len(kept), least)
+    scaling = Scaling(scaling.centre, scaling.spread, scaling.used[kept])
+    most = max(int(np.sqrt(_MOMENT_CELLS / len(rows.counts))) - 2 * least, 2 * least)
+    loadings, noise = factor_analysis(covariance[np.ix_(kept, kept)], count, least=least, most=most)
+    scale, factors = np.sqrt(noise), loadings.shape[1]
+    is_whole = len(kept) <= min(_FEW_FEATURES, 4 * factors + 8) or len(kept) == factors
+    axes = np.linalg.qr(loadings / scale[:, None], mode="complete" if is_whole else "reduced").Q
+    if not is_whole:
+        axes = np.hstack([axes, _moved_beside(axes, means[:, kept] / scale, rows.counts)[:, : 2 * least]])
+    return Reduction(scaling, axes / scale[:, None], axes.T * scale, noise, factors, is_whole)
+
+
+def moments_of(rows: TrainingRows) -> Moments:
+    """Each process adds up its own share of the rows. The weights are the regimes' shares."""
+    sums = np.zeros((len(rows.counts), rows.width + 1, rows.width + 1))
+    for regime, piece in rows.stream():
+        extended = np.column_stack([piece.numbers, np.ones(len(piece.numbers))])
+        sums[regime] += extended.T @ extended
+    total = rows.scratch.cluster.total(torch.from_numpy(sums))
+    return Moments.of_sums(total, torch.from_numpy(rows.counts / rows.counts.sum()))
+
+
+def feature_basis(rows: TrainingRows, reduction: Reduction) -> tuple[Array, Array, Array]:
+    """For all features, in their own units: numbers ≈ offset + scores · basis, and the spread that this leaves.
+
+    The features that the scores do not use are regressed on them.
+    """
+    scaling = reduction.scaling
+    offset, left = scaling.centre.copy(), np.zeros(rows.width)
+    basis = np.zeros((len(reduction.basis), rows.width))
+    basis[:, scaling.used] = reduction.basis * scaling.spread[scaling.used]
+    if not len(others := np.setdiff1d(np.arange(rows.width), scaling.used)):
+        return offset, basis, left
+    size = len(basis) + 1
+    gram, products, squares = np.zeros((size, size)), np.zeros((size, len(others))), np.zeros(len(others))
+    for _, piece in rows.stream(max(_COVARIANCE_CELLS // rows.width, 20 * size)):
+        inputs = np.column_stack([reduction.scores(piece.numbers), np.ones(len(piece.numbers))])
+        targets = piece.numbers[:, others] - offset[others]
+        gram, products, squares = gram + inputs.T @ inputs, products + inputs.T @ targets, squares + (targets**2).sum(0)
+    gram, products, squares = map(rows.scratch.cluster.array_total, (gram, products, squares))
+    scale = np.sqrt(gram.diagonal())[:, None]
+    slopes = np.linalg.lstsq(gram / scale / scale.T, products / scale)[0] / scale
+    basis[:, others], offset[others] = slopes[:-1], offset[others] + slopes[-1]
+    left[others] = np.sqrt(np.maximum(squares - (slopes * products).sum(axis=0), 0) / gram[-1, -1])
+    return offset, basis, left
+
+
+def _scaling(rows: TrainingRows, least: int) -> Scaling:
+    sample = np.asarray(rows.sample(min(max(_SAMPLE_CELLS // rows.width, 1000), 20_000)).numbers, dtype=float)
+    low, middle, high = np.quantile(sample, [0.001, 0.5, 0.999], axis=0, method="nearest")
+    usual = np.where(high > low, sample.clip(low, high), sample)
+    is_varied = np.ptp(sample, axis=0) > 0
+    centre, spread = np.where(is_varied, usual.mean(axis=0), middle), np.where(is_varied, usual.std(axis=0), 1)
+    is_common = (sample != middle).mean(axis=0) > _RAREST
+    scaling = Scaling(centre, spread, np.flatnonzero(is_common if is_common.sum() > _FEW_FEATURES else is_varied))
+    most = max(MOST_FEATURES, 2 * least)
+    if len(scaling.used) <= most:
+        return scaling
+    means = _covariance_and_means(rows, scaling, with_covariance=False)[2]
+    movement = rows.counts @ (means - rows.counts @ means / rows.counts.sum()) ** 2
+    return Scaling(centre, spread, np.sort(scaling.used[np.argsort(-movement, kind="stable")[:most]]))
+
+
+def _covariance_and_means(
+    rows: TrainingRows, scaling: Scaling, with_covariance: bool = True
+) -> tuple[int, Array, Array]:
+    """The pooled covariance, from as many rows as it needs, with their number; and each regime's mean, from all."""
+    cluster, size = rows.scratch.cluster, len(scaling.used)
+    share = min(_COVARIANCE_CELLS / size / rows.counts.sum(), 1) if with_covariance else 0
+    wanted = np.ceil(share * rows.counts / cluster.size).astype(int)
+    sums, total = np.zeros((len(rows.counts), size)), np.zeros(size + 1)
+    products, waiting = np.zeros((size, size) if with_covariance else (0, 0)), list[Array]()
+
+    def add_waiting() -> None:  # one large product is much faster than many small ones
+        if waiting:
+            stacked = np.vstack(waiting)
+            products[:] += stacked.T @ stacked
+            total[:] += [*stacked.sum(axis=0), len(stacked)]
+            waiting.clear()
+
+    for regime, piece in rows.stream():
+        standard = scaling(piece.numbers)
+        sums[regime] += standard.sum(axis=0)
+        if wanted[regime] > 0:
+            waiting.append(standard[: wanted[regime]].copy())
+            wanted[regime] -= len(waiting[-1])
+        if sum(map(len, waiting)) > size:
+            add_waiting()
+    add_waiting()
+    sums, total, products = map(cluster.array_total, (sums, total, products))
+    count, mean = max(int(total[-1]), 1), total[: len(products)] / max(total[-1], 1)
+    return count, products / count - np.outer(mean, mean), sums / rows.counts[:, None]
+
+
+def _independent(covariance: Array) -> Array:
+    """The features that are no sums of others. A copy would pass for a factor that is measured without noise."""
+    _, order, rank, _ = linalg.lapack.dpstrf(covariance, tol=_DEPENDENT)
+    return np.sort(order[:rank] - 1)
+
+
+def _moved_beside(axes: Array, means: Array, counts: Array) -> Array:
+    """Further directions in which the regimes' means differ by more than their noise, strongest first.
+
+    A weak program hides in the pooled covariance, and still shows in the mean of many rows.
+    """
+    differences = (means - counts @ means / counts.sum()) * np.sqrt(counts)[:, None]
+    _, strengths, directions = np.linalg.svd(differences - differences @ axes @ axes.T, full_matrices=False)
+    room = len(axes) - axes.shape[1]
+    return np.asarray(directions[strengths**2 > len(counts) * noise_edge(len(counts), room)][:room].T)
+
+
+def _require_directions(found: int, least: int) -> None:
+    if found < least:
+        raise LatentmapError(
+            f"the data vary in {counted(found, 'direction')}, but the study has {least} latent dimensions",
+            "measure more features, or take latents out of the study",
+        )

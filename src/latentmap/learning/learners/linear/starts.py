@@ -1,0 +1,77 @@
+"""Where the descent of the linear model begins. Coordinates are white within the regimes."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from latentmap.learning.learners.linear.likelihood import Estimate
+from latentmap.learning.measurement.marginals import Affine
+from latentmap.learning.priors.conditionals import Coefficients
+from latentmap.learning.priors.moments import Moments
+from latentmap.learning.priors.structure import Structure
+
+_LEAST_SIGNAL = 0.05  # of a direction's variance; a response of 0 would have no gradient
+_OVERLAP = 0.5  # the share of a new latent's direction that earlier ones may explain
+
+
+class Starts:
+    def __init__(self, structure: Structure, moments: Moments, noise_axes: Tensor) -> None:
+        self.structure, self.moments, self.noise_axes = structure, moments, noise_axes
+        self.table = torch.tensor(structure.table)
+        self.offset = moments.means[structure.plainest]
+        self.identity = torch.eye(len(self.offset), dtype=torch.float64)
+        variances, axes = torch.linalg.eigh(self.identity - noise_axes @ noise_axes.T)
+        self.signal_root = (axes * variances.clamp(min=_LEAST_SIGNAL).sqrt()) @ axes.T
+
+    def informed(self, nuisance: int) -> Estimate:
+        """Each latent lies along the main change of the moments, in the regimes that change its conditional.
+
+        Latents whose changes are the least mixed with those of others choose first.
+        """
+        plainest, (shares, means, covariances) = self.structure.plainest, self.moments
+        differs = (self.table != self.table[plainest]).double()
+        relevance = differs * (shares / differs.sum(1).clamp(min=1) ** 2)[:, None]
+        fewest_companions = torch.where(differs > 0, differs.sum(1, keepdim=True), torch.inf).amin(0)
+        directions, left = self.identity.new_zeros(self.structure.size, len(self.identity)), self.identity
+        usual = (covariances[plainest] + self.identity) / 2
+        for i in fewest_companions.argsort(stable=True).tolist():
+            own = differs[:, i] > 0
+            moved, reshaped = means[own] - self.offset, covariances[own] - usual
+            change = torch.einsum(
+                "r,rij->ij", relevance[own, i], moved[:, :, None] * moved[:, None] + reshaped @ reshaped / 2
+            )
+            direction = torch.linalg.eigh(change).eigenvectors[:, -1]
+            if not own.any() or (left @ direction).square().sum() < 1 - _OVERLAP:
+                direction = torch.linalg.eigh(left @ (change + 1e-6 * self.signal_root) @ left).eigenvectors[:, -1]
+            directions[i], unexplained = direction, left @ direction
+            left = left - unexplained.outer(unexplained) / unexplained.square().sum()
+        return self._along(directions, nuisance)
+
+    def random(self, nuisance: int, random: torch.Generator) -> Estimate:
+        shape = (self.structure.size, len(self.identity))
+        return self._along(torch.randn(shape, generator=random, dtype=torch.float64) @ self.signal_root, nuisance)
+
+    def with_more_nuisance(self, estimate: Estimate, count: int) -> Estimate:
+        """Along the directions whose variance the estimate explains least."""
+        response, offset = estimate.view
+        noise = (self.noise_axes * estimate.log_noise.exp()) @ self.noise_axes.T
+        variances, axes = torch.linalg.eigh(self.identity - response @ response.T - noise)
+        added = (axes * variances.clamp(min=_LEAST_SIGNAL).sqrt()).flip(1)[:, :count]
+        return estimate._replace(view=Affine(torch.cat([response, added], dim=1), offset))
+
+    def _along(self, directions: Tensor, nuisance: int) -> Estimate:
+        """No latent acts on another. Each conditional has the mean and the spread of its own regimes."""
+        size = self.structure.size
+        left, _, right = torch.linalg.svd(directions)
+        readout, beside = left @ right[:size], right[size:]
+        strongest = torch.linalg.svd(self.signal_root @ beside.T, full_matrices=False).Vh[:nuisance] @ beside
+        response = self.signal_root @ torch.cat([readout, strongest]).T
+        pooled_means, variances, shares = (readout.new_zeros(len(self.structure.targets)) for _ in range(3))
+        means = (self.moments.means - self.offset) @ readout.T
+        spreads = ((readout @ self.moments.covariances) * readout).sum(2)
+        for total, values in ((pooled_means, means), (variances, spreads), (shares, torch.ones_like(means))):
+            total.index_add_(0, self.table.flatten(), (values * self.moments.weights[:, None]).flatten())
+        log_scale = (variances / shares).clamp(min=_LEAST_SIGNAL).log() / 2
+        coefficients = Coefficients(readout.new_zeros(len(shares), size), pooled_means / shares, log_scale)
+        return Estimate(coefficients, Affine(response, self.offset), readout.new_zeros(self.noise_axes.shape[1]))

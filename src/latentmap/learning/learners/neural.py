@@ -1,0 +1,158 @@
+"""The learner for curved, noisy measurements.
+
+It starts as the linear model, in which the curvature passes for nuisance. Rounds of training under the study's prior
+then bend the measurement. After each, the linear learner realigns the codes, and drops those that have fallen silent.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from latentmap.data.rows import Array
+from latentmap.errors import counted
+from latentmap.learning.learners.linear import learner as linear
+from latentmap.learning.learners.linear.reduction import Reduction, feature_basis, moments_of
+from latentmap.learning.learners.linear.solving import Solution, Solver
+from latentmap.learning.learners.protocol import Learned, Problem
+from latentmap.learning.measurement.linear import NoisyLinear
+from latentmap.learning.measurement.marginals import Affine
+from latentmap.learning.measurement.neural import Coder, NoisyNeural
+from latentmap.learning.parts import Fit
+from latentmap.learning.priors.mechanisms import linear_mechanisms
+from latentmap.learning.priors.prior import Prior
+from latentmap.learning.priors.structure import Structure, obeying
+from latentmap.learning.training.loop import Task
+from latentmap.learning.training.optimisers import Adam
+from latentmap.learning.training.torch_state import one_thread, seeded
+
+_HIDDEN = 96
+_BATCH = 256
+_SEGMENT_STEPS = 200
+_ROUNDS = ((15, 5e-3), (15, 4e-3), (15, 3e-3))  # segments, and the learning rate
+_EFFORT_OF_SECOND = 0.5
+_UNREDUCED_UP_TO = 128  # features; more are modelled through their directions above the noise
+_QUIETEST_START = 0.05  # of an input's spread; with less noise, the network could not move
+_SILENT = 0.3  # a code's variance, as a share of its noise's
+
+
+class NeuralLearner:
+    """`first` is a linear fit of the same problem, where one has been made already."""
+
+    def __init__(self, first: linear.LinearFit | None = None) -> None:
+        self.first = first
+
+    def fit(self, problem: Problem) -> Learned:
+        journal, structure = problem.trainer.journal, obeying(problem.study)
+        segments = sum(count for count, _ in _ROUNDS)
+        journal.expect(2 * segments + linear.WORK * (1 if self.first else 2))
+        first = self.first or linear.fit_linear("linear", problem, structure)
+        fit, second = _Training("neural", problem, structure, first).run(), None
+        if not journal.out_of_time():
+            halved = replace(problem, rows=problem.rows.half(), effort=problem.effort * _EFFORT_OF_SECOND)
+            second = _Training(
+                "neural again", halved, structure, linear.fit_linear("linear again", halved, structure)
+            ).run()
+        nuisance = fit.prior.structure.size - structure.size
+        return Learned(
+            fit,
+            linear_mechanisms(problem.study, fit.prior),
+            f"neural measurement with {counted(nuisance, 'nuisance direction')}, linear prior",
+            second=None if journal.out_of_time() else second,
+            curves=tuple(problem.trainer.curves_of(f"{number} neural" for number in range(len(_ROUNDS)))),
+        )
+
+
+class _Training:
+    def __init__(self, name: str, problem: Problem, structure: Structure, start: linear.LinearFit) -> None:
+        self.name, self.problem, self.structure, self.start = name, problem, structure, start
+        self.trainer, self.device = problem.trainer, problem.trainer.journal.cluster.device
+        self.reduction = reduction = _inputs(start)
+        inputs = problem.rows.through(lambda numbers, _: reduction.scores(numbers).astype(np.float32))
+        self.rows = inputs.stored(name.replace(" ", "-"))
+        self.offset, self.basis, self.left = feature_basis(problem.rows, reduction)
+
+    def run(self) -> Fit:
+        with seeded(self.trainer.seed_for(self.name)), one_thread():
+            coder, prior = self._linear_coder(), self.start.fit.prior
+            for number, (segments, rate) in enumerate(_ROUNDS):
+                if self.trainer.journal.out_of_time():
+                    break
+                self._train(f"{number} {self.name}", coder, prior, segments, rate)
+                solution = self._aligned(f"{number} {self.name} alignment", coder)
+                coder, prior = coder.rebased(solution.view), solution.prior
+        coder = coder.cpu().double().requires_grad_(False)
+        scaling, noise = self.reduction.scaling, self.left.copy()
+        own = coder.log_noise.exp().numpy() if self.reduction.is_whole else np.sqrt(self.reduction.noise)
+        noise[scaling.used] = own * scaling.spread[scaling.used]
+        projection = np.zeros(self.basis.T.shape)
+        projection[scaling.used] = self.reduction.projection / scaling.spread[scaling.used, None]
+        shares = self.rows.counts / self.rows.counts.sum()
+        return Fit(NoisyNeural(self.offset, projection, self.basis, noise, coder, shares), prior)
+
+    @torch.no_grad()
+    def _linear_coder(self) -> Coder:
+        """The coder that computes what the linear fit does."""
+        measurement, scaling = self.start.fit.measurement, self.reduction.scaling
+        assert isinstance(measurement, NoisyLinear)
+        used, projection = scaling.used, self.reduction.projection / scaling.spread[scaling.used, None]
+        noise = np.linalg.norm(projection * measurement.noise[used, None], axis=0).clip(_QUIETEST_START)
+        coder = Coder(len(noise), len(noise), _HIDDEN)
+        for network in (coder.encoder, coder.decoder):
+            nn.init.eye_(network.straight.weight)
+            nn.init.zeros_(network.straight.bias)
+        coder.log_noise.copy_(torch.from_numpy(np.log(noise)))
+        coder.log_sharpness.copy_(-coder.log_noise)
+        view = (projection.T @ measurement.loadings[used], (measurement.offset - scaling.centre)[used] @ projection)
+        coder = coder.rebased(Affine(*map(torch.from_numpy, view)))
+        coder.decoder.first.reset_parameters()
+        return coder.to(self.device)
+
+    def _train(self, name: str, coder: Coder, start: Prior, segments: int, rate: float) -> None:
+        cluster, (training, validation) = self.trainer.journal.cluster, self.rows.samplers()
+        prior = Prior(start.structure).to(self.device)
+        prior.conditionals.assign(start.conditionals.coefficients)
+
+        def loss_of(x: Tensor, regimes: Tensor, weights: Tensor, random: np.random.Generator) -> Tensor:
+            noise = torch.from_numpy(random.standard_normal((*x.shape[:2], prior.structure.size), np.float32))
+            return (coder.loss(x, prior, regimes, noise.to(self.device)) * weights).sum()
+
+        def loss(random: np.random.Generator) -> Tensor:
+            return loss_of(*training.draw(random, _BATCH), random.spawn(cluster.size)[cluster.rank])
+
+        @torch.no_grad()
+        def held_out() -> float:
+            random = np.random.default_rng(0)
+            return float(cluster.total(loss_of(*validation.draw(random, 8000), random)))
+
+        task = Task(
+            nn.ModuleList([coder, prior]), loss, lambda moments, _: Adam(moments), held_out, rate, _SEGMENT_STEPS
+        )
+        self.trainer.run(name, "training the neural measurement", task, ceil(segments * self.problem.length), segments)
+
+    def _aligned(self, name: str, coder: Coder) -> Solution:
+        @torch.no_grad()
+        def codes(inputs: Array, _: Array) -> Array:
+            return np.asarray(coder.encoder(torch.tensor(inputs, device=self.device)).cpu().double().numpy())
+
+        noise_axes, rows = coder.root.detach().cpu().double().inverse(), int(self.rows.counts.sum())
+        solver = Solver(name, self.structure, moments_of(self.rows.through(codes)), rows, noise_axes, self.trainer)
+        estimate = solver.solve(
+            len(noise_axes) - self.structure.size, linear.starts_for(self.structure), self.problem.effort
+        )
+        solution = solver.solution(estimate, faintest=_SILENT)
+        loadings = coder.decoder.straight.weight.detach().cpu().double() @ solution.view.matrix
+        return linear.with_signs(solution, self.reduction.basis.T @ loadings.numpy())
+
+
+def _inputs(start: linear.LinearFit) -> Reduction:
+    """Inputs of variance about 1: the scaled features themselves, or the scores where features are many."""
+    reduction, size = start.reduction, len(start.reduction.noise)
+    if size <= _UNREDUCED_UP_TO:
+        return replace(reduction, projection=np.eye(size), basis=np.eye(size), is_whole=True)
+    spread = start.spread
+    return replace(reduction, projection=reduction.projection / spread, basis=reduction.basis * spread[:, None])

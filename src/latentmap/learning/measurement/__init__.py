@@ -1,0 +1,1 @@
+"""From latents to numbers, and back: invertible, noisy or counted."""

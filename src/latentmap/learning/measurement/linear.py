@@ -1,0 +1,52 @@
+"""The measurement of an instrument whose features are linear in the latents, each with a noise of its own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from latentmap.data.rows import Array
+from latentmap.learning.measurement.noisy import Noisy
+from latentmap.learning.priors.prior import Prior
+
+
+@dataclass(frozen=True, eq=False)
+class NoisyLinear(Noisy):
+    """numbers = offset + loadings · latents + noise · N(0, I), with `loadings` (features, coordinates).
+
+    Latents are inferred from the features in `used` only. The others add nothing, but are still generated.
+    """
+
+    offset: Array
+    loadings: Array
+    noise: Array
+    used: Array
+    shares: Array
+
+    @property
+    def mixing(self) -> Array:
+        return self._decomposition[1]
+
+    def scores(self, numbers: Array) -> Array:
+        return np.asarray(self._in_units_of_noise(numbers) @ self._decomposition[0])
+
+    def generate(self, latents: Array, random: np.random.Generator | None = None) -> Array:
+        expected = np.asarray(self.offset + latents @ self.loadings.T)
+        return expected if random is None else expected + self.noise * random.standard_normal(expected.shape)
+
+    def loss(self, numbers: Array, prior: Prior, regime: int) -> Array:
+        axes, scaled = self._decomposition[0], self._in_units_of_noise(numbers)
+        beside = ((scaled - scaled @ axes @ axes.T) ** 2).sum(axis=1) + (len(axes) - len(axes.T)) * np.log(2 * np.pi)
+        return np.asarray(
+            self.loss_of_scores(numbers, prior, regime) + beside / 2 + np.log(self.noise[self.used]).sum()
+        )
+
+    def _in_units_of_noise(self, numbers: Array) -> Array:
+        return np.asarray((numbers[:, self.used] - self.offset[self.used]) / self.noise[self.used])
+
+    @cached_property
+    def _decomposition(self) -> tuple[Array, Array]:
+        axes, mixing = np.linalg.qr(self.loadings[self.used] / self.noise[self.used, None])
+        return axes, mixing

@@ -1,0 +1,35 @@
+"""What every kind of measurement offers."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+import numpy as np
+
+from latentmap.data.rows import Array
+from latentmap.learning.priors.prior import Prior
+
+
+class Measurement(Protocol):
+    """How latents give rise to an encoder's numbers. All arrays have a row for each row, in double precision."""
+
+    def infer(self, numbers: Array, prior: Prior, regime: int | None = None) -> Array:
+        """The best estimate of the latents: under one regime's prior, or with the regime unknown."""
+
+    def invert(self, numbers: Array) -> Array:
+        """The estimate that uses no prior. On average, it is the latents."""
+
+    def abduct(self, numbers: Array, prior: Prior, regime: int) -> Array:
+        """A value for each coordinate. If the model holds in this regime, they are independent standard normals."""
+
+    def generate(self, latents: Array, random: np.random.Generator | None = None) -> Array:
+        """The expected numbers; or with `random`, numbers with noise."""
+
+    def move(self, numbers: Array, before: Array, after: Array) -> Array:
+        """The numbers, with their own noise, had their latents been `after` in place of `before`."""
+
+    def loss(self, numbers: Array, prior: Prior, regime: int) -> Array:
+        """The negative log likelihood of each row, or a bound on it."""
+
+    def reliability(self, prior: Prior) -> Array:
+        """The share of each coordinate's variance that a row recovers, in the plainest regime."""

@@ -1,0 +1,105 @@
+"""All that a fitted model consists of."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from latentmap.data.rows import Array, Rows, slices
+from latentmap.errors import LatentmapError
+from latentmap.learning.encoders.covariates import CovariateEffects
+from latentmap.learning.encoders.protocol import Encoder, Given
+from latentmap.learning.measurement.counts import CountLaw
+from latentmap.learning.measurement.protocol import Measurement
+from latentmap.learning.priors.prior import Prior
+from latentmap.study import Dataset, Study
+
+_CELLS_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A measurement, and the prior with which it was fitted."""
+
+    measurement: Measurement
+    prior: Prior
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """rows → encoder → less the covariates' effects → measurement → latents → (latents − centre) / spread
+
+    Attributes:
+        study: As modelled: with any extra block, and with the datasets that had rows only.
+        unrun: The study's other datasets. They can be predicted, but are no evidence for the map.
+        counts: The law from which counts are drawn, where the rows are counts.
+        mechanisms: Each latent's conditional on its parents alone.
+        second: An independent fit, for `evaluate` to compare with. Time may run out before it.
+        free: A fit whose prior ignores the study, for the same purpose.
+        seen: The fingerprints of the rows that shaped the model, as `seen_format` of the folder computes them.
+        fingerprint: Stands for the study, the rows and the settings of the fit.
+        training: The record that `Model.training` shows.
+    """
+
+    study: Study
+    unrun: Mapping[str, Dataset]
+    encoder: Encoder
+    covariates: CovariateEffects
+    fit: Fit
+    counts: CountLaw | None
+    mechanisms: Prior
+    second: Fit | None
+    free: Fit | None
+    centre: Array
+    spread: Array
+    seen: Array
+    seen_format: int
+    fingerprint: str | None
+    training: dict[str, Any]
+
+    def read(self, rows: Any, part: str | None = None, drop_missing: bool = False) -> Given:
+        """Whatever a user gives as rows."""
+        if isinstance(rows, Rows):
+            return Given(rows.features, rows.covariates)
+        return self.encoder.read(rows, self.covariates.regressors, part, drop_missing)
+
+    def numbers(self, given: Given) -> Array:
+        """What the measurement takes. Give it a piece at a time."""
+        return self.covariates.removed(self.encoder.encode(given.features), self.covariates.coded(given))
+
+    def pieces(self, given: Given) -> list[Given]:
+        """Consecutive rows, few enough to be dense."""
+        return [given.take(part) for part in self.slices(len(given))]
+
+    def slices(self, rows: int) -> list[slice]:
+        return slices(rows, max(_CELLS_AT_ONCE // self.encoder.size, 1))
+
+    def latents(self, given: Given, regime: int | None = None, unbiased: bool = False) -> Array:
+        """In the prior's units."""
+        measurement, prior = self.fit.measurement, self.fit.prior
+        numbers = map(self.numbers, self.pieces(given))
+        return np.vstack([measurement.invert(x) if unbiased else measurement.infer(x, prior, regime) for x in numbers])
+
+    def in_users_units(self, latents: Array) -> Array:
+        return np.asarray((latents - self.centre) / self.spread)
+
+    def in_priors_units(self, latents: Array) -> Array:
+        return np.asarray(latents * self.spread + self.centre)
+
+    def regime(self, dataset: str) -> int:
+        """Of a dataset that had rows."""
+        if dataset in self.unrun:
+            fix = (
+                f"name one that had, such as {next(iter(self.study.datasets))!r}; `sample` and `predict` take this one"
+            )
+            raise LatentmapError(f"the dataset {dataset!r} had no rows in the fit", fix)
+        return self.study.regime_of[self.study.dataset(dataset).name]
+
+    @cached_property
+    def whole_study(self) -> Study:
+        """With the datasets that had no rows."""
+        return replace(self.study, datasets={**self.study.datasets, **self.unrun})

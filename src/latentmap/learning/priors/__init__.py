@@ -1,0 +1,1 @@
+"""The study's structure, and the families of conditionals that fill it."""

@@ -1,0 +1,1 @@
+"""The rows of a fit, the training loop, checkpoints, devices and processes."""

@@ -1,0 +1,114 @@
+"""The first process reads, checks and splits the data. The others learn the outcome from the scratch folder."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from latentmap.data import covariates, splitting
+from latentmap.data.checks import check
+from latentmap.data.covariates import Regressor
+from latentmap.data.loading import load_data
+from latentmap.data.rows import Array, Data, Matrix
+from latentmap.errors import LatentmapError, LatentmapWarning
+from latentmap.learning.training.rows import TrainingRows
+from latentmap.learning.training.scratch import Scratch
+from latentmap.study import Study
+
+_FEWEST_TRAINING_ROWS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """What a fit starts from.
+
+    Attributes:
+        study: With the datasets that have rows only.
+        data: As read. Only the first process has it.
+        seen: The fingerprints of the rows that shape the model. Only the first process has them.
+        fingerprint: Stands for all that decides the result: the study, the rows and the settings.
+    """
+
+    study: Study
+    data: Data | None
+    seen: Array
+    fingerprint: str
+    features: tuple[str, ...] | None
+    has_images: bool
+    regressors: tuple[Regressor, ...]
+    scratch: Scratch
+    _index: Array
+    _codes: Array
+
+    def rows(self, matrices: list[Matrix]) -> TrainingRows:
+        """These matrices, one below the other, as the rows of the fit."""
+        return TrainingRows(matrices, self._codes, self._index[0], self._index[1], self._index[2], self.scratch)
+
+    def table_rows(self) -> TrainingRows:
+        matrices = list(self.data.values()) if self.data else []
+        is_alone = self.scratch.cluster.size == 1
+        return self.rows(matrices if is_alone else [self.scratch.mapped_matrix("features", matrices)])
+
+
+def prepare(study: Study, given: Any, drop_missing: bool, settings: Mapping[str, Any], scratch: Scratch) -> Prepared:
+    data, facts, seen, index, codes = None, None, *np.zeros((3, 0))
+    if scratch.cluster.leads:
+        data = load_data(study, given, drop_missing=drop_missing, optional=study.datasets)
+        for finding in check(study, data).findings:
+            warnings.warn(str(finding), LatentmapWarning, stacklevel=4)
+        study = study.with_datasets(data)
+        prints, index = _split(study, data)
+        is_held_out = index[1] == splitting.HELD_OUT
+        seen = np.setdiff1d(prints[~is_held_out], prints[is_held_out])
+        regressors = covariates.described(study.covariates, [rows.covariates for rows in data.rows.values()])
+        codes = np.vstack([covariates.coded(regressors, rows.covariates, len(rows)) for rows in data.rows.values()])
+        facts = {
+            "datasets": list(data),
+            "features": data.columns,
+            "has_images": data.has_images,
+            "regressors": [asdict(regressor) for regressor in regressors],
+        }
+        facts["fingerprint"] = _fingerprint(study, [facts, settings], [prints, index, codes])
+    facts = scratch.shared("facts", facts)
+    return Prepared(
+        study.with_datasets(facts["datasets"]),
+        data,
+        seen,
+        facts["fingerprint"],
+        facts["features"] and tuple(facts["features"]),
+        facts["has_images"],
+        tuple(Regressor(r["name"], tuple(r["levels"]), tuple(r["centre"]), r["spread"]) for r in facts["regressors"]),
+        scratch,
+        np.array(scratch.mapped("index", [index], len(index))),
+        np.array(scratch.mapped("covariates", [codes], len(codes))),
+    )
+
+
+def _split(study: Study, data: Data) -> tuple[Array, Array]:
+    """The rows' fingerprints; and their regimes, parts and ranks."""
+    by_dataset = {name: splitting.fingerprints(rows.features) for name, rows in data.rows.items()}
+    prints = np.concatenate(list(by_dataset.values()))
+    parts = np.concatenate(list(splitting.split(data.rows, by_dataset).values()))
+    regimes = np.repeat([study.regime_of[name] for name in data], [len(rows) for rows in data.rows.values()])
+    counts = np.bincount(regimes[parts == splitting.TRAINING], minlength=len(study.regimes))
+    if counts.min() < _FEWEST_TRAINING_ROWS:
+        name = study.regimes[counts.argmin()][0]
+        raise LatentmapError(f"no rows of {name!r} are left for training", "give it more rows, or more groups")
+    if not (parts == splitting.VALIDATION).any():
+        raise LatentmapError("no rows are left for validation", "`split_by` needs 3 groups or more")
+    return prints, np.stack([regimes, parts, np.argsort(np.argsort(prints, kind="stable"))])
+
+
+def _fingerprint(study: Study, facts: list[Any], arrays: list[Array]) -> str:
+    changes = [list(map(str, study.changes(name).values())) for name in study.datasets]
+    design = [study.graph.to_json(), study.dims, changes, study.measurement, asdict(study.assume)]
+    digest = hashlib.sha256(json.dumps([design, facts]).encode())
+    for array in arrays:
+        digest.update(array.tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,121 @@
+"""The rows of a fit, as every process sees them. Rows are numbered in the order of the datasets."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from latentmap.data.matrices import Array, Matrix, dense, slices
+from latentmap.data.splitting import HELD_OUT, TRAINING, VALIDATION
+from latentmap.learning.training.batches import Sampler
+from latentmap.learning.training.scratch import Scratch
+
+_CELLS_AT_ONCE = 2_000_000
+_ROWS_AT_ONCE = 2048
+_ROWS_FOR_FULL_EFFORT = 10_000
+
+
+class Piece(NamedTuple):
+    """Some rows: their numbers, their covariates' codes and their regimes."""
+
+    numbers: Array
+    covariates: Array
+    regimes: Array
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    """The rows stay as they were read, sparse or mapped. Only a piece at a time becomes dense numbers.
+
+    Attributes:
+        matrices: One below the other, they are the rows.
+        covariates: Each row's codes.
+        regimes: Each row's regime.
+        parts: Whether each row trains, validates or is held out.
+        ranks: Each row's place in an order that is random and ignores that of the files.
+        numbers_of: From a piece of a matrix, with its covariates, to numbers.
+    """
+
+    matrices: Sequence[Matrix]
+    covariates: Array
+    regimes: Array
+    parts: Array
+    ranks: Array
+    scratch: Scratch
+    numbers_of: Callable[[Matrix, Array], Array] = lambda features, _: dense(features)
+
+    @cached_property
+    def counts(self) -> Array:
+        """The number of training rows in each regime."""
+        return np.array([len(rows) for rows in self._members(TRAINING)])
+
+    @cached_property
+    def width(self) -> int:
+        return int(self._piece(np.arange(1)).numbers.shape[1])
+
+    def training_length(self, effort: float) -> float:
+        """Few rows are exhausted by fewer gradient steps."""
+        return effort * min(1, math.sqrt(self.counts.sum() / _ROWS_FOR_FULL_EFFORT))
+
+    def through(self, function: Callable[[Array, Array], Array]) -> TrainingRows:
+        """The rows with a further function of their numbers and covariates applied."""
+        return replace(self, numbers_of=lambda features, codes: function(self.numbers_of(features, codes), codes))
+
+    def half(self) -> TrainingRows:
+        """With every other training row of each regime only."""
+        parts = self.parts.copy()
+        parts[np.concatenate([rows[1::2] for rows in self._members(TRAINING)])] = HELD_OUT
+        return replace(self, parts=parts)
+
+    def stream(self, most: int | None = None) -> Iterator[tuple[int, Piece]]:
+        """This process's share of the training rows, or of about `most` of them, in pieces of one regime each."""
+        cluster, step = self.scratch.cluster, max(_CELLS_AT_ONCE // self.matrices[0].shape[1], 64)
+        for regime, rows in enumerate(self._members(TRAINING)):
+            rows = rows if most is None else rows[: -(-len(rows) * most // self.counts.sum())]
+            own = rows[cluster.rank :: cluster.size]
+            yield from ((regime, self._piece(own[start : start + step])) for start in range(0, len(own), step))
+
+    def sample(self, most: int, part: int = TRAINING) -> Piece:
+        """Random rows of a part, the same in every process."""
+        rows = np.flatnonzero(self.parts == part)
+        return self._piece(rows[np.argsort(self.ranks[rows])][:most])
+
+    def stored(self, name: str) -> TrainingRows:
+        """With the numbers computed once, and kept in a memory map."""
+        pieces = (
+            self.numbers_of(matrix[part], self.covariates[start : start + matrix.shape[0]][part])
+            for matrix, start in zip(self.matrices, self._starts, strict=False)
+            for part in slices(matrix.shape[0], _ROWS_AT_ONCE)
+        )
+        matrix = self.scratch.mapped(name, pieces, len(self.parts))
+        return TrainingRows([matrix], self.covariates, self.regimes, self.parts, self.ranks, self.scratch)
+
+    def samplers(self, emphasis: Array | float = 1) -> tuple[Sampler, Sampler]:
+        """Batches of stored rows, for training and for validation."""
+        [values], cluster = self.matrices, self.scratch.cluster
+        training, validation = (Sampler(values, self._members(p), cluster, emphasis) for p in (TRAINING, VALIDATION))
+        return training, validation
+
+    def _members(self, part: int) -> list[Array]:
+        rows = np.flatnonzero(self.parts == part)
+        rows = rows[np.lexsort([self.ranks[rows], self.regimes[rows]])]
+        return np.split(rows, np.searchsorted(self.regimes[rows], np.arange(1, self.regimes.max() + 1)))
+
+    def _piece(self, rows: Array) -> Piece:
+        owners = np.searchsorted(self._starts, rows, side="right") - 1
+        by_owner = {int(owner): rows[owners == owner] for owner in np.unique(owners)}
+        numbers = [
+            self.numbers_of(self.matrices[owner][own - self._starts[owner]], self.covariates[own])
+            for owner, own in by_owner.items()
+        ]
+        rows = np.concatenate(list(by_owner.values()))
+        return Piece(numbers[0] if len(numbers) == 1 else np.vstack(numbers), self.covariates[rows], self.regimes[rows])
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.cumsum([0, *(matrix.shape[0] for matrix in self.matrices)])
