@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from latentmap.identification.result import DisentanglementMap, identify
     from latentmap.identification.sensitivity import Sensitivity, sensitivity
     from latentmap.learning.estimator import Disentangler
-    from latentmap.learning.exporting import edit_file, encode_file, sample_file
+    from latentmap.learning.exporting.rows import edit_file, encode_file, sample_file
     from latentmap.learning.fitting import fit
     from latentmap.learning.model import Model
     from latentmap.planning.planner import Plan, plan
@@ -49,7 +49,7 @@ _HOMES = {
     "identification.result": ("DisentanglementMap", "identify"),
     "identification.sensitivity": ("Sensitivity", "sensitivity"),
     "learning.estimator": ("Disentangler",),
-    "learning.exporting": ("edit_file", "encode_file", "sample_file"),
+    "learning.exporting.rows": ("edit_file", "encode_file", "sample_file"),
     "learning.fitting": ("fit",),
     "learning.model": ("Model",),
     "planning.planner": ("Plan", "plan"),

@@ -14,6 +14,7 @@ from latentmap.learning.priors.combining import combined_changes, conditionals_u
 
 _ROWS_FOR_A_MEAN = 4096
 _ROWS_FOR_A_LOADING = 128
+_ROWS_FOR_A_SPREAD = 1024
 
 
 def expected(parts: Parts, latents: Array) -> Iterator[Array]:
@@ -41,16 +42,27 @@ def predicted(parts: Parts, datasets: Sequence[str]) -> Array:
     return _mean(parts, _latents(parts, datasets, _even_noise(_ROWS_FOR_A_MEAN, len(parts.centre))))
 
 
-def loadings(parts: Parts, coordinates: Sequence[int]) -> Array:
+def loadings(parts: Parts) -> Array:
     """(coordinates, features…): the mean change of the rows for one of `encode`'s units, with the others held.
 
     Where the measurement is curved, this is the average over the plainest regime.
     """
-    prior = parts.fit.prior
-    noise = _even_noise(_ROWS_FOR_A_LOADING, len(parts.centre))
-    latents = prior.sample(noise, prior.structure.table[prior.structure.plainest])
-    halves = np.diag(parts.spread / 2)[list(coordinates)]
+    latents, halves = _plainest_latents(parts, _ROWS_FOR_A_LOADING), np.diag(parts.spread / 2)
     return np.stack([_mean(parts, latents + half) - _mean(parts, latents - half) for half in halves])
+
+
+def feature_spreads(parts: Parts) -> Array:
+    """Each feature's standard deviation in the plainest regime, noise included. Counts are at its mean total."""
+    latents = _plainest_latents(parts, _ROWS_FOR_A_SPREAD)
+    if parts.counts is None:
+        return np.asarray(parts.fit.measurement.generate(latents, np.random.default_rng(0)).std(axis=0))
+    rates = parts.counts.expected(latents)
+    return np.asarray(np.sqrt(rates.var(axis=0) + (rates + parts.counts.dispersions * rates**2).mean(axis=0)))
+
+
+def _plainest_latents(parts: Parts, rows: int) -> Array:
+    prior = parts.fit.prior
+    return prior.sample(_even_noise(rows, len(parts.centre)), prior.structure.table[prior.structure.plainest])
 
 
 def _latents(parts: Parts, datasets: Sequence[str], noise: Array) -> Array:

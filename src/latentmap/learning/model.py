@@ -182,6 +182,26 @@ class Model:
             raise LatentmapError("there is nothing to draw", "ask for 1 row or more, with a whole seed of 0 or more")
         return _shown(generating.sampled(self._parts, _names(dataset), rows, seed))
 
+    def loadings(self, *, relative: bool = False) -> Any:
+        """How much each feature changes for one unit of each latent, with the other latents held.
+
+        Where the measurement is curved, as counts are, this is the average over the plainest dataset.
+
+        Args:
+            relative: Give each change in standard deviations of its own feature, so that features can be compared.
+
+        Returns:
+            A DataFrame with a row for each feature, and `columns`. For images, {column: (height, width, channels)}
+            with white at 1; pixels share one unit, so `relative` changes nothing.
+        """
+        changes = generating.loadings(self._parts)
+        if self._parts.has_images:
+            return dict(zip(self.columns, changes, strict=True))
+        if relative:
+            spreads = generating.feature_spreads(self._parts)
+            changes = np.divide(changes, spreads, out=np.zeros_like(changes), where=spreads > 0)
+        return pd.DataFrame(changes.T, self._feature_index(), list(self.columns))
+
     def inspect(self, rows: Any, dataset: str) -> Inspection:
         """What `evaluate` judges: row by row, the latents, the noise behind them, and the `loss`.
 
@@ -201,10 +221,21 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model of {', '.join(self.study.latents)}: {self.training['chosen']}>"
 
+    def _feature_index(self) -> pd.Index:
+        """Features without names are numbered from 1, as in messages."""
+        return pd.Index(
+            self.features or [str(number + 1) for number in range(self._parts.encoder.size)], name="feature"
+        )
+
     def _read(self, rows: Any) -> Given:
         given = self._parts.read(rows)
         self._parts.covariates.require_known(given)
         return given
+
+
+def as_model(model: Model | files.PathLike) -> Model:
+    """`model` itself if it is a Model, or else the model in the folder at that path."""
+    return model if isinstance(model, Model) else Model.load(model)
 
 
 def parts_of(model: Model) -> Parts:

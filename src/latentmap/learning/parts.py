@@ -13,6 +13,7 @@ from latentmap.data.rows import Array, Rows, slices
 from latentmap.errors import LatentmapError
 from latentmap.learning.encoders.covariates import CovariateEffects
 from latentmap.learning.encoders.protocol import Encoder, Given
+from latentmap.learning.encoders.table import TableEncoder
 from latentmap.learning.measurement.counts import CountLaw
 from latentmap.learning.measurement.protocol import Measurement
 from latentmap.learning.priors.prior import Prior
@@ -60,6 +61,10 @@ class Parts:
     seen_format: int
     fingerprint: str | None
     training: dict[str, Any]
+
+    @property
+    def has_images(self) -> bool:
+        return not isinstance(self.encoder, TableEncoder)
 
     def read(self, rows: Any, part: str | None = None, drop_missing: bool = False) -> Given:
         """Whatever a user gives as rows."""
