@@ -1,4 +1,4 @@
-"""The planner's speed, and its cost beside the textbook design of two hard interventions a latent.
+"""The planner's speed, and its cost beside the designs of one and of two hard interventions a latent.
 
 python -m benchmarks.planning
 """
@@ -8,47 +8,50 @@ import time
 
 import latentmap as lm
 from benchmarks.harness import measured, middle, print_table
-from benchmarks.random_studies import sparse_graph
+from benchmarks.random_studies import sparse_graph, with_interventions
 
+# name: (latents, confounded pairs, goal)
 WORK = {
-    "8 latents, one goal": (8, "one"),
-    "8 latents, one goal, which cannot be intervened on": (8, "protected"),
-    "8 latents, all pairs": (8, "all"),
-    "50 latents, all pairs": (50, "all"),
+    "8 latents, one goal": (8, 1, "one"),
+    "8 latents, one goal, which cannot be intervened on": (8, 1, "protected"),
+    "8 latents, all pairs": (8, 1, "all"),
+    "8 latents, 6 confounded pairs, all pairs": (8, 6, "all"),
+    "50 latents, all pairs": (50, 5, "all"),
 }
 
 
-def planned(size, goal, seed):
+def planned(size, confounded, goal, seed):
     rng = random.Random(seed)
-    study = lm.Study.from_dict({"graph": sparse_graph(rng, size, max(1, size // 10)), "datasets": {"plain": {}}})
+    study = lm.Study.from_dict({"graph": sparse_graph(rng, size, confounded), "datasets": {"plain": {}}})
     latent, plan = rng.choice(study.latents), lm.plan
+    goals, protected = "all" if goal == "all" else {latent: "all"}, [latent] if goal == "protected" else []
     started = time.perf_counter()
-    found = plan(study, "all" if goal == "all" else {latent: "all"}, cannot_intervene=[latent] * (goal == "protected"))
-    return {
-        "seconds": time.perf_counter() - started,
-        "cost": found.cost,
-        "bound": found.lower_bound,
-        "optimal": found.optimal,
-    }
+    found = plan(study, goals, cannot_intervene=protected)
+    row = {"seconds": time.perf_counter() - started, "cost": found.cost, "bound": found.lower_bound}
+    row |= {"optimal": found.optimal, "met": found.goals_met}
+    for name, each in (("one", 1), ("two", 2)):
+        design = with_interventions(study.graph, rng, each, ["hard"])
+        allowed = design.with_datasets(
+            n for n, dataset in design.datasets.items() if dataset.hard.isdisjoint(protected)
+        )
+        row[f"{name}_cost"] = len(allowed.datasets) - 1
+        row[f"{name}_met"] = lm.identify(allowed, goals=goals).goals_met
+    return row
 
 
 def main():
     lines = []
-    for name, (size, goal) in WORK.items():
-        rows = measured("planning", planned, [[size, goal, seed] for seed in range(5)])
+    for name, work in WORK.items():
+        rows = measured("plans", planned, [[*work, seed] for seed in range(5)])
         seconds = f"{middle(rows, 'seconds'):.1f} ({max(row['seconds'] for row in rows):.1f})"
-        optimal = f"{sum(row['optimal'] for row in rows)} of {len(rows)}"
-        lines.append(
-            [
-                name,
-                seconds,
-                optimal,
-                f"{middle(rows, 'cost'):g}",
-                f"{middle(rows, 'bound'):g}",
-                2 * size if goal == "all" else "",
-            ]
-        )
-    print_table(["Work", "Seconds (most)", "Proved optimal", "Cost", "Lower bound", "Textbook"], lines)
+        designs = [f"{middle(rows, f'{d}cost'):g}, {_how_many(rows, f'{d}met')}" for d in ("", "one_", "two_")]
+        lines.append([name, seconds, _how_many(rows, "optimal"), f"{middle(rows, 'bound'):g}", *designs])
+    designs = ["The plan: cost, goals met", "One hard a latent", "Two hard a latent"]
+    print_table(["Work", "Seconds (most)", "Proved optimal", "Lower bound", *designs], lines)
+
+
+def _how_many(rows, key):
+    return f"{sum(row[key] for row in rows)} of {len(rows)}"
 
 
 if __name__ == "__main__":

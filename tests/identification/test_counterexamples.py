@@ -1,48 +1,12 @@
 import numpy as np
 import pytest
+from model_checks import assert_is_counterexample
 
 import latentmap as lm
 from benchmarks.random_studies import small_study
-from latentmap.identification.equations import owners
 from latentmap.identification.linear_gaussian import entangled_pairs
 from latentmap.identification.objections import Objections
 from latentmap.identification.proof import Proof
-from latentmap.study.factors import factors
-
-
-def jacobian(function, points, step=1e-6):
-    shifts = step * np.eye(points.shape[1])
-    return np.stack([(function(points + shift) - function(points - shift)) / (2 * step) for shift in shifts], axis=-1)
-
-
-def assert_obeys(model, study):
-    """Only latents in a common scope interact, and equal mechanisms give equal regressions."""
-    owner, known = owners(study), {}
-    for name in study.datasets:
-        mean, covariance = model.moments(name)
-        precision, sharing = np.linalg.inv(covariance), [set(factor.scope) for factor in factors(study, name)]
-        for i, j in np.ndindex(precision.shape):
-            assert any({owner[i], owner[j]} <= scope for scope in sharing) or abs(precision[i, j]) < 1e-8
-        cut = study.cut_graph(name)
-        for latent in (latent for latent in study.latents if not cut.spouses[latent]):
-            own, given = ([i for i, q in enumerate(owner) if q in names] for names in ([latent], cut.parents[latent]))
-            weights = np.linalg.solve(covariance[np.ix_(given, given)], covariance[np.ix_(given, own)])
-            noise = covariance[np.ix_(own, own)] - covariance[np.ix_(own, given)] @ weights
-            conditional = np.concatenate([weights.ravel(), mean[own] - mean[given] @ weights, noise.ravel()])
-            assert conditional == pytest.approx(known.setdefault(study.mechanism(name, latent), conditional), abs=1e-7)
-
-
-def assert_is_counterexample(example, study):
-    assert_obeys(example.first, study)
-    assert_obeys(example.second, study)
-    spread = example.description.get("radius", 3) / 10
-    points = example.point + spread * np.random.default_rng(0).standard_normal((3, len(example.point)))
-    slopes, images = jacobian(example.transform, points, spread * 1e-4), example.transform(points)
-    for name in study.datasets:
-        carried = example.second.log_density(name, images) + np.linalg.slogdet(slopes).logabsdet
-        assert carried == pytest.approx(example.first.log_density(name, points), abs=1e-5)
-    owner = np.array(owners(study))
-    assert np.abs(slopes[:, owner == example.latent][:, :, owner == example.other]).max() > 1e-4
 
 
 def test_both_models_obey_the_study_give_the_same_data_and_differ_as_claimed():
@@ -54,9 +18,8 @@ def test_both_models_obey_the_study_give_the_same_data_and_differ_as_claimed():
             kind: (q, z) for q, row in result.to_json()["counterexamples"].items() for z, kind in row.items()
         }
         for kind, pair in one_of_each.items():
-            if example := result.counterexample(*pair):
-                assert_is_counterexample(example, study)
-                kinds.append(kind)
+            assert_is_counterexample(result.counterexample(*pair), study)
+            kinds.append(kind)
     assert kinds.count("linear") > 10
     assert kinds.count("nonlinear") > 3
 

@@ -20,7 +20,7 @@ from latentmap.study import Goals, Study
 from latentmap.study.study import as_study
 
 if TYPE_CHECKING:
-    from latentmap.identification.counterexamples import Counterexample
+    from latentmap.identification.concrete.pairs import Builder, Counterexample
 
 Status = Literal["disentangled", "entangled", "open"]
 
@@ -129,10 +129,8 @@ class DisentanglementMap(Printable):
             latent: The learned latent.
             other: The true latent that it depends on in the second model.
         """
-        from latentmap.identification.counterexamples import construct  # numpy is slow to import
-
         self.status(latent, other)
-        return construct(self._objections, (latent, other))
+        return self._builder.counterexample((latent, other))
 
     def unprotected(self, dataset: str, edited: Collection[str], reached: Collection[str]) -> tuple[str, ...]:
         """The true latents of which the map guarantees nothing in an edit.
@@ -161,6 +159,12 @@ class DisentanglementMap(Printable):
             "assumptions": list(self.assumptions),
             "warnings": list(self.warnings),
         }
+
+    @cached_property
+    def _builder(self) -> Builder:
+        from latentmap.identification.concrete.pairs import Builder  # numpy is slow to import
+
+        return Builder(self._objections)
 
     @cached_property
     def _explainer(self) -> Explainer:

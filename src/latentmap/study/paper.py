@@ -20,14 +20,25 @@ from latentmap.study.study import Study
 
 
 def c_components(graph: Graph, hard: Iterable[str] = ()) -> tuple[tuple[str, ...], ...]:
-    """Def. 6.1, in the graph cut at `hard`."""
+    """Def. 6.1, in the graph cut at `hard`.
+
+    Args:
+        graph: The causal diagram.
+        hard: The targets of hard interventions, at which the graph is cut.
+    """
     return graph.cut(hard).c_components()
 
 
 def factorisation(
     graph: Graph, order: Sequence[str] | None = None, hard: Iterable[str] = ()
 ) -> dict[str, tuple[str, ...]]:
-    """Eq. 85: each latent, in `order`, with the extended parents that it is conditioned on."""
+    """Eq. 85: each latent, in `order`, with the extended parents that it is conditioned on.
+
+    Args:
+        graph: The causal diagram.
+        order: All latents, causes first. By default, the graph's own such order.
+        hard: The targets of hard interventions, at which the graph is cut.
+    """
     cut = graph.cut(hard)
     order = cut.topological_order if order is None else order
     position = {latent: index for index, latent in enumerate(order)}
@@ -45,31 +56,61 @@ def factorisation(
 def extended_parents(
     graph: Graph, latent: str, order: Sequence[str] | None = None, hard: Iterable[str] = ()
 ) -> tuple[str, ...]:
-    """Pa^{T+}: the latent's c-component among those up to it, with that component's parents."""
+    """Pa^{T+}: the latent's c-component among those up to it, with that component's parents.
+
+    Args:
+        graph: The causal diagram.
+        latent: The latent whose extended parents are wanted.
+        order: All latents, causes first. By default, the graph's own such order.
+        hard: The targets of hard interventions, at which the graph is cut.
+    """
     graph.require_nodes([latent])
     return factorisation(graph, order, hard)[latent]
 
 
 def delta_v(study: Study, first: str, second: str) -> tuple[str, ...]:
-    """ΔV of Prop. 2: the latents whose mechanisms differ between two datasets."""
+    """ΔV of Prop. 2: the latents whose mechanisms differ between two datasets.
+
+    Args:
+        study: The study that holds both datasets.
+        first: The name of one dataset.
+        second: The name of the other.
+    """
     one, other = study.changes(first), study.changes(second)
     return study.graph.in_order(latent for latent in one | other if one.get(latent) != other.get(latent))
 
 
 def invariant_factors(study: Study, first: str, second: str) -> tuple[str, ...]:
-    """Prop. 2: the latents outside C(ΔV), whose conditionals are the same in both datasets."""
+    """Prop. 2: the latents outside C(ΔV), whose conditionals are the same in both datasets.
+
+    Args:
+        study: The study that holds both datasets.
+        first: The name of one dataset.
+        second: The name of the other.
+    """
     changing = with_confounded(_common_cut(study, first, second), delta_v(study, first, second))
     return tuple(latent for latent in study.latents if latent not in changing)
 
 
 def delta_q(study: Study, first: str, second: str) -> tuple[str, ...]:
-    """ΔQ of Def. 3.1: the latents that remain when one log density is taken from the other."""
+    """ΔQ of Def. 3.1: the latents that remain when one log density is taken from the other.
+
+    Args:
+        study: The study that holds both datasets.
+        first: The name of one dataset.
+        second: The name of the other.
+    """
     cut = _common_cut(study, first, second)
     return cut.with_parents(with_confounded(cut, delta_v(study, first, second)))
 
 
 def markov_network(graph: Graph, hard: Iterable[str] = ()) -> tuple[tuple[str, str], ...]:
-    """Def. 3.2: the pairs that stay dependent given all other latents."""
+    """Def. 3.2: the pairs that stay dependent given all other latents.
+
+    Args:
+        graph: The causal diagram.
+        hard: The targets of hard interventions, at which the graph is cut.
+    """
     cut = graph.cut(hard)
     edges = {pair for members in cut.c_components() for pair in combinations(cut.with_parents(members), 2)}
     return tuple(sorted(edges, key=lambda pair: (cut.index[pair[0]], cut.index[pair[1]])))
