@@ -18,7 +18,12 @@ def test_both_models_obey_the_study_give_the_same_data_and_differ_as_claimed():
             kind: (q, z) for q, row in result.to_json()["counterexamples"].items() for z, kind in row.items()
         }
         for kind, pair in one_of_each.items():
-            assert_is_counterexample(result.counterexample(*pair), study)
+            example = result.counterexample(*pair)
+            if example is None:  # some loops need richer confounders than the additive ones of the concrete models
+                assert study.graph.bidirected
+                assert "loops" in result.explain(*pair, brief=True).remarks[0]
+                continue
+            assert_is_counterexample(example, study)
             kinds.append(kind)
     assert kinds.count("linear") > 10
     assert kinds.count("nonlinear") > 3

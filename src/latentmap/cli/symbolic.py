@@ -101,6 +101,8 @@ def identify(
     goals = _goals(goal, loaded)
     result = lm.identify(loaded, rules=rules, goals=goals, counterexamples=counterexamples, progress=True)
     warn(result.warnings)
+    if counterexamples is False:
+        warn(["With --no-counterexamples, no proof is checked for being fragile."])
     content, text = (result.to_json(), "") if as_json else ({}, str(result))
     if sensitivity:
         threats = lm.sensitivity(loaded, goals=goals, rules=rules, progress=True)

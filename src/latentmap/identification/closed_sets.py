@@ -12,10 +12,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from latentmap.identification.assumptions import has_soft_changes
 from latentmap.identification.bits import closure, mask_of, members, union
 from latentmap.identification.evidence import Block, Evidence, blocks_of
+from latentmap.identification.forcing import forced, restricted
 from latentmap.identification.independence import Independence
 from latentmap.identification.marginals import Family, Marginals
 from latentmap.identification.quadratics import ONE, combined
-from latentmap.identification.ranks import Row, forced, reduced, restricted
+from latentmap.identification.ranks import Row, reduced
 from latentmap.identification.state import Rule, State, Step
 from latentmap.study import Study
 

@@ -144,7 +144,7 @@ class Explainer:
             )
             remarks.append(f"No further assumption under `assume` would prove it{limit}.")
         remarks.append(remedies.further_datasets(searched, self.proof.rule_set, pair))
-        return replace(self._framed(pair, status, remarks), assume=least and _as_mapping(least))
+        return replace(self._framed(pair, status, remarks), assume=_as_mapping(least) if least else None)
 
     def _under(self, assume: Assumptions, study: Study) -> Proof:
         key = (assume, tuple(study.datasets))

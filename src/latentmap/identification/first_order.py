@@ -10,7 +10,8 @@ from functools import cached_property
 
 from latentmap.identification.bits import mask_of, members, union
 from latentmap.identification.evidence import Block, Evidence
-from latentmap.identification.ranks import PRIME, Row, forced, forced_one_by_one, reduced, restricted, solve_densely
+from latentmap.identification.forcing import forced, forced_one_by_one, restricted, solve_densely
+from latentmap.identification.ranks import PRIME, Row, reduced
 from latentmap.identification.state import State, Step
 
 _SMALL_BLOCK = 20  # coordinates

@@ -11,7 +11,8 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from itertools import combinations_with_replacement, permutations
 
 from latentmap.identification.equations import Equation, Equations, owners
-from latentmap.identification.ranks import PRIME, Generic, Row, cancelling, solve_densely
+from latentmap.identification.forcing import solve_densely
+from latentmap.identification.ranks import PRIME, Generic, Row, cancelling
 from latentmap.study import Study
 
 _FIRST_BATCH = 32  # datasets; each later batch doubles the number, and the search ends once no pair is left

@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 
 from latentmap.identification.assumptions import has_soft_changes
 from latentmap.identification.bits import members
+from latentmap.identification.forcing import free_directions
 from latentmap.identification.linear_gaussian import entangled_pairs, sheared_pairs
 from latentmap.identification.proof import Pair, Proof
 from latentmap.identification.quadratics import Quadratics
-from latentmap.identification.ranks import free_directions, weighted_sum
+from latentmap.identification.ranks import weighted_sum
 from latentmap.identification.windows import Window, windows
 from latentmap.progress import Advance
 from latentmap.study import Study
@@ -79,9 +80,10 @@ class Objections:
 
     def search_now(self, advance: Advance) -> None:
         """Makes all searches, and tells how far they are."""
-        for share, search in ((0.5, "linear"), (0.7, "windows"), (0.8, "caveats")):
-            advance("looking for fragile proofs" if search == "caveats" else "looking for counterexamples", share)
-            getattr(self, search)
+        advance("looking for counterexamples", 0.5)
+        _ = self.linear, self.windows
+        advance("looking for fragile proofs", 0.75)
+        _ = self.caveats
 
     def kind(self, pair: Pair) -> Kind | None:
         """Of the counterexample for a pair that is not proved."""
@@ -127,9 +129,8 @@ class Objections:
         if not self.searches:
             return {}
         study, proof, found = self.study, self.proof, dict[Pair, Caveat]()
-        if (
-            study.assume.mixing and study.assume.mechanisms
-        ):  # linear-Gaussian models do not count against the score rule
+        # Linear-Gaussian models do not count against the score rule, whose assumption rules them out.
+        if study.assume.mixing and study.assume.mechanisms:
             proof = Proof(replace(study, assume=replace(study.assume, mechanisms=None)), proof.rule_set)
         asked = None if pairs is None else dict.fromkeys(pairs)
         for caveat in self._caveats_that_apply():

@@ -13,7 +13,8 @@ from operator import and_
 
 from latentmap.identification.bits import mask_of, members, union
 from latentmap.identification.evidence import Block, Evidence
-from latentmap.identification.ranks import PRIME, Row, forced
+from latentmap.identification.forcing import forced
+from latentmap.identification.ranks import PRIME, Row
 from latentmap.identification.state import State, Step
 
 _WIDE = 8  # coordinates; a factor's terms grow with the square of this

@@ -1,7 +1,7 @@
 """Nonlinear counterexamples: changes of coordinates inside a window, which is all latents or one factor's scope.
 
 The change acts in a bounded region, so whatever it moves comes to depend on the whole window.
-docs/method.md gives the arguments, and `second_models` builds the models.
+docs/method.md gives the arguments, and `concrete` builds the models.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from latentmap.identification.bits import closure, members, union
 from latentmap.identification.evidence import Evidence
 from latentmap.identification.first_order import FirstOrder
-from latentmap.identification.ranks import free_directions
+from latentmap.identification.forcing import free_directions
 from latentmap.study.factors import Factor, factors_among
 
 

@@ -130,7 +130,11 @@ def examples() -> dict[str, str]:
 
 
 def example(name: str) -> Study:
-    """A built-in study."""
+    """A built-in study.
+
+    Args:
+        name: One of those that `examples` lists.
+    """
     if name not in _EXAMPLES:
         raise unknown("example", name, _EXAMPLES)
     return Study.from_dict(_EXAMPLES[name][1])

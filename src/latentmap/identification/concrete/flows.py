@@ -140,7 +140,7 @@ def _peak(site: Site, weights: Array, start: Array) -> Array:
 
     def depth(moved: Array) -> tuple[float, Array]:
         point = placed(moved)
-        return -weights @ site.log_inner(point), -weights @ site.scores(point)[:, site.moved]
+        return float(-weights @ site.log_inner(point)), -weights @ site.scores(point)[:, site.moved]
 
     bounds = [(value - 5, value + 5) for value in start[site.moved]]
     return placed(minimize(depth, start[site.moved], jac=True, bounds=bounds, tol=1e-14).x)

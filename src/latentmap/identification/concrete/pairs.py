@@ -88,7 +88,7 @@ class Builder:
             random = np.random.default_rng(attempt)
             first = random_model(self.study, random)
             if found := solve(first, (random.choice(rows), random.choice(columns)), 0.3 / (1 + attempt // 3)):
-                return Counterexample(*pair, "linear", first, *found)
+                return Counterexample(pair[0], pair[1], "linear", first, *found)
         return None
 
     def _nonlinear(self, pair: Pair, window: Window) -> Counterexample | None:
@@ -102,5 +102,5 @@ class Builder:
                 self._tried[window, attempt] = site, (bend if window.shape == "bend" else flow)(site, random)
             site, change = self._tried[window, attempt]
             if change and site.slope(change, *(self.study.spans[latent] for latent in pair)) > _VISIBLE:
-                return Counterexample(*pair, "nonlinear", site.model, *site.with_second_model(change))
+                return Counterexample(pair[0], pair[1], "nonlinear", site.model, *site.with_second_model(change))
         return None
