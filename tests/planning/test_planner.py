@@ -84,11 +84,20 @@ def test_a_labelled_candidate_is_never_repeated():
     assert lm.plan(lm.Study.from_dict(content)).unreachable == (("A", "B"),)
 
 
-def test_at_equal_cost_a_plan_without_fragile_proofs_wins():
+@pytest.mark.parametrize("exact_search_ends", [True, False])
+def test_at_equal_cost_a_plan_without_fragile_proofs_wins(exact_search_ends, monkeypatch):
+    if not exact_search_ends:
+        monkeypatch.setattr(exact, "optimum", lambda *_: exact.Outcome(None, 0))
     datasets = {"plain": {}, "nudged": {"soft": ["B"]}}
     content = {"graph": "A -> B; C", "datasets": datasets, "goals": {"A": ["C"]}}
     soft, hard = {"soft": ["B"]}, {"hard": ["B"]}
-    for candidates in ([soft, hard], [hard, soft], [soft, {"soft": ["A"]}]):
+    # The first plan takes the first domain's candidate, which is the fragile one here.
+    content |= {
+        "domains": {"home": {}, "away": {}},
+        "datasets": {n: d | {"domain": "home"} for n, d in datasets.items()},
+    }
+    soft, hard = soft | {"domain": "home"}, hard | {"domain": "away"}
+    for candidates in ([soft, hard], [hard, soft]):
         plan = lm.plan(lm.Study.from_dict(content | {"candidates": candidates}))
         assert (plan.cost, plan.goals_met, plan.fragile) == (1, True, {})
     cheaper = lm.plan(lm.Study.from_dict(content | {"candidates": [soft, hard | {"cost": 2}]}))
