@@ -32,6 +32,8 @@ class Equation(NamedTuple):
 
     def noise_covariance(self, other: Equation, value: Generic) -> int:
         """Ω at these two coordinates, modulo the prime."""
+        if not self.confounders:
+            return value[self.parameter("variance")] if self.target == other.target else 0
         shared = (edge for edge in self.confounders if edge in other.confounders)
         total = sum(value[self.parameter("loading", u)] * value[other.parameter("loading", u)] for u in shared)
         return (total + (value[self.parameter("variance")] if self.target == other.target else 0)) % PRIME

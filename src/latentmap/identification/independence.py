@@ -39,6 +39,8 @@ class Independence:
                 if lost := state.dep[learned] & ~self.kept(state, v, closed, cut):
                     state.apply(Step("independence", 1 << learned, lost, (v, closed.true, cut)))
                     needs[v] = state.dep[learned] | 1 << v
+                    if needs[v] == 1 << v:
+                        break
 
     def kept(self, state: State, v: int, closed: tuple[int, int], cut: int) -> int:
         """What the coordinate matched to v may still depend on, given a closed set and its image."""
@@ -90,9 +92,13 @@ class Independence:
 
     def _ancestors_of(self, seeds: int, cut: int) -> int:
         if (seeds, cut) not in self._ancestors:
-            found = frontier = seeds
+            evidence, frontier = self.evidence, seeds
+            outside = evidence.everything & ~seeds
+            if outside.bit_count() < seeds.bit_count():  # only the seeds with a parent outside can add anything
+                frontier &= union(evidence.children, outside)
+            found = seeds
             while frontier:
-                frontier = union(self.evidence.parents, frontier & ~cut) & ~found
+                frontier = union(evidence.parents, frontier & ~cut) & ~found
                 found |= frontier
             self._ancestors[seeds, cut] = found
         return self._ancestors[seeds, cut]

@@ -168,7 +168,7 @@ class Objections:
             evidence, model = self.evidence, Quadratics(self.evidence, caveat.unchanged)
             systems = []
             for block in evidence.blocks:
-                slopes = {n: model.gradient(model.factor(evidence.factors[n].mechanisms)) for n in block.factors}
+                slopes = {n: model.factor_gradient(evidence.factors[n].mechanisms) for n in block.factors}
                 systems.append([weighted_sum(contrast, slopes) for contrast in block.rows])
             moved, has_two_directions = free_directions(systems, evidence.everything)
             self._swirls[caveat] = moved if has_two_directions else 0

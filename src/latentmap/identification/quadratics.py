@@ -31,13 +31,7 @@ class Quadratics:
 
     def factor(self, mechanisms: Iterable[Mechanism], hidden: int = 0) -> Form:
         """The joint law of these mechanisms' latents given their parents, with the `hidden` ones integrated out."""
-        value, model = self._value, [e for mechanism in mechanisms for e in self._equations.of(mechanism)]
-        residuals = [
-            {e.target: 1, ONE: PRIME - value[e.parameter("mean")]}
-            | {p: PRIME - value[e.parameter("weight", p)] for p in e.causes}
-            for e in model
-        ]
-        noise = [[e.noise_covariance(other, value) for other in model] for e in model]
+        residuals, noise = self._residuals(mechanisms)
         form: Form = {}
         for residual, weighted in zip(residuals, solved(noise, residuals), strict=True):
             for i, x in residual.items():
@@ -46,9 +40,32 @@ class Quadratics:
 
     def gradient(self, form: Form) -> Row[int]:
         """At one random point, which is the same for all forms."""
-        total = weighted_sum({i: 1 if i == ONE else self._value["point", i] for i in form}, form)
-        total.pop(ONE, None)
-        return total
+        return _without_one(weighted_sum({i: self._at_point(i) for i in form}, form))
+
+    def factor_gradient(self, mechanisms: Iterable[Mechanism]) -> Row[int]:
+        """The gradient of `factor`, found without the cost of the whole form."""
+        residuals, noise = self._residuals(mechanisms)
+        values = [{ONE: sum(x * self._at_point(i) for i, x in residual.items()) % PRIME} for residual in residuals]
+        pulls = {number: row.get(ONE, 0) for number, row in enumerate(solved(noise, values))}
+        return _without_one(weighted_sum(pulls, dict(enumerate(residuals))))
+
+    def _at_point(self, coordinate: int) -> int:
+        return 1 if coordinate == ONE else self._value["point", coordinate]
+
+    def _residuals(self, mechanisms: Iterable[Mechanism]) -> tuple[list[Row[int]], list[list[int]]]:
+        """Each coordinate's noise as a linear function, and the noises' covariance."""
+        value, model = self._value, [e for mechanism in mechanisms for e in self._equations.of(mechanism)]
+        residuals = [
+            {e.target: 1, ONE: PRIME - value[e.parameter("mean")]}
+            | {p: PRIME - value[e.parameter("weight", p)] for p in e.causes}
+            for e in model
+        ]
+        return residuals, [[e.noise_covariance(other, value) for other in model] for e in model]
+
+
+def _without_one(row: Row[int]) -> Row[int]:
+    row.pop(ONE, None)
+    return row
 
 
 def combined(terms: Iterable[tuple[int, Form]]) -> Form:
