@@ -24,7 +24,10 @@ if TYPE_CHECKING:
     from latentmap.identification.result import DisentanglementMap, identify
     from latentmap.identification.sensitivity import Sensitivity, sensitivity
     from latentmap.learning.estimator import Disentangler
-    from latentmap.learning.exporting.rows import edit_file, encode_file, sample_file
+    from latentmap.learning.exporting.encoding import encode_file
+    from latentmap.learning.exporting.loadings import loadings_file
+    from latentmap.learning.exporting.prediction import predict_file
+    from latentmap.learning.exporting.rows import edit_file, sample_file
     from latentmap.learning.fitting import fit
     from latentmap.learning.model import Model
     from latentmap.planning.planner import Plan, plan
@@ -49,7 +52,10 @@ _HOMES = {
     "identification.result": ("DisentanglementMap", "identify"),
     "identification.sensitivity": ("Sensitivity", "sensitivity"),
     "learning.estimator": ("Disentangler",),
-    "learning.exporting.rows": ("edit_file", "encode_file", "sample_file"),
+    "learning.exporting.encoding": ("encode_file",),
+    "learning.exporting.loadings": ("loadings_file",),
+    "learning.exporting.prediction": ("predict_file",),
+    "learning.exporting.rows": ("edit_file", "sample_file"),
     "learning.fitting": ("fit",),
     "learning.model": ("Model",),
     "planning.planner": ("Plan", "plan"),
@@ -66,8 +72,8 @@ __all__ = [
     "DataCheck", "DisentanglementMap", "Disentangler", "Draft", "Evaluation", "Explanation", "Graph",
     "LatentmapError", "LatentmapWarning", "Model", "Plan", "Scores", "Sensitivity", "Simulation", "Study",
     "__version__", "check", "demo", "discover", "edit_file", "encode_file", "evaluate", "example", "examples", "fit",
-    "identify", "load_data", "paper", "parse_graph", "pictures", "plan", "read_graph", "report", "sample_file",
-    "score", "sensitivity", "simulate", "write_colormnistbar",
+    "identify", "load_data", "loadings_file", "paper", "parse_graph", "pictures", "plan", "predict_file", "read_graph",
+    "report", "sample_file", "score", "sensitivity", "simulate", "write_colormnistbar",
 ]  # fmt: skip
 
 

@@ -29,8 +29,10 @@ _PANELS = {
         fitting.fit,
         evaluating.evaluate,
         using.encode,
+        using.loadings,
         using.edit,
         using.sample,
+        using.predict,
     ),
     "To show": (sharing.draw, sharing.report, sharing.demo),
 }

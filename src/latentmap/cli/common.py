@@ -14,7 +14,7 @@ from typing import Annotated, Any
 
 import typer
 
-from latentmap.errors import LatentmapError, Place, needing_learn
+from latentmap.errors import LatentmapError, Place, listed, needing_learn
 from latentmap.files import json_text
 from latentmap.reporting.text import visible
 
@@ -39,16 +39,22 @@ def reported(command: Callable[..., int | None]) -> Callable[..., None]:
             if isinstance(stream, io.TextIOWrapper):
                 # Windows gives a pipe or a file its legacy code page, which has no α.
                 stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+        told: set[str] = set()
+
+        def warn_once(message: Warning | str, *_: Any, **__: Any) -> None:
+            warn({str(message)} - told)
+            told.add(str(message))
+
         try:
             with warnings.catch_warnings(), needing_learn():
-                warnings.showwarning = lambda message, *_, **__: warn([str(message)])
+                warnings.showwarning = warn_once
                 status = command(**arguments)
         except BrokenPipeError:
             raise  # typer ends quietly on this one
         except (LatentmapError, OSError, MemoryError) as error:
             status = _fail(error, arguments.get("as_json", False))
         except KeyboardInterrupt:
-            hint = " The same command with --resume goes on from here." * (command.__name__ == "fit")
+            hint = " The same command with --resume goes on from here." if command.__name__ == "fit" else ""
             print(f"Interrupted.{hint}", file=sys.stderr)
             status = INTERRUPTED
         raise typer.Exit(status or 0)
@@ -72,6 +78,27 @@ def split_name(text: str, names: Collection[str], separators: str) -> tuple[str,
         return text, None
     cut = next((place for place in reversed(cuts) if text[:place].strip() in names), cuts[0])
     return text[:cut].strip(), text[cut + 1 :].strip()
+
+
+def split_names(text: str, names: Collection[str]) -> list[str]:
+    """A,B,C. A name may itself hold a comma, so the longest known name is taken first.
+
+    >>> split_names("a, b,1, c", ["a", "b", "b,1"])
+    ['a', 'b,1', 'c']
+    """
+    found = []
+    while text.strip():
+        name, rest = split_name(text.strip(), names, ",")
+        found.append(name)
+        text = rest or ""
+    return found
+
+
+def only_one(flag: str, values: list[str], fix: str) -> str:
+    """The value of a flag that is declared as repeatable, since typer would silently keep only the last."""
+    if len(set(values)) > 1:
+        raise LatentmapError(f"{flag} is given more than once, as {listed(map(repr, values))}", fix)
+    return values[0]
 
 
 def assignments(texts: list[str], names: Collection[str]) -> dict[str, float]:

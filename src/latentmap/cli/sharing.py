@@ -25,6 +25,7 @@ def draw(
     Example: latentmap draw study.yaml --out pictures --format pdf
     """
     loaded, fitted = lm.Study.load(study), lm.Model.load(model) if model else None
+    lm.pictures.require_folder(loaded, out, model=fitted, kind=kind, force=force)
     evaluation = lm.evaluate(fitted, loaded, drop_missing=drop_missing) if fitted and loaded.truth else None
     paths = lm.pictures.save_all(lm.identify(loaded), out, model=fitted, evaluation=evaluation, kind=kind, force=force)
     show(as_json, {"written": list(map(str, paths))}, "\n".join(map(str, paths)))

@@ -6,22 +6,43 @@ from typing import Annotated
 import typer
 
 import latentmap as lm
-from latentmap.cli.common import AsJson, DropMissing, Force, ModelFolder, Seed, assignments, show, warn
+from latentmap.cli.common import (
+    AsJson,
+    DropMissing,
+    Force,
+    ModelFolder,
+    Seed,
+    assignments,
+    only_one,
+    show,
+    split_name,
+    split_names,
+    warn,
+)
 from latentmap.errors import counted, listed
 
 DataFile = Annotated[Path, typer.Argument(help="A table, an array, or a folder of images.")]
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="Its name picks the format; images may go to a folder.")]
-DatasetName = Annotated[str, typer.Option(metavar="NAME", help="The dataset whose mechanisms apply.")]
 Part = Annotated[str | None, typer.Option(help="The sheet, array, layer or embedding to read.")]
+Layout = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="The file's encoding, separator, decimal or header. Repeatable."),
+]
+
+_ONE_DATASET = "name one dataset; `sample` and `predict` can combine several"
 
 
 def encode(
     model: ModelFolder,
     file: DataFile,
     out: OutFile,
-    dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Use this dataset's prior for every row.")] = None,
+    dataset: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Use this dataset's prior for every row.")
+    ] = None,
     unbiased: Annotated[bool, typer.Option("--unbiased", help="Use no prior: no leak on average, more noise.")] = False,
+    keep: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Copy this column too. Repeatable.")] = None,
     part: Part = None,
+    layout: Layout = None,
     drop_missing: DropMissing = False,
     force: Force = False,
     as_json: AsJson = False,
@@ -32,15 +53,39 @@ def encode(
     """
     loaded = lm.Model.load(model)
     rows = lm.encode_file(
-        loaded, file, out, dataset=dataset, unbiased=unbiased, part=part, drop_missing=drop_missing, force=force
+        loaded,
+        file,
+        out,
+        dataset=only_one("--dataset", dataset, _ONE_DATASET) if dataset else None,
+        unbiased=unbiased,
+        keep=keep or (),
+        part=part,
+        layout=_layout_keys(layout),
+        drop_missing=drop_missing,
+        force=force,
     )
     show(as_json, {"out": str(out), "rows": rows, "columns": loaded.columns}, f"{counted(rows, 'row')}: {out}")
+
+
+def loadings(
+    model: ModelFolder,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A table; for images, a .png or an array.")],
+    top: Annotated[int, typer.Option(help="How many features to show for each latent.")] = 6,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write how much each latent moves each feature, and show the features that it moves most.
+
+    Example: latentmap loadings model --out loadings.csv
+    """
+    found = lm.loadings_file(model, out, top=top, force=force)
+    show(as_json, {"out": str(out)} | found.to_json(), f"{found}\n\nAll loadings: {out}".lstrip())
 
 
 def edit(
     model: ModelFolder,
     file: DataFile,
-    dataset: DatasetName,
+    dataset: Annotated[list[str], typer.Option(metavar="NAME", help="The dataset whose mechanisms apply.")],
     out: OutFile,
     set_to: Annotated[
         list[str] | None, typer.Option("--set", metavar="Q=X", help="In `encode`'s units. Repeatable.")
@@ -50,6 +95,7 @@ def edit(
         bool, typer.Option(help="Let the change flow on to descendants, or hold the rest fixed.")
     ] = True,
     part: Part = None,
+    layout: Layout = None,
     drop_missing: DropMissing = False,
     force: Force = False,
     as_json: AsJson = False,
@@ -58,22 +104,20 @@ def edit(
 
     Example: latentmap edit model data/trial.csv --dataset trial --shift Drug=1 --out edited.csv
     """
-    loaded = lm.Model.load(model)
+    loaded, name = lm.Model.load(model), only_one("--dataset", dataset, _ONE_DATASET)
     values, shifts = (assignments(texts or [], (*loaded.study.latents, *loaded.columns)) for texts in (set_to, shift))
-    at_risk = loaded.unprotected([*values, *shifts], dataset=dataset, propagate=propagate)
-    warn(
-        [f"The map does not protect {listed(at_risk, most=30)}: the true factor may move with this edit."]
-        * bool(at_risk)
-    )
+    if at_risk := loaded.unprotected([*values, *shifts], dataset=name, propagate=propagate):
+        warn([f"The map does not protect {listed(at_risk, most=30)}: the true factor may move with this edit."])
     written = lm.edit_file(
         loaded,
         file,
         out,
-        dataset=dataset,
+        dataset=name,
         set=values,
         shift=shifts,
         propagate=propagate,
         part=part,
+        layout=_layout_keys(layout),
         drop_missing=drop_missing,
         force=force,
     )
@@ -86,7 +130,7 @@ def edit(
 
 def sample(
     model: ModelFolder,
-    dataset: DatasetName,
+    dataset: Annotated[list[str], typer.Option(metavar="NAME", help="Repeat it to let interventions act together.")],
     out: OutFile,
     rows: Annotated[int, typer.Option(help="How many to draw.")] = 1000,
     seed: Seed = 0,
@@ -97,5 +141,26 @@ def sample(
 
     Example: latentmap sample model --dataset trial --rows 500 --out new.csv
     """
-    lm.sample_file(lm.Model.load(model), out, dataset=dataset, rows=rows, seed=seed, force=force)
+    lm.sample_file(model, out, dataset=dataset, rows=rows, seed=seed, force=force)
     show(as_json, {"out": str(out), "rows": rows}, f"{counted(rows, 'row')}: {out}")
+
+
+def predict(
+    model: ModelFolder,
+    combine: Annotated[list[str], typer.Option(metavar="A,B", help="The datasets whose interventions act together.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A table of one row; for images, a .png or an array.")],
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write each feature's expected value under a combination of interventions that need never have been run.
+
+    Example: latentmap predict model --combine diet,trial --out predicted.csv
+    """
+    loaded, text = lm.Model.load(model), only_one("--combine", combine, "give one combination, as --combine A,B")
+    found = lm.predict_file(loaded, out, datasets=split_names(text, loaded.datasets), force=force)
+    show(as_json, {"out": str(out)} | found.to_json(), f"{found}\n\nThe prediction: {out}".lstrip())
+
+
+def _layout_keys(texts: list[str] | None) -> dict[str, str]:
+    pairs = (split_name(text, (), "=:") for text in texts or ())
+    return {key: (value or "").strip("\"'") for key, value in pairs}

@@ -85,6 +85,11 @@ def is_array_name(path: Path) -> bool:
     return is_idx_name(path) or _suffix(path) in _ARRAYS
 
 
+def has_types(path: Path) -> bool:
+    """Whether the name asks for a table that tells numbers from text."""
+    return _suffix(path) in (*_PARQUET, ".xlsx")
+
+
 def write_image(path: Path, pixels: Array) -> None:
     """One (height, width, channels) image, of bytes or with white at 1."""
     from PIL import Image

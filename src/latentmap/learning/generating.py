@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,6 +11,7 @@ from scipy.stats import qmc
 from latentmap.data.rows import Array
 from latentmap.learning.parts import Parts
 from latentmap.learning.priors.combining import combined_changes, conditionals_under
+from latentmap.study import Mechanism
 
 _ROWS_FOR_A_MEAN = 4096
 _ROWS_FOR_A_LOADING = 128
@@ -29,7 +30,8 @@ def expected(parts: Parts, latents: Array) -> Iterator[Array]:
 def sampled(parts: Parts, datasets: Sequence[str], rows: int, seed: int) -> Iterator[Array]:
     """New rows, a piece at a time, under the interventions of all these datasets together."""
     random = np.random.default_rng(seed)
-    latents = _latents(parts, datasets, random.standard_normal((rows, len(parts.centre))))
+    changes = combined_changes(parts.whole_study, datasets)
+    latents = _latents(parts, changes, random.standard_normal((rows, len(parts.centre))))
     for part in parts.slices(rows):
         if parts.counts:
             yield parts.counts.generate(latents[part], random)
@@ -39,7 +41,24 @@ def sampled(parts: Parts, datasets: Sequence[str], rows: int, seed: int) -> Iter
 
 def predicted(parts: Parts, datasets: Sequence[str]) -> Array:
     """Each feature's expected value under the interventions of all these datasets together."""
-    return _mean(parts, _latents(parts, datasets, _even_noise(_ROWS_FOR_A_MEAN, len(parts.centre))))
+    return _mean_under(parts, combined_changes(parts.whole_study, datasets))
+
+
+def unperturbed(parts: Parts, dataset: str) -> Array:
+    """Each feature's expected value in this dataset's domain, without any intervention."""
+    study = parts.whole_study
+    shifts = {change.latent: change for change in study.domains[study.dataset(dataset).domain].shifts}
+    return _mean_under(parts, shifts)
+
+
+def additive_guess(parts: Parts, datasets: Sequence[str]) -> Array:
+    """The unperturbed values, plus the change that each dataset brings alone. Counts stop at 0."""
+    study = parts.whole_study
+    combined_changes(study, datasets)
+    distinct = {frozenset(study.changes(name).values()): name for name in datasets}.values()
+    reference = unperturbed(parts, datasets[0])
+    guess = np.asarray(reference + sum(predicted(parts, [name]) - reference for name in distinct))
+    return guess.clip(0) if parts.counts else guess
 
 
 def loadings(parts: Parts) -> Array:
@@ -65,9 +84,13 @@ def _plainest_latents(parts: Parts, rows: int) -> Array:
     return prior.sample(_even_noise(rows, len(parts.centre)), prior.structure.table[prior.structure.plainest])
 
 
-def _latents(parts: Parts, datasets: Sequence[str], noise: Array) -> Array:
-    prior, changes = parts.fit.prior, combined_changes(parts.whole_study, datasets)
+def _latents(parts: Parts, changes: Mapping[str, Mechanism], noise: Array) -> Array:
+    prior = parts.fit.prior
     return prior.sample(noise, conditionals_under(parts.study, prior.structure, changes))
+
+
+def _mean_under(parts: Parts, changes: Mapping[str, Mechanism]) -> Array:
+    return _mean(parts, _latents(parts, changes, _even_noise(_ROWS_FOR_A_MEAN, len(parts.centre))))
 
 
 def _mean(parts: Parts, latents: Array) -> Array:

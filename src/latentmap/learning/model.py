@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,22 +13,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentmap import files, outputs
+from latentmap import files
 from latentmap.data import splitting
+from latentmap.data.formats.annotated import is_anndata
 from latentmap.data.images import Images, as_bytes
 from latentmap.data.inspection import Inspection
 from latentmap.data.matching import matched_rows
 from latentmap.data.matrices import Array, dense
 from latentmap.errors import LatentmapError
 from latentmap.identification.result import DisentanglementMap, identify
-from latentmap.learning import editing, generating
+from latentmap.learning import annotating, editing, forms, generating
 from latentmap.learning.editing import Changes
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.inspecting import inspection
+from latentmap.learning.opening import usual_part
 from latentmap.learning.parts import Parts
 from latentmap.learning.priors.propagation import propagation
 from latentmap.learning.storage import folder as storage
-from latentmap.study import Study, coordinate_names
+from latentmap.learning.storage.workspace import save_copy
+from latentmap.study import Study
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +39,8 @@ class Model:
     """Get one from `fit` or `Model.load`. It computes on the CPU, in double precision.
 
     Wherever rows are asked for, an array, a sparse matrix, a DataFrame, an AnnData or the path of a file or image
-    folder will do. Columns are matched by name where they have names.
+    folder will do. Columns are matched by name where they have names. Of an AnnData, the layer that the study
+    names is read if there is one, and otherwise X.
     """
 
     _parts: Parts
@@ -44,6 +49,9 @@ class Model:
     @classmethod
     def load(cls, folder: files.PathLike) -> Model:
         """Open the `folder` that `fit` or `save` wrote, in this or any earlier release."""
+        if not isinstance(folder, str | os.PathLike):
+            cause = f"a model is needed here, but this is of the type {type(folder).__name__}"
+            raise LatentmapError(cause, "give what `fit` returned, or the path of the folder that it wrote")
         return cls(storage.load(Path(folder)), Path(folder).absolute())
 
     def save(self, folder: files.PathLike, *, force: bool = False) -> None:
@@ -53,9 +61,7 @@ class Model:
             folder: Where its two files go.
             force: Replace a model that is there.
         """
-        target = outputs.require_folder(folder, force=force, reads=self.study.reads, writes=storage.FILES)
-        with outputs.locked(target):
-            storage.save(self._parts, target)
+        save_copy(self._parts, folder, force)
 
     @property
     def study(self) -> Study:
@@ -70,7 +76,12 @@ class Model:
     @property
     def columns(self) -> tuple[str, ...]:
         """The names of `encode`'s columns."""
-        return tuple(name for names in coordinate_names(self.study.dims).values() for name in names)
+        return self._parts.columns
+
+    @property
+    def datasets(self) -> tuple[str, ...]:
+        """The names that `sample` and `predict` take: those in `study`, and then those that had no rows."""
+        return tuple(self._parts.whole_study.datasets)
 
     @property
     def features(self) -> tuple[str, ...] | None:
@@ -96,7 +107,9 @@ class Model:
         """The model's folder and its study's files, none of which is ever overwritten by an output."""
         return (*self._parts.whole_study.reads, *(self._folder / name for name in storage.FILES if self._folder))
 
-    def encode(self, rows: Any, *, dataset: str | None = None, unbiased: bool = False) -> Array:
+    def encode(
+        self, rows: Any, *, dataset: str | None = None, unbiased: bool = False, part: str | None = None
+    ) -> Array:
         """The latents of each row, as (rows, coordinates). Over the training data, each has mean 0 and variance 1.
 
         With noise, a row's latents are an estimate. By default it is the posterior mean from the row alone.
@@ -106,11 +119,37 @@ class Model:
             dataset: Use this dataset's prior for every row. That is the best estimate for rows of that dataset. Do not
                 compare datasets that were each encoded under their own name: the priors alone would part them.
             unbiased: Use no prior. On average this leaks nothing from other latents, but it is noisier.
+            part: The sheet, array, layer or embedding to read, such as "layers/counts".
         """
-        if dataset is not None and unbiased:
-            raise LatentmapError("an unbiased estimate uses no dataset's prior", "ask for one of the two")
-        regime = None if dataset is None else self._parts.regime(dataset)
-        return self._parts.in_users_units(self._parts.latents(self._read(rows), regime, unbiased))
+        return self._parts.encoded(self._read(rows, part), dataset, unbiased)
+
+    def annotate(
+        self, adata: Any, *, dataset: str | None = None, unbiased: bool = False, part: str | None = None
+    ) -> None:
+        """Add the latents to an AnnData, in place.
+
+        They go to `obsm["X_latentmap"]`, the loadings to `varm["latentmap"]`, and the names of the columns and their
+        reliability to `uns["latentmap"]`.
+
+        Args:
+            adata: An AnnData, which may be backed by a file. That file is not changed.
+            dataset: As in `encode`.
+            unbiased: As in `encode`.
+            part: As in `encode`.
+        """
+        if not is_anndata(adata):
+            cause = f"this takes an AnnData, not a {type(adata).__name__}"
+            raise LatentmapError(cause, "use `encode` for other rows, or `encode_file` for a file")
+        if adata.isbacked and adata.is_view:
+            raise LatentmapError("a view of a backed AnnData cannot be changed", "annotate `adata.to_memory()`")
+        given = self._read(adata, part)
+        latents = self._parts.encoded(given, dataset, unbiased)
+        elements = annotating.annotations(self._parts, latents, {"dataset": dataset, "unbiased": unbiased})
+        if given.matched:
+            elements |= annotating.gene_loadings(self._parts, given.matched, adata.var_names)
+        for key, element in elements.items():
+            group, name = key.split("/")
+            getattr(adata, group)[name] = element
 
     def decode(self, latents: Any) -> Array:
         """The features without noise, at average covariates; or images as bytes. Counts are expected values.
@@ -118,7 +157,8 @@ class Model:
         Args:
             latents: (rows, coordinates) in `encode`'s units, or a DataFrame with `columns` among its own.
         """
-        if isinstance(latents, pd.DataFrame):
+        self._parts.warn_if_unfinished()
+        if isinstance(latents, pd.DataFrame | pd.Series):
             latents = dense(matched_rows(latents, self.columns).values)
         z = np.atleast_2d(np.asarray(latents, dtype=float))
         if z.shape[1:] != (len(self.columns),):
@@ -133,10 +173,12 @@ class Model:
         set: Changes | None = None,
         shift: Changes | None = None,
         propagate: bool = True,
+        part: str | None = None,
     ) -> Any:
         """The rows as they would have been, in their own form, had these latents been set or shifted.
 
-        Each row keeps its own noise. Counts stay whole numbers.
+        Each row keeps its own noise. Counts stay whole numbers. A DataFrame or an AnnData is copied with all else
+        that it holds.
 
         Args:
             rows: What to edit.
@@ -144,18 +186,17 @@ class Model:
             set: {latent or coordinate: value}, in `encode`'s units. A value is a number, or one for each row.
             shift: The same, added to each row's own value.
             propagate: If false, all other learned latents stay fixed.
+            part: As in `encode`.
         """
-        given = self._read(rows)
+        part = part or usual_part(self.study, rows)
+        given = self._read(rows, part)
         pieces = editing.edited(self._parts, given, dataset, set or {}, shift or {}, propagate)
         if isinstance(given.features, Images):
             return np.concatenate([given.features.in_own_form(pixels) for pixels in pieces])
-        edited = np.vstack(list(pieces))
-        if not isinstance(rows, pd.DataFrame) or given.matched is None:
-            return edited.reshape(rows.shape) if isinstance(rows, np.ndarray) and not rows.dtype.names else edited
-        frame = rows.copy()
-        for position, values in zip(given.matched.positions, edited.T, strict=True):
-            frame.isetitem(position, values)
-        return frame
+        edited = forms.in_own_form(rows, given.matched, forms.joined(pieces, given), part)
+        if (set or shift) and given.matched and forms.has_other_columns(rows):
+            forms.warn_of_stale_truth(self.study, given.matched)
+        return edited
 
     def unprotected(self, latents: Collection[str], *, dataset: str, propagate: bool = True) -> tuple[str, ...]:
         """The true latents of which the map guarantees nothing in an edit.
@@ -180,7 +221,24 @@ class Model:
         """
         if not all(isinstance(number, Integral) for number in (rows, seed)) or rows < 1 or seed < 0:
             raise LatentmapError("there is nothing to draw", "ask for 1 row or more, with a whole seed of 0 or more")
-        return _shown(generating.sampled(self._parts, _names(dataset), rows, seed))
+        self._parts.warn_if_unfinished()
+        return _shown(generating.sampled(self._parts, names_of(dataset), int(rows), int(seed)))
+
+    def predict(self, datasets: str | Sequence[str], *, additive: bool = False) -> Any:
+        """Each feature's expected value when the interventions of these datasets act together.
+
+        It is at average covariates, and for counts at the plainest dataset's mean total.
+
+        Args:
+            datasets: Their names. They must be of one domain, and have no target in common.
+            additive: Give the simple guess instead: the value without interventions, plus each dataset's own change.
+
+        Returns:
+            A Series by feature, or the mean image as bytes.
+        """
+        self._parts.warn_if_unfinished()
+        mean = (generating.additive_guess if additive else generating.predicted)(self._parts, names_of(datasets))
+        return _shown([mean[None]])[0] if self._parts.has_images else pd.Series(mean, self._feature_index())
 
     def loadings(self, *, relative: bool = False) -> Any:
         """How much each feature changes for one unit of each latent, with the other latents held.
@@ -194,6 +252,7 @@ class Model:
             A DataFrame with a row for each feature, and `columns`. For images, {column: (height, width, channels)}
             with white at 1; pixels share one unit, so `relative` changes nothing.
         """
+        self._parts.warn_if_unfinished()
         changes = generating.loadings(self._parts)
         if self._parts.has_images:
             return dict(zip(self.columns, changes, strict=True))
@@ -227,8 +286,9 @@ class Model:
             self.features or [str(number + 1) for number in range(self._parts.encoder.size)], name="feature"
         )
 
-    def _read(self, rows: Any) -> Given:
-        given = self._parts.read(rows)
+    def _read(self, rows: Any, part: str | None = None) -> Given:
+        self._parts.warn_if_unfinished(stacklevel=4)
+        given = self._parts.read(rows, part)
         self._parts.covariates.require_known(given)
         return given
 
@@ -243,7 +303,8 @@ def parts_of(model: Model) -> Parts:
     return model._parts
 
 
-def _names(datasets: str | Sequence[str]) -> list[str]:
+def names_of(datasets: str | Sequence[str]) -> list[str]:
+    """One name or several, as a list."""
     names = [datasets] if isinstance(datasets, str) else list(datasets)
     if not names:
         raise LatentmapError("no dataset is named", "name one or more")

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from latentmap.data.reading import opened
 from latentmap.data.rows import Array, Rows, slices
-from latentmap.errors import LatentmapError
+from latentmap.errors import LatentmapError, LatentmapWarning
 from latentmap.learning.encoders.covariates import CovariateEffects
 from latentmap.learning.encoders.protocol import Encoder, Given
 from latentmap.learning.encoders.table import TableEncoder
 from latentmap.learning.measurement.counts import CountLaw
 from latentmap.learning.measurement.protocol import Measurement
+from latentmap.learning.opening import usual_layout, usual_part
 from latentmap.learning.priors.prior import Prior
-from latentmap.study import Dataset, Study
+from latentmap.study import Dataset, Study, coordinate_names
 
 _CELLS_AT_ONCE = 4_000_000
 
@@ -66,10 +71,28 @@ class Parts:
     def has_images(self) -> bool:
         return not isinstance(self.encoder, TableEncoder)
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(name for names in coordinate_names(self.study.dims).values() for name in names)
+
+    @property
+    def expected_names(self) -> list[str]:
+        """The columns that a table is searched for."""
+        return [*(self.encoder.features or ()), *(regressor.name for regressor in self.covariates.regressors)]
+
+    def warn_if_unfinished(self, stacklevel: int = 3) -> None:
+        if not self.training["finished"]:
+            message = "This model is unfinished: the time limit ended its fit early. `fit --resume` finishes it."
+            warnings.warn(message, LatentmapWarning, stacklevel=stacklevel)
+
     def read(self, rows: Any, part: str | None = None, drop_missing: bool = False) -> Given:
         """Whatever a user gives as rows."""
         if isinstance(rows, Rows):
             return Given(rows.features, rows.covariates)
+        part = part or usual_part(self.study, rows)
+        if isinstance(rows, str | os.PathLike) and not self.has_images:
+            layout = usual_layout(self.study, Path(rows))
+            rows = opened(rows, str(rows), part=part, expected=self.expected_names, layout=layout)
         return self.encoder.read(rows, self.covariates.regressors, part, drop_missing)
 
     def numbers(self, given: Given) -> Array:
@@ -88,6 +111,15 @@ class Parts:
         measurement, prior = self.fit.measurement, self.fit.prior
         numbers = map(self.numbers, self.pieces(given))
         return np.vstack([measurement.invert(x) if unbiased else measurement.infer(x, prior, regime) for x in numbers])
+
+    def encoded(self, given: Given, dataset: str | None, unbiased: bool) -> Array:
+        """As `Model.encode` gives them."""
+        return self.in_users_units(self.latents(given, self.regime_to_encode(dataset, unbiased), unbiased))
+
+    def regime_to_encode(self, dataset: str | None, unbiased: bool) -> int | None:
+        if dataset is not None and unbiased:
+            raise LatentmapError("an unbiased estimate uses no dataset's prior", "ask for one of the two")
+        return None if dataset is None else self.regime(dataset)
 
     def in_users_units(self, latents: Array) -> Array:
         return np.asarray((latents - self.centre) / self.spread)

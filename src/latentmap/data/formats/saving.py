@@ -45,7 +45,7 @@ def write_delimited(file: IO[bytes], pieces: Iterable[Table], separator: str | N
 
 def write_parquet(file: IO[bytes], pieces: Iterable[Table]) -> None:
     """With pandas' record of the index and of the column types, where the table came with one."""
-    pyarrow.parquet.write_table(_typed(pieces), file)
+    pyarrow.parquet.write_table(typed(pieces), file)
 
 
 def write_workbook(file: IO[bytes], pieces: Iterable[Table], place: Place) -> None:
@@ -53,7 +53,7 @@ def write_workbook(file: IO[bytes], pieces: Iterable[Table], place: Place) -> No
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
-    content = _typed(pieces)
+    content = typed(pieces)
     if content.num_rows > _SHEET_SHAPE[0] or content.num_columns > _SHEET_SHAPE[1]:
         cause = f"a sheet cannot hold {content.num_rows:,} rows of {content.num_columns:,} columns"
         raise LatentmapError(cause, "write .csv or .parquet", place)
@@ -128,7 +128,7 @@ def _quoted(text: Any, separator: str) -> Any:
     )
 
 
-def _typed(pieces: Iterable[Table]) -> pa.Table:
+def typed(pieces: Iterable[Table]) -> pa.Table:
     """All pieces as one. A text file's columns get the type that fits all their cells, so they wait for the last."""
     parts = []
     for table in pieces:

@@ -59,10 +59,11 @@ class CovariateEffects:
     def added(self, numbers: Array, codes: Array) -> Array:
         return numbers + self.design(codes) @ self.effects if self.regressors else numbers
 
-    def require_known(self, given: Given) -> None:
+    def require_known(self, given: Given, *, warn: bool = True) -> None:
         """Refuses a level that the fit did not see, and warns of a covariate that the rows lack."""
         source = given.matched and given.matched.table.source
         covariates.coded(self.regressors, given.covariates, len(given), source)
-        if absent := [repr(regressor.name) for regressor in self.regressors if regressor.name not in given.covariates]:
+        absent = [repr(regressor.name) for regressor in self.regressors if regressor.name not in given.covariates]
+        if absent and warn:
             message = f"These rows have no column {listed(absent)}, so they are taken to be average in it."
             warnings.warn(message, LatentmapWarning, stacklevel=4)

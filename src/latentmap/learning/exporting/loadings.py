@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from latentmap.learning.model import Model
+from latentmap import files
+from latentmap.data import writing
+from latentmap.data.table import Table
+from latentmap.display import Printable
+from latentmap.errors import LatentmapError
+from latentmap.learning.exporting import images
+from latentmap.learning.exporting.tables import guarded
+from latentmap.learning.model import Model, as_model, parts_of
 
 
 class Loading(NamedTuple):
@@ -13,6 +21,41 @@ class Loading(NamedTuple):
     feature: str
     change: float
     relative: float
+
+
+@dataclass(frozen=True, repr=False)
+class TopFeatures(Printable):
+    """What `top_features` gives, in a form that prints. It is empty for images."""
+
+    by_column: dict[str, list[Loading]]
+
+    def to_json(self) -> dict[str, Any]:
+        """What `loadings --json` prints."""
+        return {"top": {column: [one._asdict() for one in top] for column, top in self.by_column.items()}}
+
+
+def loadings_file(
+    model: Model | files.PathLike, out: files.PathLike, *, top: int = 6, force: bool = False
+) -> TopFeatures:
+    """Write `Model.loadings`, and return the features that each latent moves most.
+
+    Args:
+        model: A model, or its folder.
+        out: A table, whose first column is `feature`. For images, a .png or an array.
+        top: How many features to return for each latent.
+        force: Replace earlier output.
+    """
+    model = as_model(model)
+    if top < 1:
+        raise LatentmapError(f"cannot list {top} features", "ask for 1 or more")
+    if parts_of(model).has_images:
+        images.write_loadings(model, out, force=force)
+        return TopFeatures({})
+    path = guarded(out, force, model.reads, may_be_anndata=False)
+    loadings = model.loadings()
+    columns = loadings if writing.is_array_name(path) else loadings.reset_index(allow_duplicates=True)
+    writing.write_table(path, Table.of_frame(columns.reset_index(drop=True), str(path)))
+    return TopFeatures(top_features(model, top))
 
 
 def top_features(model: Model, most: int = 5) -> dict[str, list[Loading]]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from graphlib import CycleError
 
 from latentmap.errors import LatentmapError, listed
 from latentmap.learning.priors.structure import Structure, waves
 from latentmap.study import Mechanism, Study
-from latentmap.study.factors import factors, factors_among
+from latentmap.study.factors import Factor, factors, factors_among
 
 
 def combined_changes(study: Study, datasets: Sequence[str]) -> dict[str, Mechanism]:
@@ -33,29 +33,49 @@ def combined_changes(study: Study, datasets: Sequence[str]) -> dict[str, Mechani
     return {change.latent: change for change in (*shifts.pop(), *(change for _, change in interventions.values()))}
 
 
-def conditionals_under(study: Study, structure: Structure, changes: dict[str, Mechanism]) -> list[int]:
+def conditionals_under(study: Study, structure: Structure, changes: Mapping[str, Mechanism]) -> list[int]:
     """Each coordinate's conditional under these mechanisms. Every factor must have occurred in a regime of `study`."""
-    missing, used = set(factors_among(study.graph, changes, study.latents)), [0] * structure.size
-    if (
-        alike := next((n for n, (name, *_) in enumerate(study.regimes) if study.changes(name) == changes), None)
-    ) is not None:
-        return list(structure.table[alike])
     for regime, (name, *_) in enumerate(study.regimes):
-        for factor in missing.intersection(factors(study, name)):
-            missing.remove(factor)
-            for i in (i for latent in factor.members for i in study.spans[latent]):
-                used[i] = structure.table[regime][i]
-        if not missing:
-            break
-    if missing:
-        factor = min(missing, key=lambda factor: study.graph.index[factor.members[0]])
-        cause = f"no dataset of the fit has {listed(map(str, factor.mechanisms))}"
-        if len(factor.members) > 1:
-            cause += " at once, and confounded latents are learned only together"
-        raise LatentmapError(cause, "add a dataset that has them, or choose another combination")
+        if study.changes(name) == changes:
+            return list(structure.table[regime])
+    used = [0] * structure.size
+    for factor, regime in _suppliers(study, structure, factors_among(study.graph, changes, study.latents)).items():
+        for i in _coordinates(study, factor.members):
+            used[i] = structure.table[regime][i]
     try:
         waves([structure.contexts[conditional] for conditional in used])
     except CycleError:
         cause = "the confounded latents were learned in orders that cannot be put together"
         raise LatentmapError(cause, "add a dataset with this combination") from None
     return used
+
+
+def _suppliers(study: Study, structure: Structure, wanted: list[Factor]) -> dict[Factor, int]:
+    """For each factor, a regime whose conditionals of its members multiply to it."""
+    found: dict[Factor, int] = {}
+    for regime, (name, *_) in enumerate(study.regimes):
+        around = {mechanism: factor for factor in factors(study, name) for mechanism in factor.mechanisms}
+        for factor in (factor for factor in wanted if factor not in found):
+            whole = around.get(factor.mechanisms[0])
+            if whole and _stands_alone(study, structure, regime, factor, whole):
+                found[factor] = regime
+        if len(found) == len(wanted):
+            return found
+    factor = next(factor for factor in wanted if factor not in found)
+    mechanisms, confounded = listed(map(str, factor.mechanisms)), study.graph.spouses[factor.members[0]]
+    if confounded and factor.mechanisms[0].kind != "hard":
+        cause = f"confounded latents are learned only together, and no dataset of the fit gives just {mechanisms}"
+    else:
+        cause = f"no dataset of the fit has the mechanism {mechanisms}"
+    raise LatentmapError(cause, "fit again with a dataset that does, or choose another combination")
+
+
+def _stands_alone(study: Study, structure: Structure, regime: int, factor: Factor, whole: Factor) -> bool:
+    """Whether `factor` is all of the regime's `whole`, or a part of it that was learned without the rest."""
+    rest = set(_coordinates(study, [latent for latent in whole.members if latent not in factor.members]))
+    contexts = (structure.contexts[structure.table[regime][i]] for i in _coordinates(study, factor.members))
+    return set(factor.mechanisms) <= set(whole.mechanisms) and all(map(rest.isdisjoint, contexts))
+
+
+def _coordinates(study: Study, latents: Sequence[str]) -> list[int]:
+    return [i for latent in latents for i in study.spans[latent]]

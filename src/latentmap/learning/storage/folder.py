@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from latentmap.version import __version__
 DESCRIPTION, WEIGHTS, CHECKPOINT = "model.json", "weights.safetensors", "checkpoint.safetensors"
 _NEXT_WEIGHTS = "weights.next.safetensors"
 FILES = (DESCRIPTION, WEIGHTS, CHECKPOINT, _NEXT_WEIGHTS)
+_STUDY_FILES = ("file", "graph_file")
 _READERS = {1: format_1.read, 2: format_2.read}
 
 
@@ -29,12 +32,13 @@ def save(parts: Parts, folder: Path) -> None:
     study = parts.whole_study.to_dict(folder=folder)
     data = {name: entry.pop("data") for name, entry in study["datasets"].items() if "data" in entry}
     located = {"data": data, "shared_data": study.pop("data", None), "saved_in": str(folder.resolve())}
+    located["study_files"] = {key: _from(folder, path) for key in _STUDY_FILES if (path := getattr(parts.study, key))}
     model, tensors = format_2.written(parts, study)
     if not all(bool(value.isfinite().all()) for value in tensors.values()):
         raise LatentmapError("the fit gave numbers that are not finite", "run `latentmap check` on the study")
     weights = safetensors.torch.save(tensors)
     content = {"format": format_2.FORMAT, "written_by": __version__, "model": model}
-    content |= {"sha256": _digest(content, weights)} | (located if data or located["shared_data"] else {})
+    content |= {"sha256": _digest(content, weights)} | (located if parts.whole_study.reads else {})
     _finish_interrupted_save(folder)
     files.write_bytes(folder / _NEXT_WEIGHTS, weights)
     files.write_text(folder / DESCRIPTION, json.dumps(content) + "\n")
@@ -99,4 +103,10 @@ def _study(content: dict[str, Any], folder: Path) -> Study:
         found = Study.from_dict(found.to_dict())  # resolves "..", even out of a folder that is gone
         if all(path.exists() for path in found.reads):
             break
-    return found
+    # Only so that no output replaces them.
+    return replace(found, **{key: (start / path).resolve() for key, path in content.get("study_files", {}).items()})
+
+
+def _from(folder: Path, path: Path) -> str:
+    folder, path = folder.resolve(), path.resolve()
+    return (Path(os.path.relpath(path, folder)) if folder.drive == path.drive else path).as_posix()

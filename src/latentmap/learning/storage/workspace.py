@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from latentmap import files, outputs
@@ -33,6 +33,7 @@ def claimed(
     with ExitStack() as stack:
         if cluster.leads:
             stack.enter_context(outputs.locked(folder))
+            shutil.rmtree(folder / _SCRATCH, ignore_errors=True)  # left by a fit that was killed
             if not resume:
                 _clear(folder, force)
             stack.callback(shutil.rmtree, folder / _SCRATCH, ignore_errors=True)
@@ -48,8 +49,11 @@ def finished_before(folder: Path, fingerprint: str, cluster: Cluster, force: boo
     if checkpoint.exists():
         is_foreign = fingerprint_of(checkpoint) != fingerprint
     elif (folder / storage.DESCRIPTION).exists():
-        earlier = storage.load(folder)
-        is_foreign = earlier.fingerprint != fingerprint
+        with suppress(LatentmapError) if force else nullcontext():  # a damaged model may be replaced too
+            earlier = storage.load(folder)
+        is_foreign = earlier is None or earlier.fingerprint != fingerprint
+    else:
+        is_foreign = (folder / storage.WEIGHTS).exists()
     if is_foreign and not force:
         cause = "this folder holds a fit of another study, other data, other settings or another version"
         raise LatentmapError(
@@ -60,6 +64,18 @@ def finished_before(folder: Path, fingerprint: str, cluster: Cluster, force: boo
         checkpoint.unlink(missing_ok=True)
     cluster.wait_for_all()
     return earlier if earlier and not is_foreign and earlier.training["finished"] else None
+
+
+def save_copy(parts: Parts, out: files.PathLike, force: bool) -> None:
+    """For `Model.save`. Another fit's checkpoint goes, since resuming it would replace this model unasked."""
+    folder = outputs.require_folder(out, force=force, reads=parts.whole_study.reads, writes=storage.FILES)
+    checkpoint = folder / storage.CHECKPOINT
+    with outputs.locked(folder):
+        files.require_unused(folder, force)
+        storage.save(parts, folder)
+        with suppress(LatentmapError):  # a damaged one cannot be resumed
+            if checkpoint.exists() and fingerprint_of(checkpoint) != parts.fingerprint:
+                checkpoint.unlink()
 
 
 def _clear(folder: Path, force: bool) -> None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from latentmap.reporting.terminal import checks, drafts, evaluations, maps, plans
+from latentmap.reporting.terminal import checks, drafts, evaluations, maps, plans, uses
 from latentmap.reporting.text import visible
 
 # By the name of the class, since importing every class would make `identify` wait for numpy.
 _WRITERS: dict[str, Callable[[Any], Iterator[str]]] = {
-    name: writer for family in (checks, drafts, evaluations, maps, plans) for name, writer in family.WRITERS.items()
+    name: writer
+    for family in (checks, drafts, evaluations, maps, plans, uses)
+    for name, writer in family.WRITERS.items()
 }
 
 

@@ -1,0 +1,97 @@
+"""What the calls from a file to a file share: the guard of the output, and the reading of the input."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from latentmap import files, outputs
+from latentmap.data import reading, writing
+from latentmap.data.columns import folded
+from latentmap.data.formats.saving_annotated import is_anndata_name
+from latentmap.data.table import Table
+from latentmap.errors import LatentmapError, LatentmapWarning, counted, unknown
+from latentmap.learning.encoders.protocol import Given
+from latentmap.learning.opening import usual_layout
+from latentmap.learning.parts import Parts
+from latentmap.study import document
+from latentmap.study.sources import Layout, read_source
+
+LayoutKeys = Mapping[str, Any]
+"""Any of `encoding`, `separator`, `decimal` and `header`, with the values that they take in a study."""
+
+
+def guarded(out: files.PathLike, force: bool, reads: Iterable[object], *, may_be_anndata: bool = True) -> Path:
+    """Refuse, before any work, an output that cannot be written as a table or that would replace what is read."""
+    path = outputs.require_file(out, force=force, reads=reads)
+    if not (may_be_anndata and is_anndata_name(path)):
+        writing.require_table_name(path)
+    return path
+
+
+def read_rows(
+    parts: Parts, file: Path, *, part: str | None, layout: LayoutKeys | None, drop_missing: bool, in_pieces: bool
+) -> Iterator[Given]:
+    """The rows of the file, whole or some at a time. After the last, a warning counts those that were left out."""
+    if parts.has_images:
+        yield parts.read(file, part, drop_missing)
+        return
+    options: dict[str, Any] = {"part": part, "expected": parts.expected_names, "layout": _layout(parts, file, layout)}
+    try:
+        tables = reading.pieces(file, **options) if in_pieces else [reading.opened(file, str(file), **options)]
+        yield from _usable(parts, tables, drop_missing)
+    except LatentmapError as error:
+        fix = error.fix and error.fix.replace("under `data`", "with --layout")  # here is no study to hold the keys
+        raise LatentmapError(error.cause, fix, error.place) from None
+
+
+def with_columns(table: Table, columns: Iterable[tuple[str, pd.Series]]) -> Table:
+    """With these (name, column) at the end. A name that is taken gets `.input` added."""
+    taken, added = set(map(folded, table.names or ())), {}
+    for name, column in columns:
+        while folded(name) in taken:
+            name += ".input"
+        taken.add(folded(name))
+        added[name] = column
+    return table.with_notes(added)
+
+
+def named_ids(table: Table) -> list[tuple[str, pd.Series]]:
+    """The table's row ids for `with_columns`, if it has any."""
+    return [] if table.ids is None else [(str(table.ids.name or "id"), table.ids)]
+
+
+def _usable(parts: Parts, tables: Iterable[Any], drop_missing: bool) -> Iterator[Given]:
+    rows, kept, refusal = 0, 0, None
+    for table in tables:
+        rows += len(table)
+        try:
+            given = parts.read(table, drop_missing=drop_missing)
+        except LatentmapError as error:
+            has_only_rows_to_drop = drop_missing and "--drop-missing" in (error.fix or "")
+            if not has_only_rows_to_drop:
+                raise
+            refusal = refusal or error
+            continue
+        parts.covariates.require_known(given, warn=not kept)
+        kept += len(given)
+        yield given
+    if refusal and not kept:
+        raise refusal
+    if kept < rows:
+        warnings.warn(f"Dropped {counted(rows - kept, 'row')} of {table.source}.", LatentmapWarning, stacklevel=2)
+
+
+def _layout(parts: Parts, file: Path, keys: LayoutKeys | None) -> Layout:
+    if not keys:
+        return usual_layout(parts.study, file)
+    known = vars(Layout())
+    if odd := [key for key in keys if key not in known]:
+        raise unknown("layout key", odd[0], known)
+    source = read_source(document.from_python({"file": "rows", **keys}, "layout"), Path())
+    assert source is not None
+    return source.layout

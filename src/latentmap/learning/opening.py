@@ -1,0 +1,39 @@
+"""A user's rows are read as the study's were: from the same layer, and the same file with the same layout."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from latentmap.data.formats.annotated import is_anndata
+from latentmap.data.formats.saving_annotated import key_of
+from latentmap.data.reading import format_of
+from latentmap.study import DataSource, Study
+from latentmap.study.sources import Layout
+
+
+def usual_part(study: Study, rows: Any) -> str | None:
+    """The sheet or array that the study takes from this very file; or its layer, where these rows have one so named."""
+    is_path = isinstance(rows, str | os.PathLike)
+    own = _sources_in(study, Path(rows)) if is_path else []
+    parts = {source.full_part for source in own or _sources(study)}
+    if len(parts) != 1 or (part := parts.pop()) is None:
+        return None
+    is_annotated = format_of(Path(rows)) == "anndata" if is_path else is_anndata(rows)
+    return part if own or (is_annotated and key_of(Path(rows) if is_path else rows, part)) else None
+
+
+def usual_layout(study: Study, path: Path) -> Layout:
+    """What the study states about this very file."""
+    return next((source.layout for source in _sources_in(study, path)), Layout())
+
+
+def _sources(study: Study) -> list[DataSource]:
+    return [source for name in study.datasets if (source := study.source(name))]
+
+
+def _sources_in(study: Study, path: Path) -> list[DataSource]:
+    sources, real = _sources(study), os.path.realpath(path)
+    same = {file for file in {source.file for source in sources} if os.path.realpath(file) == real}
+    return [source for source in sources if source.file in same]
