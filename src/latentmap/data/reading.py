@@ -14,7 +14,7 @@ from scipy import sparse
 
 from latentmap.data.formats import annotated, arrays, delimited, excel, market, parquet
 from latentmap.data.formats.archives import open_unpacked, open_zip, understood
-from latentmap.data.images import ArrayImages, FileImages, Images
+from latentmap.data.images import ArrayImages, FileImages, Images, is_image
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, counted
 from latentmap.study.sources import SEPARATOR_NAMES, Layout
@@ -143,7 +143,7 @@ def format_of(path: Path) -> str:
         "array": arrays.is_array(start),
         "parquet": start.startswith(b"PAR1"),
         "market": start.lower() == market.BANNER,
-        "images": start.startswith((b"\x89PNG", b"\xff\xd8\xff")),
+        "images": is_image(start),
     }
     return next((kind for kind, is_it in signs.items() if is_it), "text")
 
