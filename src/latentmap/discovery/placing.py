@@ -1,0 +1,157 @@
+"""Which conditions have an effect, and on which factors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from latentmap.data.matrices import Array
+from latentmap.discovery import spreads
+from latentmap.discovery.changes import Shifts
+from latentmap.discovery.grouping import Grouping, Tolerance, group, misfits
+
+_FALSE_ALARMS = 0.01  # the chance that any condition is given an effect where none has one
+_SMALLEST_SHIFT = 0.2  # in standard deviations; with enough rows, any two wells differ by something
+_SMALLEST_LOG_RATIO = 0.12
+_SPREAD_DOMINATES = 3  # a spread's change stands in for the mean's where it is this many times as clear
+_CLEAR_SHIFT = 1.0
+_UNEXPLAINED = 0.5  # the misfit above which a combination does something else than its parts
+# Few features can put different factors at a small angle. Many tell them apart, and show every bend.
+_FEW_FEATURES, _MANY_FEATURES = Tolerance(line=0.12, plane=0.04), Tolerance(line=0.3, plane=0.1)
+_CLEARLY_APART, _CLEARLY_PARALLEL = 0.35, 0.95  # cosines
+_FEW_DOUBTS = 0.1
+_DAMPING = 0.5  # of the strength of the directions that conditions change
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """The factors of each condition, by their numbers. A condition without an effect has none.
+
+    Attributes:
+        hits: Each condition's factors.
+        weights: (factors, conditions). They sum the conditions' changes to each factor's direction.
+        spread_directions: What stands in for the mean's change, for the conditions that change only a spread.
+        spread_ratios: The standard deviation along the factor, over the control's, for the same conditions.
+        damping: The metric, as `Shifts.products` takes it.
+        combined: The conditions that were placed as the combination that their label says.
+    """
+
+    hits: list[tuple[int, ...]]
+    weights: Array
+    spread_directions: Mapping[int, Array]
+    spread_ratios: Mapping[int, float]
+    damping: float
+    combined: frozenset[int]
+
+    def directions(self, shifts: Shifts) -> Array:
+        """(factors, scores), from these changes."""
+        vectors = [self.spread_directions.get(number, own) for number, own in enumerate(shifts.scores)]
+        return np.asarray(self.weights @ np.array(vectors))
+
+
+def place(
+    shifts: Shifts, combinations: Mapping[int, tuple[int, ...]], count: int | None, damping: float | None = None
+) -> Placement:
+    """Test each condition, and group those that have an effect.
+
+    Args:
+        shifts: The changes of the means.
+        combinations: The parts of each label such as A+B.
+        count: The number of factors, if it is known.
+        damping: The metric. By default, the one in which the grouping is least in doubt.
+    """
+    clouds = shifts.embedding.clouds
+    level = significance(len(clouds) - 1)
+    is_shifted = (shifts.p_values < level) & (shifts.sizes > _SMALLEST_SHIFT)
+    unclear = [n for n in range(1, len(clouds)) if not is_shifted[n] or shifts.score_sizes[n] < _CLEAR_SHIFT]
+    freely = {number: spreads.anywhere(clouds[number].scores, clouds[0].scores) for number in unclear}
+    changed = {number: spread for number, spread in freely.items() if _is_found(spread, level)}
+    for number, spread in changed.items():
+        is_shifted[number] &= np.linalg.norm(spread.direction) < _SPREAD_DOMINATES * shifts.score_sizes[number]
+    changed = {number: spread for number, spread in changed.items() if not is_shifted[number]}
+    if damping is None:
+        damping = _clearest_damping(shifts, np.flatnonzero(is_shifted))
+
+    # The factors that plain shifts show come first. What they do not account for may add others.
+    members = [number for number in np.flatnonzero(is_shifted).tolist() if number not in combinations]
+    placement = _grouped(shifts, members, {}, damping, count)
+    along_factors = _spreads_along(shifts, placement, [n for n in unclear if not is_shifted[n]], changed, level)
+    novel = {n: spread for n, spread in changed.items() if n not in along_factors and n not in combinations}
+    surprising = _surprising(shifts, placement, {n: parts for n, parts in combinations.items() if is_shifted[n]})
+    if novel or surprising:
+        placement = _grouped(shifts, sorted([*members, *novel, *surprising]), novel, damping, count)
+        quiet = [number for number in unclear if not is_shifted[number] and number not in novel]
+        along_factors = _spreads_along(shifts, placement, quiet, {}, level)
+
+    hits, combined = list(placement.hits), frozenset(combinations.keys() - set(surprising))
+    for number, spread in along_factors.items():
+        hits[number] = (int(np.argmax(spread.direction)),)
+    for number in combined:
+        hits[number] = _of_parts(hits, combinations[number])
+    ratios = {n: float(np.exp(one.log_ratio)) for n, one in (novel | along_factors).items() if n not in combined}
+    return Placement(hits, placement.weights, placement.spread_directions, ratios, damping, combined)
+
+
+def significance(conditions: int) -> float:
+    """The p-value that one test must beat. Each condition has one of its mean and one of its spread."""
+    return _FALSE_ALARMS / (2 * conditions)
+
+
+def _is_found(spread: spreads.Spread, level: float) -> bool:
+    return spread.p_value < level and abs(spread.log_ratio) > _SMALLEST_LOG_RATIO
+
+
+def _of_parts(hits: list[tuple[int, ...]], parts: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(factor for part in parts for factor in hits[part]))
+
+
+def _clearest_damping(shifts: Shifts, members: Array) -> float:
+    """None, if that leaves each change clearly parallel to its nearest one or clearly not, as a linear mixing does."""
+    if len(members) < 2 or not shifts.embedding.is_wide:
+        return 0.0
+    cosines = np.abs(shifts.products(members, 0, {}).cosines())
+    np.fill_diagonal(cosines, 0)
+    nearest = cosines.max(axis=1)
+    is_doubtful = (nearest > _CLEARLY_APART) & (nearest < _CLEARLY_PARALLEL)
+    return _DAMPING * shifts.typical_strength(members) if is_doubtful.mean() > _FEW_DOUBTS else 0.0
+
+
+def _grouped(
+    shifts: Shifts, members: list[int], changed: Mapping[int, spreads.Spread], damping: float, count: int | None
+) -> Placement:
+    directions = {number: spread.direction for number, spread in changed.items()}
+    found = Grouping(np.zeros((0, 0)), [])
+    if members:
+        tolerance = _MANY_FEATURES if shifts.embedding.is_wide else _FEW_FEATURES
+        found = group(shifts.products(np.array(members), damping, directions), tolerance, count)
+    weights, own = np.zeros((len(found.weights), len(shifts.rows))), dict(zip(members, found.hits, strict=True))
+    weights[:, members] = found.weights
+    return Placement([own.get(n, ()) for n in range(len(shifts.rows))], weights, directions, {}, damping, frozenset())
+
+
+def _spreads_along(
+    shifts: Shifts, placement: Placement, numbers: list[int], freely: Mapping[int, spreads.Spread], level: float
+) -> dict[int, spreads.Spread]:
+    """The conditions whose spread changes along a factor, unless it changes far more in another direction."""
+    if not len(placement.weights):
+        return {}
+    clouds, directions = shifts.embedding.clouds, placement.directions(shifts)
+    found = {number: spreads.along(clouds[number].scores, clouds[0].scores, directions) for number in numbers}
+    return {
+        number: spread
+        for number, spread in found.items()
+        if _is_found(spread, level) and abs(spread.log_ratio) >= abs(freely.get(number, spread).log_ratio) / 2
+    }
+
+
+def _surprising(shifts: Shifts, placement: Placement, combinations: Mapping[int, tuple[int, ...]]) -> list[int]:
+    """The combinations whose change lies mostly outside the factors of their parts."""
+    if not combinations:
+        return []
+    members = np.array([*combinations, *np.flatnonzero(placement.weights.any(axis=0))])
+    products = shifts.products(members, placement.damping, {})
+    expected = [_of_parts(placement.hits, combinations.get(number, ())) for number in members.tolist()]
+    misfit = misfits(products, placement.weights[:, members], expected)
+    return [number for number, left in zip(combinations, misfit, strict=False) if left > _UNEXPLAINED]

@@ -1,0 +1,156 @@
+"""A screen as `discover` reads it: one table, the rows of each condition, and none of the held-out ones."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from latentmap.data import covariates as regressors
+from latentmap.data.categories import Covariate, names_categories
+from latentmap.data.features import Features, default_features, feature_positions, is_no_count, undescribed
+from latentmap.data.loading import column_labels
+from latentmap.data.matrices import Array, Matrix, stored
+from latentmap.data.rows import Rows
+from latentmap.data.splitting import HELD_OUT, fingerprints, split
+from latentmap.data.table import Table
+from latentmap.discovery.bookkeeping import bookkeeping
+from latentmap.discovery.labels import condition_rows, require_enough_rows
+from latentmap.errors import LatentmapError, Place, counted, listed
+from latentmap.study.sources import written_part
+
+IN_MEMORY = "rows-passed-in-python"  # stands for the file of a screen that has none
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """The rows that may inform a draft.
+
+    Attributes:
+        rows: The numbers of each condition's rows, the control first. They stand in an order that depends only on
+            their content, and is as good as random.
+        sizes: How many rows each condition has, the held-out ones included.
+        keys: What a study says of these data: `data`, `measurement`, `covariates` and `features`.
+        notes: What was left out in reading.
+    """
+
+    rows: dict[str, Array]
+    sizes: dict[str, int]
+    keys: dict[str, Any]
+    notes: list[str]
+    features: Features
+    covariates: tuple[regressors.Regressor, ...]
+    covariate_codes: Array
+
+    @property
+    def has_counts(self) -> bool:
+        return self.keys["measurement"] == "counts"
+
+    def values(self, rows: Array) -> Matrix:
+        """The features of these rows."""
+        return self.features.usable(rows)[0]
+
+    def design(self, rows: Array) -> Array:
+        """The covariates of these rows, as the columns of a regression."""
+        return regressors.design_matrix(self.covariates, self.covariate_codes[rows])
+
+
+def read_screen(
+    data: Any,
+    by: str,
+    control: str,
+    *,
+    covariates: Sequence[str],
+    ignore: Sequence[str],
+    counts: bool,
+    part: str | None,
+    min_rows: int,
+    drop_missing: bool,
+) -> Screen:
+    """The arguments are those of `discover`. The table is not copied, so that a large screen fits in memory once."""
+    _, table = column_labels(data, by, part)
+    rows, notes = condition_rows(table, by, control, min_rows=min_rows, drop_missing=drop_missing)
+    by, *covariates = (table.title(table.position(name)) for name in (by, *covariates))
+    if by in covariates:
+        cause = f"{by!r} names the conditions, so removing its effect would leave nothing to find"
+        raise LatentmapError(cause, "take it out of the covariates", Place(table.source))
+    covariates = list(dict.fromkeys(covariates))
+    features, listing, left_out = _features(table, [by, *covariates], ignore, rows, counts)
+    notes += left_out
+
+    in_use = np.concatenate(list(rows.values()))
+    columns = {
+        name: Covariate(table, position, names_categories([(table, position, in_use)]))
+        for name, position in zip(covariates, map(table.position, covariates), strict=True)
+    }
+    informing, looks_counted = {}, True
+    for name, numbers in rows.items():
+        for column in columns.values():
+            numbers = column.usable(numbers, drop_missing)
+        values, rows[name] = features.usable(numbers, drop_missing=drop_missing)
+        looks_counted = looks_counted and not is_no_count(stored(values)).any()
+        if counts and not looks_counted:
+            _refuse_other_numbers(features, rows[name])
+        informing[name] = rows[name][_informing(values)]
+    if dropped := len(in_use) - sum(map(len, rows.values())):
+        notes.append(f"Left out for a missing value: {counted(dropped, 'row')}. `fit` needs --drop-missing too.")
+        require_enough_rows(rows, Place(table.source))
+    if looks_counted and not counts and (values.min() == 0):
+        notes.append("All features are whole numbers from 0 up. If they are counts, pass --counts.")
+
+    kept = np.concatenate(list(informing.values()))
+    described = regressors.described(covariates, [{name: column.values[kept] for name, column in columns.items()}])
+    codes = np.zeros((len(table), len(described)))
+    codes[kept] = regressors.coded(described, {name: one.values[kept] for name, one in columns.items()}, len(kept))
+    keys = {
+        "data": _source(data, by, part),
+        "measurement": "counts" if counts else "continuous",
+        "covariates": covariates,
+        "features": listing,
+    }
+    return Screen(informing, {name: len(rows[name]) for name in rows}, keys, notes, features, described, codes)
+
+
+def _features(
+    table: Table, roles: list[str], ignore: Sequence[str], rows: dict[str, Array], counts: bool
+) -> tuple[Features, list[str] | None, list[str]]:
+    """The features; their names, if the study must list them; and notes on the columns that were left out."""
+    usual, _ = default_features([table], roles)
+    positions = feature_positions(table, usual, len(usual or undescribed(table, roles)), roles)
+    ignored = {table.position(name, is_feature=True) for name in ignore}
+    kept, notes = [position for position in positions if position not in ignored], []
+    if not kept:
+        raise LatentmapError("no feature is left", "ignore fewer columns", Place(table.source))
+    if table.matrix is None:  # a matrix, as in AnnData, keeps what describes its rows apart
+        reasons = bookkeeping([table.title(position) for position in kept], table.values(kept), rows, counts)
+        kept = [position for position in kept if table.title(position) not in reasons]
+        if reasons:
+            notes.append(f"Not taken for features: {listed(f'{name} ({why})' for name, why in reasons.items())}.")
+    return Features(table, kept), None if kept == positions else list(map(table.title, kept)), notes
+
+
+def _informing(values: Matrix) -> Array:
+    """The places of the rows that `evaluate` does not hold out, by their fingerprints."""
+    prints = fingerprints(values)
+    order = np.argsort(prints, kind="stable")
+    return order[split({"": Rows(values)}, {"": prints})[""][order] != HELD_OUT]
+
+
+def _refuse_other_numbers(features: Features, rows: Array) -> None:
+    try:
+        features.usable(rows, counts=True)
+    except LatentmapError as error:
+        fix = "give the raw counts, not normalised ones, or leave out --counts"
+        if parts := [repr(part.partition(": ")[2]) for part in features.table.other_parts]:
+            fix += f". This file also has {listed(parts)}: name the one with the counts with --part"
+        raise LatentmapError("--counts needs whole numbers from 0 up, and this is none", fix, error.place) from None
+
+
+def _source(data: Any, by: str, part: str | None) -> dict[str, str]:
+    file = data if isinstance(data, str | os.PathLike) else getattr(data, "isbacked", False) and data.filename
+    key, _, name = written_part(part).partition(": ") if part else ("", "", "")
+    return {"file": str(Path(file or IN_MEMORY).absolute()), "by": by} | ({key: name} if part else {})

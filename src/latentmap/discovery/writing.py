@@ -1,0 +1,96 @@
+"""A drafted study as YAML, with the evidence in comments. Each dataset and each edge has a line of its own."""
+
+from __future__ import annotations
+
+import json
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from latentmap.discovery.findings import WITH_EDGES, WITHOUT_EDGES, Condition, Edge
+from latentmap.discovery.screen import IN_MEMORY
+from latentmap.graph import Graph, to_dagitty
+
+_WIDTH = 116
+_COMMENT_COLUMN = 48
+_BARE = re.compile(r"(?!(null|true|false|yes|no|on|off)$)[^\W\d][\w./+-]*", re.IGNORECASE)
+_HEADING = (
+    "Drafted by `latentmap discover`. The factors and targets are estimates: correct them where you know better. "
+    "Effects are in standard deviations. Stability is the share of random halves of the rows that agree."
+)
+
+
+def commented(
+    document: Mapping[str, Any], conditions: Mapping[str, Condition], edges: Sequence[Edge], hard: bool
+) -> str:
+    """The text of a study. `document` is its `to_dict`, with only a list of the latents under `graph`."""
+    lines = [*_comment(_HEADING), "drafted: true"]
+    is_unsaved = document["data"]["file"].endswith(IN_MEMORY)
+    lines.append(_line(f"data: {_flow(document['data'])}", "save the rows, and name their file" if is_unsaved else ""))
+    lines += [f"{key}: {_flow(document[key])}" for key in ("measurement", "covariates") if key in document]
+    lines += _comment(WITH_EDGES if hard else WITHOUT_EDGES)
+    lines += _graph(document["graph"], edges)
+    lines += _datasets(document["datasets"], conditions)
+    if "features" in document:
+        lines += _wrapped_list("features: ", document["features"])
+    return "\n".join(lines) + "\n"
+
+
+def _graph(nodes: Sequence[str], edges: Sequence[Edge]) -> Iterator[str]:
+    yield "graph:"
+    for start in range(0, len(nodes), 8):
+        statements = "; ".join(_node(node) for node in nodes[start : start + 8])
+        yield f"  - {_statement_line(statements)}"
+    for edge in edges:
+        ends = map(_node, edge.ends)
+        statement = (" <-> " if edge.is_confounder else " -> ").join(ends)
+        yield _line(f"  - {_statement_line(statement)}", f"{edge.weight:+.2f}, {edge.verdict}")
+
+
+def _node(name: str) -> str:
+    return to_dagitty(Graph((name,)), wrapped=False).strip().removesuffix(";")
+
+
+def _statement_line(text: str) -> str:
+    return text if re.fullmatch(r"\w+(;| -> | <-> )[\w ;]+", text) else _flow(text)
+
+
+def _datasets(datasets: Mapping[str, Any], conditions: Mapping[str, Condition]) -> Iterator[str]:
+    yield "datasets:"
+    control, *others = datasets
+    yield _line(f"  {_flow(control)}: {{}}", "the control")
+    if any(isinstance(targets, dict) for entry in datasets.values() for targets in entry.values()):
+        yield "  # {factor: label} is one mechanism that several conditions share. It counts once as evidence."
+    for name in (name for name in others if conditions[name].latents):
+        yield _line(f"  {_flow(name)}: {_flow(datasets[name])}", f"{conditions[name].size}, {conditions[name].verdict}")
+    if idle := [name for name in others if not conditions[name].latents]:
+        yield "  # No effect was found of these. They add rows to the control, and no evidence to the map."
+        yield from (f"  {_flow(name)}: {{}}" for name in idle)
+
+
+def _wrapped_list(key: str, items: Sequence[str]) -> list[str]:
+    lines = [f"{key}["]
+    for item in map(_flow, items):
+        if len(lines[-1]) + len(item) > _WIDTH:
+            lines.append("  ")
+        lines[-1] += f"{item}, "
+    return [*map(str.rstrip, lines[:-1]), lines[-1].removesuffix(", ") + "]"]
+
+
+def _flow(value: Any) -> str:
+    """YAML on one line. Quoted text is JSON, which YAML includes."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    is_bare = isinstance(value, str) and _BARE.fullmatch(value)
+    return str(value) if is_bare else json.dumps(value, ensure_ascii=not str(value).isprintable())
+
+
+def _line(text: str, comment: str) -> str:
+    return f"{text:{_COMMENT_COLUMN - 2}}  # {comment}" if comment else text
+
+
+def _comment(text: str) -> list[str]:
+    return textwrap.wrap(text, _WIDTH, initial_indent="# ", subsequent_indent="# ")
