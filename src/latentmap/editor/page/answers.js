@@ -4,8 +4,8 @@ import { latentNames, state, update, watch } from "./state.js";
 
 const STATUSES = { d: "disentangled", f: "fragile", e: "entangled", o: "open", u: "unproved", "=": "itself" };
 
-// How long the whole map may take before its proofs alone are asked for. In a large study those take a while too.
-const PATIENCE = { leastMs: 40, msPerLatent: 3 };
+const PATIENCE_MS = 40; // for the whole map, before its proofs alone are asked for
+const MOST_SEARCHED_LATENTS = 20; // unless asked to, the engine hardly searches a larger study: its proofs are the wait
 
 const proofsQuestion = new Question("proofs");
 const mapQuestion = new Question("map");
@@ -70,8 +70,8 @@ function askForMap() {
   mapQuestion.withdraw();
   forgoProofs();
   if (!latentNames().length) return keep({});
-  const patience = Math.max(PATIENCE.leastMs, PATIENCE.msPerLatent * latentNames().length);
-  proofsTimer = setTimeout(() => proofsQuestion.ask({ text }, keep), patience);
+  const isSearched = state.searchesAtAnySize || latentNames().length <= MOST_SEARCHED_LATENTS;
+  if (isSearched) proofsTimer = setTimeout(() => proofsQuestion.ask({ text }, keep), PATIENCE_MS);
   mapQuestion.ask(subject(), (answer) => {
     forgoProofs();
     keep(answer);
