@@ -22,10 +22,11 @@ from latentmap.discovery.placing import Placement
 
 Pair = tuple[int, int]
 
-_WEAKEST_EDGE, _WEAKEST_CONFOUNDER = 0.12, 0.2  # a standardised weight, and a correlation
-_FALSE_EDGES = 0.1  # how many are expected by chance in a whole graph
-_MODEL_ERROR = 0.02  # of a coefficient, for what is not quite linear
+_WEAKEST_EDGE, _WEAKEST_CONFOUNDER = 0.13, 0.2  # a standardised weight, and a correlation
+_FALSE_EDGES = 0.3  # how many are expected by chance in a whole graph
+_MODEL_ERROR = 0.025  # of a coefficient, for what is not quite linear
 _MOST_NOISE = 0.8  # of a reading's variance; a larger correction would only magnify errors
+_LIKELY_ANCESTOR = 2  # standard errors; the search for parents starts from these
 _ROUNDS = 3
 
 
@@ -37,16 +38,20 @@ class Edges(NamedTuple):
 
 
 class _Readings(NamedTuple):
-    """The factors' own parts, scaled to variance 1 where no condition hits them.
+    """The factors' own parts, scaled to variance 1 where no condition hits them. All are matrices over the factors.
 
-    `observed` holds each condition's covariance, `noise` what the features' noise adds to it, `usual` the covariance
-    where neither factor is hit, from `usual_rows`, and `leak` the variance of each one's share in the others' readings.
+    Attributes:
+        observed: Each condition's covariance.
+        noise: What the features' noise adds to it.
+        usual: The covariance where neither factor is hit.
+        confounding: The correlation of each confounded pair, and 0 for the others.
+        leak: The variance of the share that the column's own part has in the row's reading, by error.
     """
 
     observed: Array
     noise: Array
     usual: Array
-    usual_rows: Array
+    confounding: Array
     leak: Array
 
 
@@ -55,8 +60,8 @@ def estimate_edges(shifts: Shifts, placement: Placement) -> Edges:
     count = len(placement.weights)
     if count < 2:
         return Edges({}, {})
-    readings = _read(shifts, placement)
     bar = -ndtri(min(_FALSE_EDGES / (count * (count - 1)), 0.002) / 2)
+    readings = _read(shifts, placement, bar)
     regressions = [_regression(readings, shifts.rows, placement, factor) for factor in range(count)]
     total = np.eye(count) + np.array([effects for effects, _ in regressions])
     evidence = np.abs(total) * np.sqrt([precision.diagonal() for _, precision in regressions])
@@ -70,28 +75,35 @@ def estimate_edges(shifts: Shifts, placement: Placement) -> Edges:
         weights = _acyclic(*map(np.array, zip(*fits, strict=True)))
         total = linalg.inv(np.eye(count) - weights)
     directed = {(int(i), int(j)): float(weights[j, i] * spread[i] / spread[j]) for j, i in np.argwhere(weights)}
-
-    correlations = (readings.usual - readings.noise).clip(-1, 1)
-    errors = np.sqrt(readings.usual.diagonal() * readings.usual.diagonal()[:, None] / readings.usual_rows)
-    errors = np.sqrt(errors**2 + readings.leak + readings.leak[:, None])
-    is_confounded = np.abs(correlations) > np.maximum(_WEAKEST_CONFOUNDER, bar * errors)
-    return Edges(directed, {p: float(correlations[p]) for p in combinations(range(count), 2) if is_confounded[p]})
+    confounded = (pair for pair in combinations(range(count), 2) if readings.confounding[pair])
+    return Edges(directed, {pair: float(readings.confounding[pair]) for pair in confounded})
 
 
-def _read(shifts: Shifts, placement: Placement) -> _Readings:
+def _read(shifts: Shifts, placement: Placement, bar: float) -> _Readings:
     embedding, count = shifts.embedding, len(placement.weights)
-    reading = np.linalg.pinv(placement.directions(shifts))
+    is_idle = np.array([not hits for hits in placement.hits])
+    baseline = np.average(shifts.scores[is_idle], axis=0, weights=shifts.rows[is_idle])  # surer than the control's
+    shares = np.delete(placement.weights, list(placement.spread_directions), axis=1).sum(axis=1)
+    reading = np.linalg.pinv(placement.directions(shifts) - np.outer(shares, baseline))
     observed = np.array([np.cov((cloud.scores @ reading).T) for cloud in embedding.clouds])
     is_spared = np.array([[factor not in hits for factor in range(count)] for hits in placement.hits], dtype=float)
     usual_rows = np.einsum("c,ci,cj->ij", shifts.rows, is_spared, is_spared)
-    usual = np.einsum("c,ci,cj,cij->ij", shifts.rows, is_spared, is_spared, observed) / usual_rows
+    usual = _positive(np.einsum("c,ci,cj,cij->ij", shifts.rows, is_spared, is_spared, observed) / usual_rows)
     noise = reading.T @ (reading / embedding.strengths[:, None]) if embedding.knows_noise else np.zeros_like(usual)
-    noise = noise * min(1, _MOST_NOISE / max(linalg.eigvalsh(noise, _positive(usual))[-1], 1e-12))
+    noise = noise * min(1, _MOST_NOISE / max(linalg.eigvalsh(noise, usual)[-1], 1e-12))
+
     scale = np.sqrt((usual - noise).diagonal())
-    scaling = np.outer(scale, scale)
-    error = placement.weights**2 @ (1 / shifts.rows) + placement.weights.sum(axis=1) ** 2 / shifts.rows[0]
-    leak = error * scale**2 * np.median(usual.diagonal() / scale**2) + _MODEL_ERROR**2
-    return _Readings(observed / scaling, noise / scaling, usual / scaling, usual_rows, leak)
+    correlations, noisiness = (usual - noise) / np.outer(scale, scale), usual.diagonal() / scale**2
+    direction_errors = placement.weights**2 @ (1 / shifts.rows) + shares**2 / shifts.rows[is_idle].sum()
+    leak = np.outer(noisiness, direction_errors * scale**2) + _MODEL_ERROR**2
+    chance = leak + leak.T + np.outer(noisiness, noisiness) / usual_rows
+    np.fill_diagonal(correlations, 0)
+    is_confounded = np.abs(correlations) > np.maximum(_WEAKEST_CONFOUNDER, bar * np.sqrt(chance))
+    # Any other correlation is the sum of two leaks, so it tells how to set the readings right.
+    mending = (np.eye(count) - np.where(is_confounded, 0, correlations * leak / chance)) / scale
+    observed, noise, usual = (mending @ covariance @ mending.T for covariance in (observed, noise, usual))
+    leak = np.where(is_confounded, leak, leak * (1 - leak / chance))
+    return _Readings(observed, noise, usual, np.where(is_confounded, correlations, 0), leak)
 
 
 def _positive(covariance: Array) -> Array:
@@ -105,23 +117,28 @@ def _regression(readings: _Readings, rows: Array, placement: Placement, factor: 
     count, own = len(readings.usual), [number for number, hits in enumerate(placement.hits) if hits == (factor,)]
     # A few usual rows keep a small condition's covariance invertible.
     size = rows[own].sum() + count
-    observed = (np.tensordot(rows[own], readings.observed[own], 1) + count * _positive(readings.usual)) / size
+    observed = (np.tensordot(rows[own], readings.observed[own], 1) + count * readings.usual) / size
     clean, others = observed - readings.noise, np.flatnonzero(np.arange(count) != factor)
     among = np.ix_(others, others)
     inverse = linalg.inv(_positive(clean[among]))
     effects, precision = np.zeros(count), np.zeros((count, count))
     effects[others] = -inverse @ clean[others, factor]
     residual = (effects + np.eye(count)[factor]) @ observed @ (effects + np.eye(count)[factor])
-    precision[among] = linalg.inv(
-        residual * inverse @ observed[among] @ inverse / size + np.diag(readings.leak[others])
-    )
+    # Leaks both ways bias the regression. Once mended they are equal and opposite, and mostly cancel.
+    own_variance, into, out_of = clean[factor, factor], readings.leak[factor], readings.leak[:, factor]
+    cancelled = into * ((1 - own_variance) ** 2 + effects @ effects)
+    bias = np.where(readings.confounding[factor], into + out_of * own_variance**2, cancelled) + _MODEL_ERROR**2
+    precision[among] = linalg.inv(residual * inverse @ observed[among] @ inverse / size + np.diag(bias[others]))
     return effects, precision
 
 
 def _parents(effects: Array, precision: Array, total: Array, barred: Array, bar: float, least: Array) -> list[Array]:
-    """The few factors whose total effects account for this one's, chosen stepwise: their weights and t statistics."""
+    """The few factors whose total effects account for this one's, chosen stepwise: their weights and t statistics.
+
+    No factor in `barred` is chosen, and none whose t statistic is under `bar` or whose weight is under `least`.
+    """
     gram, overlaps = total @ precision @ total.T, total @ precision @ effects
-    chosen: list[int] = []
+    chosen = np.flatnonzero(~barred & (np.abs(effects) * np.sqrt(precision.diagonal()) > _LIKELY_ANCESTOR)).tolist()
     tried = set(np.flatnonzero(barred).tolist())
     while True:
         inverse = np.linalg.pinv(gram[np.ix_(chosen, chosen)]) if chosen else np.zeros((0, 0))
@@ -134,9 +151,7 @@ def _parents(effects: Array, precision: Array, total: Array, barred: Array, bar:
         gains = np.abs(overlaps - gram[:, chosen] @ weights) / np.sqrt(left.clip(1e-12))
         gains[list(tried)] = 0
         if gains.max() < bar:
-            return [
-                np.bincount(chosen, values, len(total)) if chosen else 0 * gains for values in (weights, statistics)
-            ]
+            return [values @ np.eye(len(total))[chosen] for values in (weights, statistics)]
         chosen.append(int(np.argmax(gains)))
         tried.add(chosen[-1])
 

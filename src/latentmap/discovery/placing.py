@@ -20,7 +20,7 @@ _CLEAR_SHIFT = 1.0
 _UNEXPLAINED = 0.5  # the misfit above which a combination does something else than its parts
 # Few features can put different factors at a small angle. Many tell them apart, and show every bend.
 _FEW_FEATURES, _MANY_FEATURES = Tolerance(line=0.12, plane=0.04), Tolerance(line=0.3, plane=0.1)
-_CLEARLY_APART, _CLEARLY_PARALLEL = 0.35, 0.95  # cosines
+_CLEARLY_APART, _CONFOUNDED, _CLEARLY_PARALLEL = 0.35, 0.6, 0.95  # cosines
 _FEW_DOUBTS = 0.1
 _DAMPING = 0.5  # of the strength of the directions that conditions change
 
@@ -115,6 +115,7 @@ def _clearest_damping(shifts: Shifts, members: Array) -> float:
     np.fill_diagonal(cosines, 0)
     nearest = cosines.max(axis=1)
     is_doubtful = (nearest > _CLEARLY_APART) & (nearest < _CLEARLY_PARALLEL)
+    is_doubtful |= ((cosines > _CONFOUNDED) & (cosines < _CLEARLY_PARALLEL)).any(axis=1)
     return _DAMPING * shifts.typical_strength(members) if is_doubtful.mean() > _FEW_DOUBTS else 0.0
 
 
