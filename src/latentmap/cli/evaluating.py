@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import latentmap as lm
-from latentmap.cli.common import AsJson, DropMissing, ModelFolder, show
+from latentmap.cli.common import NOT_PROVED, AsJson, DropMissing, ModelFolder, show
 
 
 def evaluate(
@@ -14,12 +14,16 @@ def evaluate(
     study: Annotated[
         Path | None, typer.Argument(help="A study that names the data. By default, that of the fit.")
     ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 unless every latent that has a proof is supported.")
+    ] = False,
     drop_missing: DropMissing = False,
     as_json: AsJson = False,
-) -> None:
-    """Check a model on held-out rows, and score it where the truth is known.
+) -> int:
+    """Give a verdict on each latent of a model, and scores where the truth is known.
 
     Example: latentmap evaluate model
     """
     result = lm.evaluate(lm.Model.load(model), lm.Study.load(study) if study else None, drop_missing=drop_missing)
     show(as_json, result.to_json(), result)
+    return NOT_PROVED if strict and not result.supported else 0

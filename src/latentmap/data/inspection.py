@@ -1,35 +1,76 @@
-"""What a fitted model makes of one dataset's rows. `learning` fills it in, and `evaluation` judges it."""
+"""What a fitted model makes of one dataset's rows. `learning` works it out, and `evaluation` judges it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 from latentmap.data.matrices import Array
 
 
-@dataclass(frozen=True, eq=False)
-class Inspection:
-    """The arrays have a row for each row, and all but the losses a column for each coordinate.
+class LinearLaw(NamedTuple):
+    """A dataset's prior, or the nearest linear-Gaussian one: slopes · latents + offset is standard normal noise.
 
-    Attributes:
-        latents: As `encode` gives them, from the row alone.
-        within: As `encode` gives them when it is told the dataset.
-        noise: If the model holds in this dataset, these are independent standard normals.
-        calibrated: What the dataset's prior makes of `noise`. An estimate from a noisy row is narrower and more
-            correlated than its latents are; these have the prior's law exactly, if the model holds.
-        loss: The negative log likelihood, in nats.
-        free_loss: The same under a model that ignores the study, if there is one.
-        second: The latents of an independent fit, if there is one.
-        conditionals: The number of each coordinate's conditional. Datasets that share one have the same number.
-        contexts: The coordinates that each of those is conditioned on.
+    `recovered` is the covariance of that noise's posterior mean, given a row. For exact rows it is the identity.
     """
 
-    latents: Array
-    within: Array
-    noise: Array
-    calibrated: Array
-    loss: Array
-    free_loss: Array | None
-    second: Array | None
-    conditionals: tuple[int, ...]
-    contexts: tuple[tuple[int, ...], ...]
+    slopes: Array
+    offset: Array
+    recovered: Array
+
+
+class Inspection(Protocol):
+    """Each part is computed when it is first asked for. Arrays have a row for each row."""
+
+    @property
+    def latents(self) -> Array:
+        """As `encode` gives them, from the row alone."""
+
+    @property
+    def within(self) -> Array:
+        """As `encode` gives them when it is told the dataset."""
+
+    @property
+    def noise(self) -> Array:
+        """If the model holds in this dataset, these are independent standard normals."""
+
+    @property
+    def calibrated(self) -> Array:
+        """What the dataset's prior makes of `noise`, in the prior's units.
+
+        An estimate from a noisy row is narrower and more correlated than its latents are. These have the prior's law
+        exactly, if the model holds.
+        """
+
+    @property
+    def loss(self) -> Array:
+        """The negative log likelihood, in nats."""
+
+    @property
+    def free_loss(self) -> Array | None:
+        """The same under a model that ignores the study, if there is one."""
+
+    @property
+    def second(self) -> Array | None:
+        """The latents of an independent fit, if there is one. Its nuisance block may have another size."""
+
+    @property
+    def conditionals(self) -> tuple[int, ...]:
+        """The number of each coordinate's conditional. Datasets that share one have the same number."""
+
+    @property
+    def contexts(self) -> tuple[tuple[int, ...], ...]:
+        """The coordinates that each of those is conditioned on."""
+
+    @property
+    def law(self) -> LinearLaw:
+        """In the prior's units."""
+
+    @property
+    def rows_of_the_fit(self) -> int:
+        """Of all datasets together."""
+
+    def first(self, rows: int) -> Inspection:
+        """Of only so many `rows`."""
+
+    def rehearsal(self, rows: int) -> tuple[Array, Array]:
+        """Latents drawn from the dataset's prior, and what `encode` makes of as many `rows` generated from them."""

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.sparse import csr_array
+from scipy.special import chdtri, ndtri
 from scipy.stats import rankdata
 
 from latentmap.data.rows import Array
 
 _KNOTS = np.linspace(-2.5, 2.5, 17)
 _FEW_KNOTS, _FEW_INPUTS = np.array([-0.7, 0.7]), 20  # more inputs than this get coarser splines
+_ROWS_A_BUMP, _BUMPS_AN_INPUT, _MOST_BUMPS = 12, 30, 500  # a curve in one input needs few, and is the common case
+_SCREENED, _BINS = 5, 8  # more inputs than this are also screened, each in so many bins
 _PENALTIES = np.logspace(-9, 1, 11)
 
 
@@ -33,7 +36,7 @@ def regress(inputs: Array, targets: Array, train: Array) -> Array:
     if not white.shape[1]:
         return np.broadcast_to(targets[train].mean(axis=0), targets.shape)
     random = np.random.default_rng(0)
-    width = int(np.clip(train.sum() // 12, 10, 500))
+    width = int(np.clip(train.sum() // _ROWS_A_BUMP, 10, min(_BUMPS_AN_INPUT * white.shape[1] ** 2, _MOST_BUMPS)))
     directions = random.standard_normal((white.shape[1], width)) * random.uniform(0.3, 2, width)
     bumps = np.tanh(white @ directions / np.sqrt(white.shape[1]) + random.normal(0, 1.2, width))
     splines = _hinges(normal_scores(inputs), _KNOTS if inputs.shape[1] <= _FEW_INPUTS else _FEW_KNOTS)
@@ -53,11 +56,44 @@ def predict(inputs: Array, targets: Array, train: Array) -> Array:
     return np.hstack(refined).clip(scores.min(), scores.max())
 
 
+def linear_fit(inputs: Array, targets: Array, train: Array) -> Array:
+    """Predictions for all rows, from a linear ridge regression on the rows where `train` is true."""
+    return _ridge(inputs / _spread(inputs), targets, train)
+
+
 def r_squared(inputs: Array, targets: Array, train: Array) -> Array:
-    """For each target, on normal scores, on the rows where `train` is false."""
-    actual = normal_scores(targets)[~train]
-    error = ((actual - predict(inputs, targets, train)[~train]) ** 2).mean(axis=0)
-    return np.asarray(1 - error / np.maximum(actual.var(axis=0), 1e-12))
+    """For each target, on normal scores, on the rows where `train` is false.
+
+    A curve in one input of many drowns in a regression on all of them. So a second regression takes the linear
+    fit, and only those inputs on which its residual depends. The better of the two counts.
+    """
+    scores = normal_scores(targets)
+
+    def explained(predicted: Array, actual: Array) -> Array:
+        error = ((actual - predicted)[~train] ** 2).mean(axis=0)
+        return np.asarray(1 - error / np.maximum(actual[~train].var(axis=0), 1e-12))
+
+    shares = explained(predict(inputs, targets, train), scores)
+    if inputs.shape[1] > _SCREENED:
+        straight = linear_fit(inputs, scores, train)
+        for i, chosen in enumerate(_curved_in(inputs[train], (scores - straight)[train])):
+            few = np.column_stack([straight[:, i], inputs[:, chosen]])
+            shares[i] = max(shares[i], explained(predict(few, targets[:, [i]], train), scores[:, [i]])[0])
+    return shares
+
+
+def _curved_in(inputs: Array, residuals: Array) -> list[Array]:
+    """For each residual, the few inputs with which its mean or its spread clearly varies."""
+    rows, size = inputs.shape
+    bins = (rankdata(inputs, axis=0, method="ordinal") - 1) * _BINS // rows + np.arange(size) * _BINS
+    members = csr_array((np.ones(bins.size), (bins.ravel(), np.repeat(np.arange(rows), size))), (size * _BINS, rows))
+    statistic = np.zeros((size, residuals.shape[1]))
+    for values in (residuals, np.abs(residuals)):
+        sums = members @ ((values - values.mean(axis=0)) / _spread(values))
+        statistic += (sums**2).reshape(size, _BINS, -1).sum(axis=1) * _BINS / rows
+    is_clear = statistic > chdtri(2 * (_BINS - 1), 0.01 / size)
+    strongest = np.argsort(-statistic, axis=0)[: _SCREENED - 2].T
+    return [chosen[is_clear[chosen, i]] for i, chosen in enumerate(strongest)]
 
 
 def _spread(values: Array) -> Array:

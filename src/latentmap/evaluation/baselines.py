@@ -8,11 +8,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from latentmap.data.regression import regress, whitened
+from latentmap.data.regression import linear_fit, regress, whitened
 from latentmap.data.rows import Array
-from latentmap.evaluation.scores import Blocks, Scores, correlations, equal_shares, score
+from latentmap.evaluation.blocks import Blocks
+from latentmap.evaluation.scores import Scores, correlations, equal_shares, score
 
 _FEWEST_SOURCES, _FEWEST_COMPONENTS = 12, 60
+_FEWEST_FITTED = 20  # rows
+_ROWS_A_TERM = 10
 
 
 def baselines(
@@ -27,18 +30,31 @@ def baselines(
     sources = max(len(may_depend_on), targets.shape[1], _FEWEST_SOURCES)
     components = _principal_components(standard, max(_FEWEST_COMPONENTS, 2 * sources))
     candidates = {"raw features": standard, "FastICA": _fast_ica(components, sources)}
-    if (~is_held_out).sum() >= 20:
-        candidates["supervised"] = regress(components, targets, ~is_held_out)
     found = {}
+
+    def scored(values: Array, within: Array) -> Scores:
+        learned, inside = (dict(zip(truth, np.hsplit(v[is_held_out], borders), strict=True)) for v in (values, within))
+        return score(learned, held_truth, labels, may_depend_on, within=inside)
+
     for name, values in candidates.items():
-        values = values[is_held_out]
         if values.shape[1] >= targets.shape[1]:
-            strengths = np.abs(correlations(targets[is_held_out][pooled], values[pooled]))
+            strengths = np.abs(correlations(targets[is_held_out][pooled], values[is_held_out][pooled]))
             matched = values[:, linear_sum_assignment(strengths, maximize=True)[1]]
-            found[name] = score(
-                dict(zip(truth, np.hsplit(matched, borders), strict=True)), held_truth, labels, may_depend_on
-            )
+            found[name] = scored(matched, matched)
+    if (~is_held_out).sum() >= _FEWEST_FITTED:
+        overall = regress(components, targets, ~is_held_out)
+        found["supervised"] = scored(overall, _refitted_within(components, overall, targets, datasets, ~is_held_out))
     return found
+
+
+def _refitted_within(components: Array, overall: Array, targets: Array, datasets: Array, train: Array) -> Array:
+    """A model is told the dataset for its score within that dataset, so the ceiling is told too."""
+    within = overall.copy()
+    names, counts = np.unique(datasets[train], return_counts=True)
+    for name in names[counts >= _ROWS_A_TERM * (components.shape[1] + overall.shape[1])]:
+        rows = datasets == name
+        within[rows] = linear_fit(np.hstack([components[rows], overall[rows]]), targets[rows], train[rows])
+    return within
 
 
 def _principal_components(standard: Array, most: int) -> Array:

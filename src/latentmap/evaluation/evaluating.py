@@ -1,47 +1,52 @@
-"""`evaluate`: a model's diagnostics, and where the truth is known its scores, on rows that it has not seen."""
+"""`evaluate`: a verdict for each latent, the checks behind it, and where the truth is known, scores."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from latentmap.data.counts import log_scaled, totals
-from latentmap.data.images import Images
-from latentmap.data.inspection import Inspection
 from latentmap.data.loading import load_data
-from latentmap.data.matrices import Matrix, dense
-from latentmap.data.rows import Array, Data, Rows
+from latentmap.data.rows import Data
 from latentmap.display import Printable
 from latentmap.errors import LatentmapError, unknown
-from latentmap.evaluation.baselines import baselines as baseline_scores
-from latentmap.evaluation.diagnostics import Diagnostic, Inspections, blocks, diagnose
-from latentmap.evaluation.scores import Blocks, Scores, score
+from latentmap.evaluation.amendments import Repair
+from latentmap.evaluation.checks import diagnose
+from latentmap.evaluation.diagnostics import Diagnostic
+from latentmap.evaluation.evidence import Fitted, gather
+from latentmap.evaluation.repairs import repairs
+from latentmap.evaluation.scores import Scores
+from latentmap.evaluation.truth import Points, Truth
+from latentmap.evaluation.verdicts import Verdict, blind_spots, judge
+from latentmap.files import PathLike
 from latentmap.identification.result import DisentanglementMap
 from latentmap.study import Study
 
-_ROWS = 60_000
-_FEWEST_ROWS = 12
-
-
-class Fitted(Protocol):
-    """What `evaluate` needs of a `Model`."""
-
-    @property
-    def map(self) -> DisentanglementMap: ...
-    @property
-    def features(self) -> tuple[str, ...] | None: ...
-    @property
-    def training(self) -> Mapping[str, Any]: ...
-    def has_seen(self, rows: Any) -> Array: ...
-    def inspect(self, rows: Any, dataset: str) -> Inspection: ...
+_WILDEST_LOSS = 1e4
+_STUDY_FILES = (".yaml", ".yml", ".json")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Printable):
-    """`scores` is None, and `baselines` is empty, without true latents. `loss` is in nats a row."""
+    """What `evaluate` found.
+
+    Attributes:
+        map: The map that holds for the model.
+        rows: The number of held-out rows of each dataset.
+        loss: Their negative log likelihood, in nats a row.
+        diagnostics: The checks that need no true latents.
+        scores: None without true latents.
+        baselines: The scores of simpler representations. It is empty without true latents.
+        notes: What was left out in reading or in scoring.
+        points: The held-out rows that `scores` were computed from.
+        verdicts: For each latent, whether it may be used, and why. No true latent has a say in them.
+        repairs: Changes to the study that would mend the failed checks, the best first.
+        blind_spots: What no check can see.
+    """
 
     map: DisentanglementMap
     rows: Mapping[str, int]
@@ -50,135 +55,123 @@ class Evaluation(Printable):
     scores: Scores | None
     baselines: Mapping[str, Scores]
     notes: tuple[str, ...]
-    _points: tuple[Blocks, Blocks, Array] | None = field(default=None)
+    points: Points | None = None
+    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    repairs: tuple[Repair, ...] = ()
+    blind_spots: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
+        """Whether no check failed. A check without the power to fail does not count against this: see `supported`."""
         return all(diagnostic.passed for diagnostic in self.diagnostics)
 
     @property
+    def supported(self) -> bool:
+        """Whether every latent that has a proof is supported. This is what `--strict` asks."""
+        return all(one.verdict == "supported" for one in self.verdicts.values() if one.has_proof)
+
+    @property
     def leak(self) -> Mapping[str, float]:
+        """That of `scores`, or empty."""
         return self.scores.leak if self.scores else {}
 
     @property
     def correlation(self) -> Mapping[str, Mapping[str, float]]:
+        """That of `scores`, or empty."""
         return self.scores.correlation if self.scores else {}
 
     @property
     def mcc(self) -> float | None:
+        """That of `scores`, or None."""
         return self.scores.mcc if self.scores else None
 
     def to_json(self) -> dict[str, Any]:
-        return (self.scores.to_json() if self.scores else {"leak": {}, "correlation": {}, "mcc": None}) | {
+        """What `latentmap evaluate --json` prints."""
+        return {
+            "verdicts": {latent: verdict.to_json() for latent, verdict in self.verdicts.items()},
+            "repairs": [repair.to_json() for repair in self.repairs],
+            "blind_spots": list(self.blind_spots),
+            **(self.scores.to_json() if self.scores else {"leak": {}, "correlation": {}, "mcc": None}),
             "baselines": {name: scores.to_json() for name, scores in self.baselines.items()},
             "passed": self.passed,
-            "diagnostics": [dict(vars(diagnostic)) for diagnostic in self.diagnostics],
+            "diagnostics": [diagnostic.to_json() for diagnostic in self.diagnostics],
             "loss": self.loss,
             "rows": dict(self.rows),
-            "may_depend_on": self.map.to_json()["may_depend_on"],
+            "may_depend_on": {latent: list(others) for latent, others in self.map.may_depend_on.items()},
             "notes": list(self.notes),
         }
 
 
 def evaluate(
-    model: Fitted, data: Study | Mapping[str, Any] | None = None, *, baselines: bool = True, drop_missing: bool = False
+    model: Fitted | PathLike, data: Any = None, *, baselines: bool = True, drop_missing: bool = False
 ) -> Evaluation:
-    """Rows that took part in the fit are recognised, and left out.
+    """Judge each latent of a model. Rows that took part in the fit are recognised, and never scored.
 
     Args:
-        data: As for `fit`, or a study that names the files. By default, the files of the fit.
-        baselines: Also score the raw features, FastICA and a supervised regression.
+        model: A model, or the path of its folder.
+        data: As for `fit`; or a study that names the files, or the path of one. By default, the files of the fit.
+        baselines: Where there are true latents, also score the raw features, FastICA and a supervised regression.
+        drop_missing: Leave out rows with a missing, infinite or non-numeric value.
+
+    >>> import latentmap as lm
+    >>> datasets = {"plain": {}, "a": {"hard": ["A"]}, "b": {"hard": ["B"]}}
+    >>> study = lm.Study.from_dict({"graph": "A -> B", "datasets": datasets})
+    >>> data = lm.simulate(study, 1000, mixing="sensors", sensor_noise=0.3)
+    >>> model = lm.fit(study, data, learner="linear", progress=False)
+    >>> evaluate(model, data, baselines=False).verdicts["A"].verdict
+    'supported'
     """
-    result = model.map
-    loaded = _loaded(model, data, drop_missing)
-    each = max(_ROWS // len(loaded), 200)
-    unseen = {name: ~model.has_seen(rows) for name, rows in loaded.rows.items()}
-    held = {name: np.flatnonzero(mask)[:each] for name, mask in unseen.items() if mask.any()}
-    if sum(map(len, held.values())) < _FEWEST_ROWS:
-        raise LatentmapError(
-            "the model has seen nearly all of these rows", "evaluate on the whole data of the fit, or on new rows"
-        )
-    found = {name: model.inspect(_taken(loaded.rows[name], rows), name) for name, rows in held.items()}
-    diagnostics = list(diagnose(result, found))
-    if not model.training["finished"]:
-        message = "the time limit ended the fit early; `fit --resume` finishes it"
-        diagnostics.append(Diagnostic("convergence", "the fit", 0, False, message))
-    loss = float(np.mean([one.loss.clip(max=1e4).mean() for one in found.values()]))
-    counts = {name: len(rows) for name, rows in held.items()}
-    evaluation = Evaluation(result, counts, loss, tuple(diagnostics), None, {}, loaded.notes)
-    return _with_scores(evaluation, loaded, held, unseen if baselines else None, found)
+    fitted = as_model(model)
+    loaded = rows_for(fitted, data, drop_missing)
+    with threadpool_limits(1, "blas"):  # the matrices are small, and on a busy machine threads wait for each other
+        evidence = gather(fitted, loaded)
+        diagnostics = tuple(diagnose(evidence))
+        changes = tuple(repairs(evidence, diagnostics))
+        truth = Truth(evidence, loaded)
+        scores, points, notes = truth.scored()
+        rivals = truth.of_baselines() if scores and baselines else {}
+    return Evaluation(
+        map=fitted.map,
+        rows={name: len(one.rows) for name, one in evidence.held_out.items()},
+        loss=float(np.mean([one.loss.clip(max=_WILDEST_LOSS).mean() for one in evidence.held_out.values()])),
+        diagnostics=diagnostics,
+        scores=scores,
+        baselines=rivals,
+        notes=(*loaded.notes, *notes),
+        points=points,
+        verdicts=judge(evidence, diagnostics, changes),
+        repairs=changes,
+        blind_spots=tuple(blind_spots(evidence)),
+    )
 
 
-def _loaded(model: Fitted, data: Study | Mapping[str, Any] | None, drop_missing: bool) -> Data:
+def as_model(model: Fitted | PathLike) -> Fitted:
+    if isinstance(model, str | os.PathLike):
+        import latentmap  # `learning` lies beside this package, so only the top can hand over its class
+
+        return latentmap.Model.load(model)
+    if not hasattr(model, "inspect"):
+        cause = f"a model is needed here, but this is of the type {type(model).__name__}"
+        raise LatentmapError(cause, "give what `fit` returned, or the path of a model's folder")
+    return model
+
+
+def rows_for(model: Fitted, data: Any, drop_missing: bool) -> Data:
+    """The rows of those datasets that the model was fitted on. `data` is as for `evaluate`."""
     own = model.map.study
-    study = data if isinstance(data, Study) else own.with_datasets(data) if isinstance(data, Mapping) else own
+    is_path = isinstance(data, str | os.PathLike)
+    if is_path and (own.data is None or os.fspath(data).lower().endswith(_STUDY_FILES)):
+        data = Study.load(data)
+    if isinstance(data, Study):
+        study, data = data, None
+    else:
+        study = own.with_datasets(data) if isinstance(data, Mapping) else own
     if not (shared := [name for name in study.datasets if name in own.datasets]):
         raise unknown("dataset", next(iter(study.datasets), ""), own.datasets)
     if others := [name for name, dataset in study.datasets.items() if name not in shared and dataset.data]:
         raise unknown("dataset", others[0], own.datasets)
     study = replace(study.with_datasets(shared), covariates=own.covariates, measurement=own.measurement)
     own.graph.require_nodes(study.truth)
-    return load_data(
-        study, None if isinstance(data, Study) else data, features=model.features, drop_missing=drop_missing
-    )
-
-
-def _with_scores(
-    evaluation: Evaluation,
-    data: Data,
-    held: Mapping[str, Array],
-    unseen: Mapping[str, Array] | None,
-    found: Inspections,
-) -> Evaluation:
-    result, names = evaluation.map, [name for name in held if data.rows[name].truth]
-    latents = [q for q in result.study.latents if names and all(q in data.rows[name].truth for name in names)]
-    if not latents:
-        return evaluation
-
-    def gathered(rows: Mapping[str, Array]) -> tuple[dict[str, Array], Array, Array]:
-        truth = {q: np.vstack([data.rows[name].truth[q][rows[name]] for name in names]) for q in latents}
-        is_known = np.isfinite(np.hstack(list(truth.values()))).all(axis=1)
-        labels = np.repeat(names, [len(rows[name]) for name in names])
-        return {q: block[is_known] for q, block in truth.items()}, labels[is_known], is_known
-
-    truth, labels, is_known = gathered(held)
-    if not is_known.all():
-        note = f"{int((~is_known).sum()):,} held-out rows lack a true latent, and are not scored."
-        evaluation = replace(evaluation, notes=(*evaluation.notes, note))
-    if is_known.sum() < _FEWEST_ROWS:
-        return evaluation
-    learned = blocks(result.study, np.vstack([found[name].latents for name in names])[is_known])
-    within = blocks(result.study, np.vstack([found[name].within for name in names])[is_known])
-    scores = score(learned, truth, labels, result.may_depend_on, result.may_swap, within=within)
-    evaluation = replace(evaluation, scores=scores, _points=(learned, truth, labels))
-    if unseen is None:
-        return evaluation
-    fitted = {name: np.flatnonzero(~unseen[name])[: 12_000 // len(names) + 1] for name in names}
-    if not any(map(len, fitted.values())):  # all rows are new: half of them must serve the ceiling
-        fitted, held = {name: held[name][::2] for name in names}, {name: held[name][1::2] for name in names}
-    both = {name: np.concatenate([held[name], fitted[name]]) for name in names}
-    truth, labels, is_known = gathered(both)
-    features = np.vstack([_flat(_rows(data[name], both[name])) for name in names])[is_known]
-    if result.study.measurement == "counts":
-        features = log_scaled(features, float(np.median(totals(features))))
-    is_held_out = np.concatenate([np.arange(len(both[name])) < len(held[name]) for name in names])[is_known]
-    return replace(evaluation, baselines=baseline_scores(features, truth, labels, is_held_out, result.may_depend_on))
-
-
-def _taken(rows: Rows, chosen: Array) -> Rows:
-    return Rows(_rows(rows.features, chosen), covariates={name: c[chosen] for name, c in rows.covariates.items()})
-
-
-def _rows(features: Matrix | Images, rows: Array) -> Matrix | Images:
-    return features.take(rows) if isinstance(features, Images) else features[rows]
-
-
-def _flat(features: Matrix | Images) -> Array:
-    """Of images, a grid of about 14×14 pixels."""
-    if not isinstance(features, Images):
-        return dense(features).astype(float)
-    stride = max(1, max(features.shape[:2]) // 14)
-    grids = (piece.read()[:, ::stride, ::stride] for piece in features.pieces())
-    return np.vstack([np.broadcast_to(grid, (*grid.shape[:3], 3)).reshape(len(grid), -1) for grid in grids]).astype(
-        float
-    )
+    # One table for all may be a new batch, in which not every label occurs.
+    optional = shared if data is not None and not isinstance(data, Mapping) else ()
+    return load_data(study, data, features=model.features, drop_missing=drop_missing, optional=optional)

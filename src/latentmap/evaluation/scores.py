@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -14,13 +14,12 @@ from scipy.stats import rankdata
 from latentmap.data.regression import r_squared
 from latentmap.data.rows import Array
 from latentmap.display import Printable
+from latentmap.evaluation.blocks import Blocks, as_blocks, as_labels, require_comparable
 from latentmap.study import coordinate_names
-
-Blocks = Mapping[str, Array]
-"""A (rows, coordinates) array for each latent."""
 
 _FEWEST_POOLED = 50
 _REGRESSED_ROWS = 12_000
+_MANY_LATENTS = 20  # each has a regression of its own, so more than this get half the rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,9 +30,11 @@ class Scores(Printable):
         leak: R² on all true latents, less R² on those that the map allows. 0 is disentangled.
         unexplained: 1 − R² on the allowed latents. Pure noise has no leak either, but fails here.
         matching: The learned latent that was scored in this one's place.
-        correlation: Pooled Pearson correlations, from learned to true coordinates. So is `spearman`.
+        correlation: Pooled Pearson correlations, from learned to true coordinates.
+        spearman: The same of the ranks.
         mcc: The mean absolute correlation of the matched latents, pooled.
-        mcc_within: The same inside each dataset, where shifts between datasets cannot inflate it.
+        mcc_spearman: The same of the ranks.
+        mcc_within: `mcc` inside each dataset, where shifts between datasets cannot inflate it.
         unconstrained: The latents that the map allows to depend on every true one. Their leak of 0 means nothing.
     """
 
@@ -53,35 +54,75 @@ class Scores(Printable):
         return f"{max(leaks):.3f}" if leaks else "n/a"
 
     def to_json(self) -> dict[str, Any]:
+        """The scores' keys in `latentmap evaluate --json`."""
         return dict(vars(self))
 
 
 def score(
+    learned: Any,
+    truth: Any,
+    datasets: Any,
+    may_depend_on: Mapping[str, Sequence[str]],
+    may_swap: Sequence[Sequence[str]] = (),
+    *,
+    within: Any = None,
+) -> Scores:
+    """Score any representation against true latents.
+
+    Args:
+        learned: {latent: values}, each of the shape (rows,) or (rows, coordinates); or a DataFrame with `encode`'s
+            column names; or a (rows, latents) array, whose columns are in the order of `may_depend_on`.
+        truth: The true latents, in any of the same forms. With names, some may be missing.
+        datasets: The name of each row's dataset.
+        may_depend_on: For each latent, those that it is allowed to depend on, as in a map.
+        may_swap: Learned latents are matched to true ones inside these sets only.
+        within: The learned latents under each row's own dataset, for `mcc_within`. By default, `learned`.
+
+    >>> z = np.random.default_rng(0).normal(size=(400, 2))
+    >>> round(score(-z, z, ["one"] * 400, {"A": ["A"], "B": ["B"]}).mcc, 2)
+    1.0
+    """
+    labels = as_labels(datasets)
+    outputs, inputs = (
+        as_blocks(v, name, may_depend_on, len(labels)) for name, v in (("learned", learned), ("truth", truth))
+    )
+    inside = outputs if within is None else as_blocks(within, "within", may_depend_on, len(labels))
+    require_comparable(outputs, inputs, may_depend_on, may_swap)
+    return _scores(outputs, inputs, labels, may_depend_on, may_swap, inside)
+
+
+def _scores(
     learned: Blocks,
     truth: Blocks,
     datasets: Array,
     may_depend_on: Mapping[str, Sequence[str]],
-    may_swap: Sequence[Sequence[str]] = (),
-    *,
-    within: Blocks | None = None,
+    may_swap: Sequence[Sequence[str]],
+    within: Blocks,
 ) -> Scores:
-    """`datasets` labels each row. `within` are the learned latents under each row's own dataset, for `mcc_within`.
-
-    Learned latents are matched to true ones inside `may_swap` sets only."""
-    pooled, regressed = equal_shares(datasets), equal_shares(datasets, _REGRESSED_ROWS // 4)[:_REGRESSED_ROWS]
+    most = _REGRESSED_ROWS if len(truth) <= _MANY_LATENTS else _REGRESSED_ROWS // 2
+    pooled, regressed = equal_shares(datasets), equal_shares(datasets, most // 4)[:most]
     outputs, spans = np.hstack(list(learned.values())), _spans(learned)
     inputs, true_spans = np.hstack(list(truth.values())), _spans(truth)
     pearson, spearman = (correlations(f(outputs[pooled]), f(inputs[pooled])) for f in (np.asarray, _ranks))
 
     train = np.arange(len(regressed)) % 3 > 0
 
-    def explained(allowed: Iterable[str], targets: Array) -> Array:
-        columns = [i for latent in allowed if latent in truth for i in true_spans[latent]]
-        return r_squared(inputs[regressed][:, columns], targets[regressed], train).clip(0, 1)
+    # Latents that are allowed the same, such as all those of which nothing is proved, share one regression.
+    places = {latent: group for group in may_swap for latent in group}
+    allowed = {latent: frozenset(may_depend_on[latent]) & set(truth) for latent in truth}
+    askers = {frozenset(truth): [own for latent in truth for own in places.get(latent, [latent])]}
+    for latent in truth:
+        askers.setdefault(allowed[latent], []).extend(places.get(latent, [latent]))
 
     @cache
+    def explained(by: frozenset[str]) -> Array:
+        columns = [i for latent in truth if latent in by for i in true_spans[latent]]
+        asked, shares = sorted({i for own in askers[by] for i in spans[own]}), np.zeros(outputs.shape[1])
+        shares[asked] = r_squared(inputs[np.ix_(regressed, columns)], outputs[np.ix_(regressed, asked)], train)
+        return shares.clip(0, 1)
+
     def fit(own: str, latent: str) -> Array:
-        return explained(may_depend_on[latent], outputs[:, spans[own]])
+        return np.asarray(explained(allowed[latent])[spans[own]])
 
     def strength(matrix: Array, own: str, latent: str) -> float:
         return float(np.abs(matrix[np.ix_(spans[own], true_spans[latent])]).max(axis=0).mean())
@@ -102,16 +143,11 @@ def score(
         return float(np.mean([strength(matrix, matching[latent], latent) for latent in counted]))
 
     def named(matrix: Array) -> dict[str, dict[str, float]]:
-        return {
-            q: dict(zip(_names(truth), row, strict=True))
-            for q, row in zip(_names(learned), matrix.tolist(), strict=True)
-        }
+        rows, columns = zip(_names(learned), matrix.tolist(), strict=True), _names(truth)
+        return {q: dict(zip(columns, row, strict=True)) for q, row in rows}
 
-    scored = [i for own in matching.values() for i in spans[own]]
-    everything = np.zeros(outputs.shape[1])
-    everything[scored] = explained(may_depend_on, outputs[:, scored])
-    own_prior = outputs if within is None else np.hstack(list(within.values()))
-    inside = {name: datasets == name for name in dict.fromkeys(datasets.tolist())}
+    everything, own_prior = explained(frozenset(truth)), np.hstack([within[latent] for latent in learned])
+    inside = _rows_of_each(datasets)
     return Scores(
         leak={q: float((everything[spans[own]] - fit(own, q)).clip(0).max()) for q, own in matching.items()},
         unexplained={q: float(1 - fit(own, q).min()) for q, own in matching.items()},
@@ -128,9 +164,16 @@ def score(
 def equal_shares(datasets: Array, at_least: int = _FEWEST_POOLED) -> Array:
     """As many rows of each dataset as the smallest has, or `at_least` where there are; shuffled."""
     shuffled = np.random.default_rng(0).permutation(len(datasets))
-    groups = [shuffled[datasets[shuffled] == name] for name in np.unique(datasets)]
+    groups = [shuffled[rows] for rows in _rows_of_each(datasets[shuffled]).values()]
     each = max(min(map(len, groups)), at_least)
     return shuffled[np.isin(shuffled, np.concatenate([rows[:each] for rows in groups]))]
+
+
+def _rows_of_each(datasets: Array) -> dict[Any, Array]:
+    """In the order in which the datasets first occur."""
+    names, first, codes, counts = np.unique(datasets, return_index=True, return_inverse=True, return_counts=True)
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(counts)[:-1])
+    return {names.item(number): groups[number] for number in np.argsort(first).tolist()}
 
 
 def correlations(one: Array, other: Array) -> Array:

@@ -2,25 +2,115 @@
 
 from __future__ import annotations
 
-import numpy as np
+from dataclasses import dataclass, replace
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
-from latentmap.data.inspection import Inspection
+import numpy as np
+import torch
+
+from latentmap.data.inspection import Inspection, LinearLaw
+from latentmap.data.matrices import Array
 from latentmap.learning.encoders.protocol import Given
+from latentmap.learning.measurement.marginals import residuals
+from latentmap.learning.measurement.noisy import Noisy
 from latentmap.learning.parts import Parts
+from latentmap.learning.priors.conditionals import Neural
+from latentmap.learning.priors.moments import Moments, regress
+from latentmap.learning.priors.prior import Prior
+
+_DRAWS = 4000  # of each regime, to which a neural prior's linear likeness is fitted
+_LIKENESSES: WeakKeyDictionary[Prior, Prior] = WeakKeyDictionary()
 
 
 def inspection(parts: Parts, given: Given, dataset: str) -> Inspection:
-    regime, numbers = parts.regime(dataset), np.vstack([parts.numbers(piece) for piece in parts.pieces(given)])
-    measurement, prior, second, free = parts.fit.measurement, parts.fit.prior, parts.second, parts.free
-    noise, used = measurement.abduct(numbers, prior, regime), prior.structure.table[regime]
-    return Inspection(
-        latents=parts.in_users_units(measurement.infer(numbers, prior)),
-        within=parts.in_users_units(measurement.infer(numbers, prior, regime)),
-        noise=noise,
-        calibrated=parts.in_users_units(prior.sample(noise, used)),
-        loss=measurement.loss(numbers, prior, regime),
-        free_loss=free.measurement.loss(numbers, free.prior, regime) if free else None,
-        second=second.measurement.infer(numbers, second.prior) if second else None,
-        conditionals=used,
-        contexts=tuple(prior.structure.contexts[conditional] for conditional in used),
-    )
+    return _Inspected(parts, parts.regime(dataset), np.vstack([parts.numbers(piece) for piece in parts.pieces(given)]))
+
+
+@dataclass(frozen=True, eq=False)
+class _Inspected:
+    """`Inspection` documents each part."""
+
+    parts: Parts
+    regime: int
+    numbers: Array
+
+    @cached_property
+    def latents(self) -> Array:
+        fit = self.parts.fit
+        return self.parts.in_users_units(fit.measurement.infer(self.numbers, fit.prior))
+
+    @cached_property
+    def within(self) -> Array:
+        fit = self.parts.fit
+        return self.parts.in_users_units(fit.measurement.infer(self.numbers, fit.prior, self.regime))
+
+    @cached_property
+    def noise(self) -> Array:
+        return self.parts.fit.measurement.abduct(self.numbers, self.parts.fit.prior, self.regime)
+
+    @cached_property
+    def calibrated(self) -> Array:
+        return self.parts.fit.prior.sample(self.noise, self.conditionals)
+
+    @cached_property
+    def loss(self) -> Array:
+        return self.parts.fit.measurement.loss(self.numbers, self.parts.fit.prior, self.regime)
+
+    @cached_property
+    def free_loss(self) -> Array | None:
+        free = self.parts.free
+        return free.measurement.loss(self.numbers, free.prior, self.regime) if free else None
+
+    @cached_property
+    def second(self) -> Array | None:
+        second = self.parts.second
+        return second.measurement.infer(self.numbers, second.prior) if second else None
+
+    @property
+    def conditionals(self) -> tuple[int, ...]:
+        return self.parts.fit.prior.structure.table[self.regime]
+
+    @property
+    def contexts(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(self.parts.fit.prior.structure.contexts[conditional] for conditional in self.conditionals)
+
+    @property
+    def law(self) -> LinearLaw:
+        measurement, prior = self.parts.fit.measurement, _linear_likeness(self.parts.fit.prior)
+        of_latents = residuals(prior.conditionals.coefficients, prior.targets).rows(prior.table[self.regime])
+        slopes, offset = (values.numpy() for values in of_latents)
+        identity = np.eye(len(slopes))
+        if not isinstance(measurement, Noisy):
+            return LinearLaw(slopes, offset, identity)
+        response = np.linalg.solve(slopes.T, measurement.mixing.T)
+        return LinearLaw(slopes, offset, identity - np.linalg.inv(identity + response @ response.T))
+
+    @property
+    def rows_of_the_fit(self) -> int:
+        return len(self.parts.seen)
+
+    def first(self, rows: int) -> Inspection:
+        return replace(self, numbers=self.numbers[:rows])
+
+    def rehearsal(self, rows: int) -> tuple[Array, Array]:
+        measurement, prior = self.parts.fit.measurement, self.parts.fit.prior
+        random = np.random.default_rng(self.regime)
+        latents = prior.sample(random.standard_normal((rows, prior.structure.size)), self.conditionals)
+        if not isinstance(measurement, Noisy):
+            return latents, latents
+        return latents, measurement.infer(measurement.generate(latents, random), prior)
+
+
+def _linear_likeness(prior: Prior) -> Prior:
+    if not isinstance(prior.conditionals, Neural):
+        return prior
+    if prior not in _LIKENESSES:
+        structure = prior.structure
+        noise = np.random.default_rng(0).standard_normal((_DRAWS, structure.size))
+        draws = (np.column_stack([prior.sample(noise, used), np.ones(_DRAWS)]) for used in structure.table)
+        sums = torch.from_numpy(np.stack([rows.T @ rows for rows in draws]))
+        likeness = Prior(structure).double().requires_grad_(False)
+        regress(likeness, Moments.of_sums(sums, torch.ones(len(sums), dtype=torch.float64) / len(sums)))
+        _LIKENESSES[prior] = likeness
+    return _LIKENESSES[prior]

@@ -51,9 +51,9 @@ def training(model: Model) -> Figure:
 @styled
 def latents(evaluation: Evaluation) -> Figure:
     """Each learned latent against its true one, on held-out rows, in a colour for each dataset."""
-    if evaluation.scores is None or evaluation._points is None:
+    if evaluation.scores is None or evaluation.points is None:
         raise LatentmapError("there are no true latents to draw", "name their columns under `truth` in the study")
-    (learned, truth, datasets), matching = evaluation._points, evaluation.scores.matching
+    (learned, truth, datasets), matching = evaluation.points, evaluation.scores.matching
     across = min(len(truth), 4 if len(truth) <= 12 else 6)
     figure = Figure(figsize=(2.1 * across + 1, 2 * ceil(len(truth) / across)), layout="constrained")
     names, shown = (list(dict.fromkeys(datasets.tolist())), np.arange(len(datasets)) % (len(datasets) // 1500 + 1) == 0)

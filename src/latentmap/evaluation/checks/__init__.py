@@ -1,0 +1,32 @@
+"""Checks of a fit that need no true latents."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from latentmap.errors import listed
+from latentmap.evaluation.checks import independence, mechanisms, pinning, precision, shapes, whole
+from latentmap.evaluation.diagnostics import Diagnostic
+from latentmap.evaluation.evidence import FEWEST_CHECKED, Evidence
+
+
+def diagnose(evidence: Evidence) -> Iterator[Diagnostic]:
+    yield from _skipped(evidence)
+    if evidence.samples:
+        for check in (mechanisms.check, independence.check, shapes.continuity, shapes.curvature, shapes.overlap):
+            yield from check(evidence)
+        yield from pinning.check(evidence)
+    for check in (precision.noise, precision.agreement, whole.likelihood, whole.convergence):
+        yield from check(evidence)
+
+
+def _skipped(evidence: Evidence) -> Iterator[Diagnostic]:
+    """A dataset that is not checked costs only what it would have pinned, unless it was the only one of its kind."""
+    study = evidence.study
+    checked = {name for sample in evidence.samples for name in sample.datasets}
+    if skipped := [name for name in study.datasets if name not in checked]:
+        changed = {latent for name in checked for latent in study.changes(name)}
+        unchecked = {latent for name in skipped for latent in study.changes(name)} - changed
+        latents = study.graph.in_order(unchecked) if checked else study.latents
+        message = f"there are fewer than {FEWEST_CHECKED} rows to check in {listed(skipped)}"
+        yield Diagnostic("mechanism", "small datasets", 0, "not run", message, latents, tuple(skipped))

@@ -1,0 +1,80 @@
+"""How precisely a latent is known: through a row's noise, and from one fit to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from latentmap.data.regression import r_squared
+from latentmap.data.rows import Array
+from latentmap.evaluation.diagnostics import Diagnostic, Outcome
+from latentmap.evaluation.evidence import Evidence
+from latentmap.evaluation.scores import correlations, equal_shares
+
+_RELIABLE = 0.75
+_BORROWED = 0.06  # with the chance errors of the fit on top, the leak then stays under 0.1
+_AGREEMENT = 0.9
+_FEWEST_COMPARED, _MOST_COMPARED = 45, 3000  # rows
+
+
+def noise(evidence: Evidence) -> Iterator[Diagnostic]:
+    """The best estimate from a noisy row borrows from correlated latents, even if the model is exactly right."""
+    spans, drawn, estimated = evidence.study.spans, evidence.drawn, evidence.estimated
+    if np.array_equal(drawn, estimated):
+        return
+    by_all = _explained(drawn, estimated)
+    for latent in evidence.factors:
+        own, reliability = list(spans[latent]), evidence.reliability[latent]
+        by_allowed = _explained(drawn[:, evidence.allowed(latent)], estimated[:, own])
+        borrowed = float((by_all[own] - by_allowed).max().clip(0))
+        is_noisy = min(reliability, by_allowed.min()) < _RELIABLE
+        message = f"one row recovers {reliability:.0%} of the variance of {latent}"
+        if borrowed > _BORROWED:
+            message += f", and its estimate borrows {borrowed:.0%} from other latents"
+        elif is_noisy and reliability >= _RELIABLE:
+            message += f", but only {by_allowed.min():.0%} of its worst part"
+        found: Outcome = "failed" if is_noisy or borrowed > _BORROWED else "passed"
+        yield Diagnostic("noise", latent, borrowed, found, message, (latent,))
+
+
+def agreement(evidence: Evidence) -> Iterator[Diagnostic]:
+    study, held_out = evidence.study, evidence.held_out.values()
+    seconds = [one.second for one in held_out if one.second is not None]
+    labels = np.repeat(np.arange(len(held_out)), [len(one.rows) for one in held_out])
+    if not seconds or len(labels) < _FEWEST_COMPARED:
+        cause = "too few rows are held out" if seconds else "the fit made no second, independent start"
+        message = f"stability is unknown, since {cause}"
+        yield Diagnostic("agreement", "the fit", 0, "not run", message, evidence.factors)
+        return
+    rows = equal_shares(labels, _MOST_COMPARED)[:_MOST_COMPARED]
+    first, second = np.vstack([one.latents for one in held_out])[rows], np.vstack(seconds)[rows]
+    places = {latent: group for group in evidence.map.may_swap for latent in group}
+    for latent in evidence.promised:
+        own = first[:, study.spans[latent]]
+        rivals = (evidence.allowed(other) for other in places.get(latent, (latent,)))
+        share = max(_agreed(_columns(evidence, second, allowed), own) for allowed in rivals)
+        message = f"an independent fit agrees on {latent} with R² {share:.2f}, up to what the map allows"
+        yield Diagnostic("agreement", latent, share, "passed" if share >= _AGREEMENT else "failed", message, (latent,))
+
+
+def _columns(evidence: Evidence, second: Array, allowed: list[int]) -> Array:
+    """An independent fit may have found more nuisance directions, or fewer."""
+    named = sum(evidence.study.dims[latent] for latent in evidence.factors)
+    nuisance = range(named, second.shape[1]) if max(allowed) >= named else ()
+    return second[:, [*(i for i in allowed if i < named), *nuisance]]
+
+
+def _agreed(inputs: Array, targets: Array) -> float:
+    """Of the worst coordinate. A straight line needs fewer rows than a curve does, so it is tried first."""
+    straight = float(_explained(inputs, targets).min())
+    if straight >= _AGREEMENT:
+        return straight
+    return max(straight, float(r_squared(inputs, targets, np.arange(len(inputs)) % 3 > 0).min()), 0)
+
+
+def _explained(inputs: Array, targets: Array) -> Array:
+    """The adjusted R² of a linear regression, for each target."""
+    shared, (rows, terms) = correlations(inputs, targets), inputs.shape
+    share = (shared * np.linalg.lstsq(correlations(inputs, inputs), shared)[0]).sum(axis=0)
+    return np.asarray(1 - (1 - share) * (rows - 1) / (rows - terms - 1) if rows > 2 * terms else 0 * share)

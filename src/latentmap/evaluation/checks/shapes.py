@@ -1,0 +1,98 @@
+"""What means and covariances do not show: separate levels, curved relations, and datasets that do not overlap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.special import ndtr
+
+from latentmap.data.rows import Array
+from latentmap.errors import listed
+from latentmap.evaluation.checks.significance import outcome
+from latentmap.evaluation.diagnostics import Diagnostic
+from latentmap.evaluation.evidence import Evidence
+
+_LEVELS = (2, 3, 4, 5)
+_CLUMPED = 0.6  # of the variance that as many levels would leave of a uniform variable, the flattest continuous case
+_ROWS_A_LEVEL = 50
+_CURVED = 0.02  # the share of a latent's own noise that products of other latents explain
+_CURVED_ROWS = 12_000
+_PRODUCTS_UP_TO = 32  # coordinates; of any more, only the squares are tried
+_TAIL = 0.02  # of a dataset's rows, at each end, do not count for its range
+
+
+def continuity(evidence: Evidence) -> Iterator[Diagnostic]:
+    """Every proof assumes continuous latents."""
+    sample = evidence.plainest
+    for latent in evidence.factors:
+        if evidence.study.dims[latent] > 1:
+            continue
+        values = sample.calibrated[:, evidence.study.spans[latent][0]].astype(float)
+        left = {count: _left_by_levels(values, count) for count in _LEVELS if len(values) >= count * _ROWS_A_LEVEL}
+        if not left:
+            message = f"the rows are too few to tell whether {latent} is continuous"
+            yield Diagnostic("continuity", latent, 0, "not run", message)
+        elif left[count := min(left, key=left.__getitem__)] < _CLUMPED:
+            message = (
+                f"{latent} looks discrete, with about {count} levels in {sample.name}, which breaks the assumptions"
+            )
+            yield Diagnostic("continuity", latent, left[count], "failed", message, (latent,))
+        else:
+            yield Diagnostic("continuity", latent, left[count], "passed", f"{latent} looks continuous", (latent,))
+
+
+def _left_by_levels(values: Array, count: int) -> float:
+    """The variance within the best clusters that Lloyd's method finds, over that of a uniform variable."""
+    values, least = values.clip(*np.quantile(values, [0.01, 0.99])), np.inf
+    places = (np.arange(count) + 0.5) / count
+    for centres in (np.quantile(values, places), values.min() + places * np.ptp(values)):
+        for _ in range(10):
+            nearest = np.searchsorted((centres[1:] + centres[:-1]) / 2, values)
+            sizes = np.bincount(nearest, minlength=count)
+            centres = np.where(sizes > 0, np.bincount(nearest, values, count) / sizes.clip(1), centres)
+        least = min(least, np.mean((values - centres[nearest]) ** 2))
+    return float(least / max(values.var(), 1e-300) * count**2)
+
+
+def curvature(evidence: Evidence) -> Iterator[Diagnostic]:
+    """A latent's own noise must be no function of the others' either. Two halves of the rows cancel the chance part."""
+    noise = np.vstack([sample.noise for sample in evidence.samples])
+    noise = noise[np.random.default_rng(0).permutation(len(noise))[:_CURVED_ROWS]]
+    noise = (noise - noise.mean(axis=0)) / np.maximum(noise.std(axis=0), 1e-12)
+    size, half = noise.shape[1], len(noise) // 2
+    products = [*combinations_with_replacement(range(min(size, _PRODUCTS_UP_TO)), 2)]
+    first, second = np.array([*products, *((i, i) for i in range(_PRODUCTS_UP_TO, size))]).T
+    terms = noise[:, first] * noise[:, second]
+    terms = (terms - terms.mean(axis=0)) / np.maximum(terms.std(axis=0), 1e-12)
+    one, other = (noise[part].T @ terms[part] / half for part in (slice(half), slice(half, 2 * half)))
+    for latent in evidence.promised:
+        own = evidence.study.spans[latent]
+        is_foreign = ~np.isin(first, own) & ~np.isin(second, own)
+        share = float(max((one[own] * other[own])[:, is_foreign].sum(axis=1).max(), 0))
+        error = max(is_foreign.sum(), 1) ** 0.5 / half
+        found = outcome(share > _CURVED, float(ndtr(-share / error)), len(evidence.owners), has_power=True)
+        message = f"curves in the other latents explain {share:.0%} of what the model takes for {latent}'s own noise"
+        yield Diagnostic("curvature", latent, share, found, message, (latent,))
+
+
+def overlap(evidence: Evidence) -> Iterator[Diagnostic]:
+    """A curved measurement can be unmixed in a different way in each region, unless the datasets join the regions."""
+    if evidence.training["learner"] == "linear":
+        return
+    samples, coordinates = evidence.samples, [i for q in evidence.factors for i in evidence.study.spans[q]]
+    low, high = np.stack([np.quantile(s.calibrated[:, coordinates], [_TAIL, 1 - _TAIL], axis=0) for s in samples], 1)
+    is_touching = np.array(
+        [((low <= top) & (bottom <= high)).all(axis=1) for bottom, top in zip(low, high, strict=True)]
+    )
+    regions = connected_components(is_touching, directed=False)[1]
+    usual = regions[samples.index(evidence.plainest)]
+    if apart := [sample.name for sample, region in zip(samples, regions, strict=True) if region != usual]:
+        message = (
+            f"the latents in {listed(apart, 3)} lie apart from those in {evidence.plainest.name}, which no proof allows"
+        )
+        yield Diagnostic("overlap", "the datasets", len(apart), "failed", message, evidence.factors, tuple(apart))
+    else:
+        yield Diagnostic("overlap", "the datasets", 0, "passed", "the datasets overlap", evidence.factors)

@@ -1,0 +1,61 @@
+"""Checks of the fit as a whole."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from latentmap.data.comparison import compare
+from latentmap.errors import listed
+from latentmap.evaluation.checks.significance import outcome
+from latentmap.evaluation.diagnostics import Diagnostic, Outcome
+from latentmap.evaluation.evidence import Evidence
+
+_LIKELIHOOD_GAP = 0.02  # nats a row
+_MUST_SEE = 0.25  # nats a row
+_STANDARD_ERRORS = 4
+_WILDEST_GAP = 20
+_TELLING_APART = 0.56  # area under the curve
+_MOST_COMPARED = 40  # datasets
+
+
+def likelihood(evidence: Evidence) -> Iterator[Diagnostic]:
+    """Only a flow has a twin that ignores the study. For other learners, the other checks test the noise directly."""
+    if evidence.training["learner"] != "flow":
+        return
+    gaps = [one.loss - one.free_loss for one in evidence.held_out.values() if one.free_loss is not None]
+    if not gaps:
+        yield Diagnostic("likelihood", "the study", 0, "not run", "the fit made no model that ignores the study")
+        return
+    pooled = np.concatenate(gaps).clip(-_WILDEST_GAP, _WILDEST_GAP)
+    gap, error = float(pooled.mean()), float(pooled.std() / np.sqrt(len(pooled)))
+    found: Outcome = "passed" if gap + 2 * error <= _MUST_SEE else "inconclusive"
+    if gap > max(_LIKELIHOOD_GAP, _STANDARD_ERRORS * error):
+        found = "failed"
+    message = f"a model free of the study's constraints gains {gap:.3f} ± {error:.3f} nats a row"
+    yield Diagnostic("likelihood", "the study", gap, found, message, evidence.factors)
+
+
+def convergence(evidence: Evidence) -> Iterator[Diagnostic]:
+    if not evidence.training["finished"]:
+        yield Diagnostic("convergence", "the fit", 0, "failed", "the time limit ended the fit early", evidence.factors)
+    if evidence.training["learner"] == "flow" and evidence.samples:
+        yield _residuals(evidence)
+
+
+def _residuals(evidence: Evidence) -> Diagnostic:
+    """A flow that has learned the distributions turns each dataset into standard normal noise."""
+    random, samples = np.random.default_rng(0), evidence.samples[:_MOST_COMPARED]
+    tests = {sample.name: compare(sample.noise, random.standard_normal(sample.noise.shape)) for sample in samples}
+    areas = {name: 1 - test.confusion for name, test in tests.items()}
+    failing = tuple(
+        name
+        for name, test in tests.items()
+        if outcome(areas[name] > _TELLING_APART, test.p_value, len(tests), has_power=True) == "failed"
+    )
+    area = max(areas[name] for name in failing or tests)
+    verb = f"does not yet fit {listed(failing, 3)}" if failing else "fits each dataset"
+    message = f"the model {verb} (a classifier tells its residuals from pure noise with AUC {area:.2f})"
+    found: Outcome = "failed" if failing else "passed"
+    return Diagnostic("convergence", "the residuals", area, found, message, evidence.factors, failing)

@@ -1,0 +1,182 @@
+"""All that the checks look at, gathered one dataset at a time."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from latentmap.data.images import Images
+from latentmap.data.inspection import Inspection, LinearLaw
+from latentmap.data.rows import Array, Data, Rows
+from latentmap.errors import LatentmapError
+from latentmap.identification.result import DisentanglementMap
+from latentmap.study import Study
+
+FEWEST_HELD_OUT = 12
+FEWEST_CHECKED = 30  # rows of a dataset
+_HELD_OUT_ROWS, _CHECKED_ROWS, _REHEARSED_ROWS = 60_000, 40_000, 6000  # of all datasets together
+_LEAST_HELD_OUT, _LEAST_CHECKED, _MOST_CHECKED = 200, 400, 3000  # of a dataset that has so many
+_ALONE_FROM = 100  # rows; smaller replicates are checked together
+_FARTHEST_NOISE = 5  # so that one wild row fails no check
+
+
+class Fitted(Protocol):
+    """What `evaluate` needs of a `Model`."""
+
+    @property
+    def map(self) -> DisentanglementMap: ...
+    @property
+    def features(self) -> tuple[str, ...] | None: ...
+    @property
+    def training(self) -> Mapping[str, Any]: ...
+    @property
+    def reliability(self) -> Mapping[str, float]: ...
+    def has_seen(self, rows: Any) -> Array: ...
+    def inspect(self, rows: Any, dataset: str) -> Inspection: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows of one dataset, or of small replicates. `Inspection` explains the fields.
+
+    A test of fit loses no validity on the rows of the fit, which are ten times as many as the held-out ones, so
+    these are of both kinds. `available` counts those that were left out for speed too.
+    """
+
+    datasets: tuple[str, ...]
+    available: float
+    noise: Array
+    calibrated: Array
+    conditionals: tuple[int, ...]
+    contexts: tuple[tuple[int, ...], ...]
+    law: LinearLaw
+
+    @property
+    def name(self) -> str:
+        return self.datasets[0]
+
+    def __len__(self) -> int:
+        return len(self.noise)
+
+
+class HeldOut(NamedTuple):
+    """One dataset's rows that took no part in the fit. `rows` are their positions."""
+
+    rows: Array
+    latents: Array
+    within: Array
+    loss: Array
+    free_loss: Array | None
+    second: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """`drawn` are latents from the fitted prior, as many of each dataset; `estimated` is how the model reads them."""
+
+    map: DisentanglementMap
+    training: Mapping[str, Any]
+    reliability: Mapping[str, float]
+    samples: tuple[Sample, ...]
+    held_out: Mapping[str, HeldOut]
+    seen: Mapping[str, Array]
+    drawn: Array
+    estimated: Array
+
+    @property
+    def study(self) -> Study:
+        return self.map.study
+
+    @cached_property
+    def nuisance(self) -> str | None:
+        """The block that a learner adds for directions that the study does not name."""
+        study, last = self.study, self.study.latents[-1]
+        is_apart = not (study.graph.parents[last] or study.graph.children[last] or study.graph.spouses[last])
+        never_changes = not any(last in study.changes(name) for name in study.datasets)
+        return last if last.rstrip("_") == "Extra" and is_apart and never_changes else None
+
+    @cached_property
+    def factors(self) -> tuple[str, ...]:
+        """The latents of the user's study."""
+        return tuple(latent for latent in self.study.latents if latent != self.nuisance)
+
+    @cached_property
+    def promised(self) -> tuple[str, ...]:
+        """The factors of which the map proves something: that they are free of another factor, if there is one."""
+        rivals = set(self.factors if len(self.factors) > 1 else self.study.latents)
+        return tuple(latent for latent in self.factors if not rivals <= set(self.map.may_depend_on[latent]))
+
+    @cached_property
+    def owners(self) -> tuple[str, ...]:
+        """The latent of each coordinate."""
+        return tuple(latent for latent, span in self.study.spans.items() for _ in span)
+
+    @cached_property
+    def plainest(self) -> Sample:
+        """The sample that shares the most conditionals with the others; of equals, the largest."""
+        uses = Counter(number for sample in self.samples for number in sample.conditionals)
+        return max(self.samples, key=lambda sample: (sum(uses[n] for n in sample.conditionals), len(sample)))
+
+    def allowed(self, latent: str) -> list[int]:
+        """The coordinates that the map lets this latent depend on."""
+        return [i for other in self.map.may_depend_on[latent] for i in self.study.spans[other]]
+
+
+def gather(model: Fitted, data: Data) -> Evidence:
+    seen = {name: model.has_seen(rows) for name, rows in data.rows.items()}
+    if sum(int((~mask).sum()) for mask in seen.values()) < FEWEST_HELD_OUT:
+        fix = "evaluate on the whole data of the fit, or on new rows"
+        raise LatentmapError("the model has seen nearly all of these rows", fix)
+    most_held_out = max(_HELD_OUT_ROWS // len(data), _LEAST_HELD_OUT)
+    most_checked = int(np.clip(_CHECKED_ROWS // len(data), _LEAST_CHECKED, _MOST_CHECKED))
+    all_rows, random = sum(map(len, seen.values())), np.random.default_rng(0)
+    samples, held_out, rehearsals = [], {}, []
+    for name, rows in data.rows.items():
+        new, old = np.flatnonzero(~seen[name])[:most_held_out], np.flatnonzero(seen[name])
+        old = np.sort(random.permutation(old)[: max(most_checked - len(new), 0)])
+        found = model.inspect(taken(rows, np.concatenate([new, old])), name)
+        # New rows, however many, pin a latent no better than the rows of the fit did.
+        available = len(rows) * min(found.rows_of_the_fit / all_rows, 1)
+        noise, calibrated = found.noise.clip(-_FARTHEST_NOISE, _FARTHEST_NOISE), found.calibrated
+        law = LinearLaw(*(values.astype(np.float32) for values in found.law))
+        noise, calibrated = noise.astype(np.float32), calibrated.astype(np.float32)
+        samples.append(Sample((name,), available, noise, calibrated, found.conditionals, found.contexts, law))
+        rehearsals.append(found.rehearsal(ceil(_REHEARSED_ROWS / len(data))))
+        if len(new):
+            own = found.first(len(new))
+            held_out[name] = HeldOut(new, own.latents, own.within, own.loss, own.free_loss, own.second)
+    drawn, estimated = map(np.vstack, zip(*rehearsals, strict=True))
+    checked = tuple(sample for sample in _pooled(samples) if len(sample) >= FEWEST_CHECKED)
+    return Evidence(model.map, model.training, model.reliability, checked, held_out, seen, drawn, estimated)
+
+
+def taken(rows: Rows, chosen: Array) -> Rows:
+    features = rows.features.take(chosen) if isinstance(rows.features, Images) else rows.features[chosen]
+    return Rows(features, covariates={name: column[chosen] for name, column in rows.covariates.items()})
+
+
+def blocks(study: Study, values: Array) -> dict[str, Array]:
+    return {latent: values[:, span.start : span.stop] for latent, span in study.spans.items()}
+
+
+def _pooled(samples: Sequence[Sample]) -> Iterator[Sample]:
+    small: dict[tuple[int, ...], list[Sample]] = {}
+    for sample in samples:
+        if len(sample) >= _ALONE_FROM:
+            yield sample
+        else:
+            small.setdefault(sample.conditionals, []).append(sample)
+    for replicates in small.values():
+        yield replace(
+            replicates[0],
+            datasets=tuple(sample.name for sample in replicates),
+            available=sum(sample.available for sample in replicates),
+            noise=np.vstack([sample.noise for sample in replicates]),
+            calibrated=np.vstack([sample.calibrated for sample in replicates]),
+        )

@@ -1,0 +1,120 @@
+"""The smallest change to the study that mends a failed check.
+
+A fit bends its latents to hide a fault, so the check that fails is often a neighbour's. Each candidate change is
+therefore refitted, and the one with the best Schwarz criterion (BIC) is named, if it removes much of the misfit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import log
+
+import numpy as np
+
+from latentmap.data.rows import Array
+from latentmap.evaluation.amendments import Amendment, Repair, amendments
+from latentmap.evaluation.diagnostics import Diagnostic
+from latentmap.evaluation.evidence import Evidence
+from latentmap.evaluation.refitting import Refit, Refitter
+
+_MOST_SEARCHES = 3  # each in another part of the graph
+_MOST_COORDINATES, _MOST_NUISANCE, _MOST_DATASETS = 7, 3, 6
+_QUICK_STEPS, _FULL_STEPS, _FINALISTS = 12, 150, 10
+_CLEAR_GAIN = 10  # in BIC
+_MENDED = 0.5  # the share of the misfit that a repair must remove
+
+
+def repairs(evidence: Evidence, diagnostics: Sequence[Diagnostic]) -> Iterator[Repair]:
+    faults = [one for one in diagnostics if one.outcome == "failed" and one.kind in ("mechanism", "independence")]
+    faults.sort(key=_in_standard_deviations, reverse=True)
+    named: set[str] = set()
+    for _ in range(_MOST_SEARCHES):
+        if not faults or not (latents := _near(evidence, faults)):
+            return
+        inside = {*latents, evidence.nuisance}
+        here = [faults[0], *(fault for fault in faults[1:] if inside.issuperset(fault.latents))]
+        if (repair := _best(evidence, latents, _suspects(evidence, here))) and repair.line not in named:
+            named.add(repair.line)
+            yield repair
+        faults = [fault for fault in faults if set(fault.latents).isdisjoint(latents) and fault not in here]
+
+
+def _in_standard_deviations(fault: Diagnostic) -> float:
+    return float((2 * fault.value) ** 0.5) if fault.kind == "mechanism" else fault.value
+
+
+def _near(evidence: Evidence, faults: Sequence[Diagnostic]) -> list[str]:
+    """The latents of the worst fault and of those that share one with it; their relatives; others while room lasts."""
+    study, graph = evidence.study, evidence.study.graph
+
+    def involved(fault: Diagnostic) -> list[str]:
+        targets = [latent for name in fault.datasets[:2] for latent in study.changes(name)]
+        return [latent for latent in (*fault.latents, *targets) if latent != evidence.nuisance]
+
+    worst = involved(faults[0])
+    linked = [latent for fault in faults if not set(worst).isdisjoint(involved(fault)) for latent in involved(fault)]
+    relatives = [other for q in linked for other in (*graph.parents[q], *graph.children[q], *graph.spouses[q])]
+    chosen, room = [], _MOST_COORDINATES
+    for latent in dict.fromkeys([*worst, *linked, *relatives, *evidence.factors]):
+        if study.dims[latent] <= room:
+            chosen.append(latent)
+            room -= study.dims[latent]
+    return chosen
+
+
+def _suspects(evidence: Evidence, faults: Sequence[Diagnostic]) -> list[str]:
+    """The datasets in which checks fail, and then those that target a latent at fault or one of those's targets."""
+    study, failing = (
+        evidence.study,
+        [name for place in range(2) for f in faults for name in f.datasets[place : place + 1]],
+    )
+    latents = {*(q for fault in faults for q in fault.latents), *(q for name in failing for q in study.changes(name))}
+    targeting = [sample.name for sample in evidence.samples if not latents.isdisjoint(study.changes(sample.name))]
+    return list(dict.fromkeys([*failing, *targeting]))[:_MOST_DATASETS]
+
+
+def _nuisance(evidence: Evidence, suspects: Sequence[str]) -> list[int]:
+    """Its coordinates that change the most. A latent that the study hardly pins may have been learned there."""
+    if evidence.nuisance is None:
+        return []
+    own = np.array(evidence.study.spans[evidence.nuisance])
+    noises = [sample.noise[:, own] for sample in evidence.samples if sample.name in suspects]
+    change = sum((noise.mean(axis=0) ** 2 + (noise.var(axis=0) - 1) ** 2 / 2 for noise in noises), np.zeros(len(own)))
+    return [int(i) for i in own[np.argsort(-change)[:_MOST_NUISANCE]]]
+
+
+def _best(evidence: Evidence, latents: Sequence[str], suspects: Sequence[str]) -> Repair | None:
+    study = evidence.study
+    refitter = Refitter(evidence, latents, _nuisance(evidence, suspects), suspects)
+    stated, free = refitter.fit(study, _FULL_STEPS), refitter.saturated(study)
+
+    def criterion(refit: Refit) -> float:
+        return refit.deviance + refit.parameters * log(refitter.rows)
+
+    def misfit(refit: Refit) -> float:
+        return refit.deviance - free.deviance - (free.parameters - refit.parameters)
+
+    tried = [
+        (refitter.fit(amendment.study, _QUICK_STEPS, start), amendment)
+        for amendment in amendments(study, latents, suspects)
+        for start in _starts(refitter, amendment, stated.unmixing)
+    ]
+    finalists = sorted(tried, key=lambda entry: criterion(entry[0]))[:_FINALISTS]
+    polished = [
+        (refitter.fit(amendment.study, _FULL_STEPS, refit.unmixing), amendment) for refit, amendment in finalists
+    ]
+    if not polished:
+        return None
+    best, amendment = min(polished, key=lambda entry: criterion(entry[0]))
+    mends = criterion(best) < criterion(stated) - _CLEAR_GAIN and misfit(best) < (1 - _MENDED) * misfit(stated)
+    return amendment.repair if mends else None
+
+
+def _starts(refitter: Refitter, amendment: Amendment, unmixing: Array) -> Iterator[Array]:
+    yield unmixing
+    if amendment.swapped:
+        a, b = ([refitter.coordinates.index(i) for i in amendment.study.spans[q]] for q in amendment.swapped)
+        if len(a) == len(b):
+            swapped = unmixing.copy()
+            swapped[[*a, *b]] = unmixing[[*b, *a]]
+            yield swapped
