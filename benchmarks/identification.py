@@ -66,12 +66,16 @@ def whole_process(name, seed):
     return {"seconds": seconds, "mb": peak / (1e6 if sys.platform == "darwin" else 1e3)}
 
 
+def whole_map(study):
+    return lm.identify(study).to_json()
+
+
 def timed(engine, graph, seed):
     rng = random.Random(seed)
     graph = (
         lm.read_graph(graph, keep_unobserved=True) if isinstance(graph, str) else sparse_graph(rng, graph, graph // 10)
     )
-    study, run = with_interventions(graph, rng), lm.identify if engine == "latentmap" else crid
+    study, run = with_interventions(graph, rng), whole_map if engine == "latentmap" else crid
     started = time.perf_counter()
     run(study)
     return {"seconds": time.perf_counter() - started}
@@ -105,7 +109,7 @@ def engines(graphs):
     else:
         print(f"Skipped the real graph: there is no folder {graphs}.")
     for engine, graph in work:
-        rows = measured("identify", timed, [[engine, graph, seed] for seed in range(3)])
+        rows = measured("engines", timed, [[engine, graph, seed] for seed in range(3)])
         name = f"{graph} latents" if isinstance(graph, int) else f"{Path(graph).name}, {_size(Path(graph))} nodes"
         lines.append([name, engine, middle(rows, "seconds"), f"{max(row['gb'] for row in rows):.2f}"])
     print_table(["Study", "Engine", "Seconds", "GB"], lines)

@@ -53,6 +53,7 @@ def test_with_confounding_a_pair_with_both_stays_disentangled_with_a_warning():
     assert pair[1] not in result.entangled_with[pair[0]]
     assert any("scalar noise" in warning for warning in result.warnings)
     assert any("scalar noise" in remark for remark in result.explain(*pair).remarks)
+    assert_is_counterexample(result.counterexample(*pair), study)
 
 
 def test_a_swap_that_reaches_a_child_is_a_real_model():

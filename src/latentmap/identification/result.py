@@ -125,6 +125,8 @@ class DisentanglementMap(Printable):
     def counterexample(self, latent: str, other: str) -> Counterexample | None:
         """Two concrete models that show the pair entangled, or None if we cannot build any.
 
+        A proof that fails under an additive confounder has such models too.
+
         Args:
             latent: The learned latent.
             other: The true latent that it depends on in the second model.

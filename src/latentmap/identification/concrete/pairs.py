@@ -15,7 +15,7 @@ from latentmap.identification.concrete.models import Array, GaussianModel, colum
 from latentmap.identification.concrete.second_models import Change, SecondModel, Site
 from latentmap.identification.equations import owners
 from latentmap.identification.linear_gaussian import sheared_pairs
-from latentmap.identification.objections import Objections
+from latentmap.identification.objections import ONE_NOISE, Objections
 from latentmap.identification.proof import Pair
 from latentmap.identification.windows import Window
 from latentmap.study import Dataset
@@ -76,9 +76,10 @@ class Builder:
 
     def counterexample(self, pair: Pair) -> Counterexample | None:
         """None if the pair has none, or if the numeric search does not reach it."""
-        if pair in self.objections.linear:
-            return self._linear(pair)
         window = self.objections.window(pair)
+        fails_linearly = window is None and self.objections.caveats.get(pair) == ONE_NOISE
+        if pair in self.objections.linear or fails_linearly:
+            return self._linear(pair)
         return window and self._nonlinear(pair, window)
 
     def _linear(self, pair: Pair) -> Counterexample | None:
