@@ -34,6 +34,10 @@ def sparse(rng, size, confounded=None):
     return with_interventions(sparse_graph(rng, size, size // 10 if confounded is None else confounded), rng)
 
 
+def without_plain(study):
+    return study.with_datasets(name for name in study.datasets if name != "plain")
+
+
 def many_datasets(rng):
     graph = sparse_graph(rng, 8, 1)
     datasets = {f"d{n}": {rng.choice(["soft", "hard"]): rng.sample(graph.nodes, rng.randint(1, 3))} for n in range(500)}
@@ -44,6 +48,7 @@ def many_datasets(rng):
 COMMANDS = {
     "epilepsy": (lambda rng: lm.example("epilepsy"), ["identify"]),
     "1,000 latents": (lambda rng: sparse(rng, 1000), ["identify"]),
+    "400 latents, no observational dataset": (lambda rng: without_plain(sparse(rng, 400)), ["identify"]),
     "100 latents with 200 confounded pairs": (lambda rng: sparse(rng, 100, 200), ["identify"]),
     "8 latents, 500 datasets": (many_datasets, ["identify", "--counterexamples"]),
     "100 latents with `mixing: linear`": (lambda rng: replace(sparse(rng, 100), assume=LINEAR), ["identify"]),
@@ -62,8 +67,9 @@ def whole_process(name, seed):
         call = [sys.executable, "-m", "latentmap", command, path, *options, "--json"]
         subprocess.run(call, check=True, capture_output=True)
         seconds = time.perf_counter() - started
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    return {"seconds": seconds, "mb": peak / (1e6 if sys.platform == "darwin" else 1e3)}
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    megabytes = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return {"seconds": seconds, "cpu": used.ru_utime + used.ru_stime, "mb": megabytes}
 
 
 def whole_map(study):
@@ -95,9 +101,9 @@ def commands():
     lines = []
     for name in COMMANDS:
         rows = measured("commands", whole_process, [[name, seed] for seed in range(3)])
-        seconds = f"{middle(rows, 'seconds'):.1f} ({max(row['seconds'] for row in rows):.1f})"
-        lines.append([name, seconds, f"{max(row['mb'] for row in rows):.0f}"])
-    print_table(["Whole command, with `--json`", "Seconds (most)", "MB"], lines)
+        times = (f"{middle(rows, key):.1f} ({max(row[key] for row in rows):.1f})" for key in ("seconds", "cpu"))
+        lines.append([name, *times, f"{max(row['mb'] for row in rows):.0f}"])
+    print_table(["Whole command, with `--json`", "Seconds (most)", "CPU seconds (most)", "MB"], lines)
 
 
 def engines(graphs):

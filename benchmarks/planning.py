@@ -25,9 +25,9 @@ def planned(size, confounded, goal, seed):
     study = lm.Study.from_dict({"graph": sparse_graph(rng, size, confounded), "datasets": {"plain": {}}})
     latent, plan = rng.choice(study.latents), lm.plan
     goals, protected = "all" if goal == "all" else {latent: "all"}, [latent] if goal == "protected" else []
-    started = time.perf_counter()
+    started = time.process_time()
     found = plan(study, goals, cannot_intervene=protected)
-    row = {"seconds": time.perf_counter() - started, "cost": found.cost, "bound": found.lower_bound}
+    row = {"seconds": time.process_time() - started, "cost": found.cost, "bound": found.lower_bound}
     row |= {"optimal": found.optimal, "met": found.goals_met}
     for name, each in (("one", 1), ("two", 2)):
         design = with_interventions(study.graph, rng, each, ["hard"])
@@ -47,7 +47,7 @@ def main():
         designs = [f"{middle(rows, f'{d}cost'):g}, {_how_many(rows, f'{d}met')}" for d in ("", "one_", "two_")]
         lines.append([name, seconds, _how_many(rows, "optimal"), f"{middle(rows, 'bound'):g}", *designs])
     designs = ["The plan: cost, goals met", "One hard a latent", "Two hard a latent"]
-    print_table(["Work", "Seconds (most)", "Proved optimal", "Lower bound", *designs], lines)
+    print_table(["Work", "CPU seconds (most)", "Proved optimal", "Lower bound", *designs], lines)
 
 
 def _how_many(rows, key):

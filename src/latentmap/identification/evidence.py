@@ -29,7 +29,9 @@ class Block:
 
     def cancelling(self, factors: frozenset[int]) -> list[Row[int]]:
         if factors not in self._cancelled:
-            self._cancelled[factors] = cancelling(self.rows, factors)
+            untouched = [row for row in self.rows if factors.isdisjoint(row)]
+            touched = (row for row in self.rows if not factors.isdisjoint(row))
+            self._cancelled[factors] = untouched + cancelling(touched, factors)
         return self._cancelled[factors]
 
 
@@ -97,6 +99,11 @@ class Evidence:
     def names(self, mask: int) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.latent[coordinate] for coordinate in members(mask)))
 
+    def involving(self, block: Block, cancelled: frozenset[int], coordinates: int) -> list[Row[int]]:
+        """Of the block's contrasts that cancel these factors, those that involve any of the coordinates."""
+        near = {factor for q in members(coordinates) for factor in self.factors_on[q]}
+        return [row for row in block.cancelling(block.factors & cancelled) if not near.isdisjoint(row)]
+
     @cached_property
     def scalars(self) -> int:
         return mask_of(coordinate for coordinate, span in enumerate(self.siblings) if span.bit_count() == 1)
@@ -104,11 +111,12 @@ class Evidence:
 
 def blocks_of(basis: list[Row[int]], scopes: Sequence[int]) -> list[Block]:
     """The contrasts in blocks, given the scope of each factor."""
-    blocks = []
-    for rows in connected(basis):
-        numbers = frozenset(number for row in rows for number in row)
-        blocks.append(Block(rows, numbers, reduce(or_, (scopes[number] for number in numbers))))
-    return blocks
+    return [block_of(rows, scopes) for rows in connected(basis)]
+
+
+def block_of(rows: list[Row[int]], scopes: Sequence[int]) -> Block:
+    numbers = frozenset(number for row in rows for number in row)
+    return Block(rows, numbers, reduce(or_, (scopes[number] for number in numbers)))
 
 
 def against_plainest(rows: list[Row[int]]) -> list[Row[int]]:

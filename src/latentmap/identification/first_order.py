@@ -6,15 +6,17 @@ image in the learned model. By the chain rule, Σ_q (∂ contrast / ∂q̂) · J
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import cached_property
 
 from latentmap.identification.bits import mask_of, members, union
-from latentmap.identification.evidence import Block, Evidence
+from latentmap.identification.evidence import Block, Evidence, block_of
 from latentmap.identification.forcing import forced, forced_one_by_one, restricted, solve_densely
-from latentmap.identification.ranks import PRIME, Row, reduced
+from latentmap.identification.ranks import PRIME, Row, connected, reduced
 from latentmap.identification.state import State, Step
 
 _SMALL_BLOCK = 20  # coordinates
+_COMMON_FACTOR = 20  # contrasts that it is in
 _LARGE_STUDY = 24  # coordinates; from here on, it pays to find once what most systems have in common
 
 
@@ -61,7 +63,11 @@ class FirstOrder:
     def _equations(self, cancelled: frozenset[int], unknowns: int) -> list[Row[int]]:
         rows = []
         for block in dict.fromkeys(block for q in members(unknowns) for block in self.evidence.blocks_on[q]):
-            rows += restricted(self._block_gradients(block, block.factors & cancelled), unknowns)
+            if _is_small(block):
+                gradients = self._block_gradients(block, block.factors & cancelled)
+            else:
+                gradients = list(map(self.gradient, self.evidence.involving(block, cancelled, unknowns)))
+            rows += restricted(gradients, unknowns)
         return rows
 
     @cached_property
@@ -71,7 +77,7 @@ class FirstOrder:
         if evidence.size < _LARGE_STUDY:
             return [evidence.everything] * evidence.size
         rests_on, unknowns = [0] * evidence.size, evidence.everything
-        small = [block for block in evidence.blocks if block.scope.bit_count() < _SMALL_BLOCK]
+        small = [part for block in evidence.blocks for part in self._parts(block) if _is_small(part)]
         for number, zeros in forced_one_by_one(
             [self._block_gradients(block, frozenset()) for block in small], unknowns
         ):
@@ -85,13 +91,19 @@ class FirstOrder:
                 in_doubt[z] |= 1 << q
         return in_doubt
 
+    def _parts(self, block: Block) -> list[Block]:
+        """Without a plain dataset, the factors of the baseline join all contrasts in one block. This undoes that."""
+        if _is_small(block):
+            return [block]
+        uses = Counter(factor for row in block.rows for factor in row)
+        common = {factor for factor, count in uses.items() if count >= _COMMON_FACTOR}
+        return [block_of(rows, self.evidence.scopes) for rows in connected(block.rows, ignoring=common)]
+
     def _block_gradients(self, block: Block, cancelled: frozenset[int]) -> list[Row[int]]:
+        """Reducing a small block once makes every system that it enters sparser."""
         if (block, cancelled) not in self._gradients:
-            rows = [self.gradient(contrast) for contrast in block.cancelling(cancelled)]
-            # Reducing a small block once makes every system that it enters sparser.
-            self._gradients[block, cancelled] = (
-                list(reduced(rows).values()) if block.scope.bit_count() < _SMALL_BLOCK else rows
-            )
+            rows = map(self.gradient, block.cancelling(cancelled))
+            self._gradients[block, cancelled] = list(reduced(rows).values())
         return self._gradients[block, cancelled]
 
     def gradient(self, contrast: Row[int]) -> Row[int]:
@@ -101,3 +113,7 @@ class FirstOrder:
             for q in self.evidence.scope_members[factor]:
                 row[q] = (row.get(q, 0) + weight * generic[factor, q]) % PRIME
         return row
+
+
+def _is_small(block: Block) -> bool:
+    return block.scope.bit_count() < _SMALL_BLOCK

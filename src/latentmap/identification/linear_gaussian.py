@@ -64,9 +64,11 @@ class _Tangent:
         self._value = Generic()
         self._numbers: dict[Hashable, int] = {}
         self._uses = Counter(equation for model in self.models for equation in model)
+        self._noises: dict[tuple[Equation, tuple[int, ...]], int] = {}
+        self._pairs_done: set[tuple[int, int]] = set()
 
     def rows(self, model: list[Equation]) -> list[Row[int]]:
-        """One dataset's equations, without the parameters that no other dataset has."""
+        """One dataset's equations that no earlier one gave, without the parameters that no other dataset has."""
         own = [
             self._unknown(e, kind, source)
             for e in model
@@ -109,7 +111,12 @@ class _Tangent:
             row = {size**2 + q: a % PRIME for q, a in rows_of_a[i].items()} | {self._unknown(of[i], "mean"): PRIME - 1}
             add_product(row, i, mean)
             yield row
+        # An equation for a covariance is settled by the two mechanisms, and by how their noises spread downstream.
+        noises = [self._noises.setdefault((of[i], tuple(columns[i])), len(self._noises)) for i in range(size)]
         for i, j in combinations_with_replacement(range(size), 2):
+            if (noises[i], noises[j]) in self._pairs_done:
+                continue
+            self._pairs_done.add((noises[i], noises[j]))
             row = {self._unknown(of[i], "variance"): PRIME - 1} if i == j else {}
             for one, other in ((i, j), (j, i)):
                 add_product(row, one, columns[other])

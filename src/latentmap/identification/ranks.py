@@ -91,12 +91,14 @@ def cancelling(rows: Iterable[Mapping[Key, int]], keys: Iterable[Key]) -> list[R
     return left
 
 
-def connected(rows: list[Row[Key]]) -> Iterator[list[Row[Key]]]:
-    """The rows in groups that have no key in common."""
+def connected(rows: list[Row[Key]], ignoring: Iterable[Key] = ()) -> Iterator[list[Row[Key]]]:
+    """The rows in groups that have no key in common, apart from those in `ignoring`."""
     holders: defaultdict[Key, list[int]] = defaultdict(list)
     for number, row in enumerate(rows):
         for key in row:
             holders[key].append(number)
+    for key in ignoring:
+        holders.pop(key, None)
     seen: set[int] = set()
     for start in range(len(rows)):
         if start in seen:

@@ -113,7 +113,7 @@ class SecondOrder:
         if key not in self._rows:
             generic, terms = self.evidence.generic, dict[int, list[Term]]()
             self._rows[key] = []
-            for contrast in block.cancelling(cancelled):
+            for contrast in self.evidence.involving(block, cancelled, min(on_i, on_j, key=int.bit_count)):
                 row: Row[Term] = {}
                 for factor, weight in contrast.items():
                     if factor not in terms:
