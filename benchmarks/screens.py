@@ -61,8 +61,17 @@ def write_screen(study, data, path):
 
 
 def write_large_screen(path):
-    study = true_study(30, 1000, 100, seed=0, measurement="counts")
+    study = true_study(30, 1000, 100, seed=0, measurement="counts", assume={"mixing": "linear"})
     write_screen(study, simulated(study, 0, 480, 20_000, features=2000, nuisance=5, depth=400), path)
+
+
+def large_screen():
+    """The file of 500,000 sparse cells, 1,000 conditions and 2,000 genes. Its true study has the suffix .yaml."""
+    if not LARGE.with_suffix(".yaml").exists():
+        LARGE.parent.mkdir(exist_ok=True)
+        with ProcessPoolExecutor(1) as pool:  # its memory must not count towards a benchmark's
+            pool.submit(write_large_screen, LARGE).result()
+    return LARGE
 
 
 def true_names(study, groups):
@@ -184,10 +193,7 @@ def main(wanted):
         rows = measured("screens-fitted", fitted, [[seed] for seed in SEEDS[:3]])
         print_table(["seed", "drafted", "true"], [[*row["case"], row["drafted"], row["true"]] for row in rows])
     if "large" in wanted:
-        if not LARGE.exists():
-            LARGE.parent.mkdir(exist_ok=True)
-            with ProcessPoolExecutor(1) as pool:  # its memory must not count towards the draft's
-                pool.submit(write_large_screen, LARGE).result()
+        large_screen()
         print(measured("screens-large", large, [[]])[0])
 
 

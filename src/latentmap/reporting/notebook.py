@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from html import escape
 
+from latentmap.discovery.draft import Draft
 from latentmap.evaluation.evaluating import Evaluation
 from latentmap.graph import Graph
 from latentmap.identification.result import DisentanglementMap
@@ -21,6 +22,8 @@ def to_html(result: object) -> str:
         text = to_text(result) if isinstance(result, Graph) else text
     elif isinstance(result, DisentanglementMap):
         figures, text = [pictures.map_matrix(result)], "\n\n".join([text, *result.notes])
+    elif isinstance(result, Draft):
+        figures = [pictures.draft(result)]
     elif isinstance(result, Evaluation) and result.scores:
         figures = [pictures.scores(result), pictures.latents(result)]
     drawn = "".join(f'<div style="overflow-x:auto;background:white">{inline_svg(figure)}</div>' for figure in figures)
