@@ -85,6 +85,7 @@ def test_every_view_says_that_a_proof_is_fragile_and_a_study_a_draft(run, tmp_pa
         assert "draft" in text.lower()
         assert "fragile" in text.lower() or "Warning: this proof needs" in text
     assert "draft" in str(lm.sensitivity("study.yaml"))
+    assert run("identify", "study.yaml", "--sensitivity").output.count("is a draft") == 1
     assert lm.plan("study.yaml", {"V1": ["V3"]}).to_json()["fragile"] == [["V1", "V3"]]
     assert "draft" not in str(lm.identify(shift_only()))
 

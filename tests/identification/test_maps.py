@@ -65,6 +65,9 @@ def test_the_shortcuts_for_large_studies_change_no_map(monkeypatch):
     monkeypatch.setattr(first_order, "_LARGE_STUDY", 0)
     monkeypatch.setattr(second_order, "_WIDE", 2)
     assert [dep(study) for study in studies] == plain
+    monkeypatch.setattr(first_order, "_SMALL_BLOCK", 4)
+    monkeypatch.setattr(first_order, "_COMMON_FACTOR", 3)
+    assert [dep(study) for study in studies] == plain
 
 
 def test_order_and_names_do_not_matter():
@@ -104,7 +107,8 @@ def test_a_further_dataset_loses_no_proof_and_maps_are_transitive():
         study = small_study(seed, sizes=(3, 6), vectors=seed % 7 == 0)
         left_out = random.Random(seed).choice(list(study.datasets))
         more, fewer = dep(study), dep(study.with_datasets(set(study.datasets) - {left_out}))
-        assert all(more[q] <= fewer[q] and more[q] <= dep(study, "paper")[q] for q in more), seed
+        by_the_paper = dep(study, "paper")
+        assert all(more[q] <= fewer[q] & by_the_paper[q] for q in more), seed
         assert all(more[z] <= more[q] for q in more for z in more[q]), seed
 
 

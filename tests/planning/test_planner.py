@@ -109,3 +109,9 @@ def test_a_plan_is_never_written_over_its_study(run):
     lm.example("epilepsy").save("study.yaml")
     assert run("plan", "study.yaml", "--out", "study.yaml", "--force", status=2)
     assert lm.Study.load("study.yaml").datasets.keys() == lm.example("epilepsy").datasets.keys()
+
+
+def test_an_example_can_be_written_into_the_current_folder_but_not_over_a_study(run):
+    run("example", "epilepsy", "--out", ".")
+    run("example", "chain", "--out", ".", status=2)
+    assert lm.Study.load("study.yaml").latents == lm.example("epilepsy").latents

@@ -1,5 +1,6 @@
 """The commands that need no data."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ from latentmap import files, outputs
 from latentmap.cli.common import NOT_PROVED, AsJson, Force, Seed, StudyFile, show, split_name, warn
 from latentmap.errors import unknown
 from latentmap.graph import to_dagitty, to_dot
+from latentmap.identification.assumptions import DRAFTED
 from latentmap.identification.waiting import late_progress
 from latentmap.reporting.terminal import to_text
 from latentmap.reporting.text import table
@@ -57,8 +59,7 @@ def example(
     if name == "colormnistbar":
         lm.write_colormnistbar(out, rows=rows, seed=seed, images=images, labels=labels, force=force)
     else:
-        outputs.require_folder(out, force=True, writes=["study.yaml"])  # other files may lie there
-        lm.example(name).save(out / "study.yaml", force=force)
+        lm.example(name).save(outputs.require_file(out / "study.yaml", force=force), force=force)
     show(as_json, {"study": str(out / "study.yaml")}, out / "study.yaml")
 
 
@@ -100,13 +101,13 @@ def identify(
     loaded = Study.load(study)
     goals = _goals(goal, loaded)
     result = lm.identify(loaded, rules=rules, goals=goals, counterexamples=counterexamples, progress=True)
-    warn(result.warnings)
+    warn(warning for warning in result.warnings if as_json or warning != DRAFTED)  # the text begins with that one
     if counterexamples is False:
         warn(["With --no-counterexamples, no proof is checked for being fragile."])
     content, text = (result.to_json(), "") if as_json else ({}, str(result))
     if sensitivity:
         threats = lm.sensitivity(loaded, goals=goals, rules=rules, progress=True)
-        content, text = content | {"sensitivity": threats.to_json()}, f"{text}\n\n{threats}"
+        content, text = content | {"sensitivity": threats.to_json()}, f"{text}\n\n{replace(threats, drafted=False)}"
     show(as_json, content, text)
     return 0 if result.goals_met else NOT_PROVED
 

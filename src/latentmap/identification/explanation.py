@@ -32,7 +32,7 @@ _SHAPES = {
     "loop": "The ratios between the datasets' densities leave one direction free among {moved}. Around a peak of "
     "one ratio, that direction closes into loops, like the contour lines round a hill. Moving points along these "
     "loops, by an amount that varies with {other}, keeps every distribution.",
-    "bend": "The causes of {absorbing} are {rest}, and the datasets do not pin {moved}. A small move of these, by an "
+    "bend": "{absorbing} is caused by {rest}, and the datasets do not pin {moved}. A small move of these, by an "
     "amount that varies with {other}, can be chosen so that in each dataset only the law of {absorbing} given its "
     "causes changes. New mechanisms of {absorbing} make up for that, so every distribution is kept.",
     "stretch": "{absorbing} can be stretched locally, by an amount that varies with {other}. New mechanisms of "

@@ -26,7 +26,13 @@ _MOST_ENTRIES = 100_000  # in the matrices of all changing factors, for the sear
 
 
 class Caveat(NamedTuple):
-    """A proof `needs` this, and `fails` otherwise, in linear-Gaussian models with these parameters `unchanged`."""
+    """Why a proof is fragile.
+
+    Attributes:
+        needs: What must hold for the proof, in words.
+        fails: The common case in which it does not, in words.
+        unchanged: The kinds of parameter that soft changes leave alone in the linear-Gaussian model of that case.
+    """
 
     needs: str
     fails: str

@@ -19,9 +19,14 @@ from latentmap.study.study import as_study
 
 @dataclass(frozen=True)
 class Threats:
-    """Each of these alone would break a goal. An off-target effect is a (dataset, latent).
+    """Each of these alone would lose the proof of a goal.
 
-    `assumptions` are the keys under `assume` that the proof cannot do without.
+    Attributes:
+        datasets: Datasets that are lost.
+        edges: Further edges, as (cause, effect).
+        confounders: Further confounded pairs.
+        off_targets: Soft side effects, as (dataset, latent).
+        assumptions: Keys under `assume` that are withdrawn.
     """
 
     datasets: tuple[str, ...] = ()
@@ -72,6 +77,10 @@ def sensitivity(
         goals: In place of the study's own. Without goals here or there, every proved pair counts as one.
         rules: "all", or "paper" for Props. 3 to 5 of Li, Pan and Bareinboim alone.
         progress: Whether to show a progress bar on standard error.
+
+    >>> from latentmap.study.examples import example
+    >>> "diet" in sensitivity(example("epilepsy")).threats["Drug", "Sleep"].datasets
+    True
     """
     study = as_study(study)
     proof = Proof(study, rules)

@@ -27,7 +27,16 @@ _HOW_FIXED = {
 
 @dataclass(frozen=True)
 class ProofStep:
-    """`rests_on` holds the numbers of earlier steps, counted from 1."""
+    """One step of a proof.
+
+    Attributes:
+        rule: The name of the rule, such as "first order".
+        source: The paper's proposition behind the rule, or the assumption that allows it.
+        datasets: Those that the step uses.
+        reason: Why the rule applies, in words.
+        conclusion: What follows, in words.
+        rests_on: The numbers of the earlier steps that it needs, counted from 1.
+    """
 
     rule: str
     source: str

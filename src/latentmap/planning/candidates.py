@@ -15,13 +15,20 @@ from latentmap.study.writing import changes
 
 @dataclass(frozen=True)
 class Experiment:
-    """One run of a candidate. `new_domain` is set where it is the first in its domain."""
+    """One run of a candidate.
+
+    Attributes:
+        dataset: The dataset that the run adds to the study.
+        new_domain: Its domain, if the study has no such domain yet.
+        cost: That of this one run.
+    """
 
     dataset: Dataset
     new_domain: Domain | None
     cost: float
 
     def to_json(self) -> dict[str, Any]:
+        """One entry of what `latentmap plan --json` prints under `experiments`."""
         shifts = self.new_domain.shifts if self.new_domain else ()
         entry = {"name": self.dataset.name, "domain": self.dataset.domain, "soft": [], "hard": []}
         return entry | changes([*shifts, *self.dataset.interventions]) | {"cost": self.cost}

@@ -13,7 +13,7 @@ from typing import ParamSpec
 import matplotlib
 from matplotlib.figure import Figure
 
-from latentmap import files
+from latentmap import files, outputs
 from latentmap.errors import unknown
 from latentmap.reporting.text import one_line
 
@@ -85,5 +85,4 @@ def save(figure: Figure, path: files.PathLike, *, force: bool = False) -> None:
     kind = Path(path).suffix.lower().removeprefix(".")
     if kind not in FORMATS:
         raise unknown("picture format", kind, FORMATS)
-    files.require_unused(Path(path), force)
-    files.write_bytes(Path(path), rendered(figure, kind))
+    files.write_bytes(outputs.require_file(path, force=force), rendered(figure, kind))

@@ -125,7 +125,11 @@ _EXAMPLES: dict[str, tuple[str, _Content]] = {
 
 
 def examples() -> dict[str, str]:
-    """The name of each built-in study, and what it shows."""
+    """The name of each built-in study, and what it shows.
+
+    >>> examples()["replicate"]
+    'more rows, and no more evidence'
+    """
     return {name: description for name, (description, _) in _EXAMPLES.items()}
 
 
@@ -134,6 +138,9 @@ def example(name: str) -> Study:
 
     Args:
         name: One of those that `examples` lists.
+
+    >>> example("epilepsy").latents
+    ('Sleep', 'Drug', 'Seizures')
     """
     if name not in _EXAMPLES:
         raise unknown("example", name, _EXAMPLES)

@@ -44,9 +44,11 @@ class Cross:
         planes = np.broadcast_to(self.planes, (*values.shape[:-1], *self.planes.shape))
         ratios = [self._blend @ self.site.scores(values)[..., self.moving]] if len(self._blend) else []
         held = np.concatenate([*ratios, planes, *(row[..., None, self.moving] for row in further)], axis=-2)
-        minors = [(-1) ** i * np.linalg.det(np.delete(held, i, axis=-1)) for i in range(held.shape[-1])]
+        # The product lies along the one normal of these rows, and is as long as the signed volume that they span.
+        normal = np.linalg.qr(held.mT, mode="complete").Q[..., -1]
+        volume = np.linalg.det(np.concatenate([normal[..., None, :], held], axis=-2))
         product = np.zeros(values.shape)
-        product[..., self.moving] = np.stack(minors, axis=-1)
+        product[..., self.moving] = volume[..., None] * normal
         return product
 
 

@@ -34,6 +34,10 @@ class Laws(NamedTuple):
     phases: Array
     heights: Array
 
+    def on(self, kept: Array) -> Laws:
+        """Of the `kept` coordinates alone. Only the factors with their whole scope among these keep their values."""
+        return Laws(*(part[:, kept][:, :, kept] if part.ndim == 3 else part[:, kept] for part in self))
+
     def noises(self, values: Array) -> tuple[Array, Array]:
         """The noises, and the slope of each by its own coordinate, as (..., datasets, coordinates)."""
         angles = _each(self.waves, values) + self.phases
@@ -78,15 +82,22 @@ def _through(rows: Array, matrices: Array) -> Array:
 class GaussianModel:
     """A linear-Gaussian model, in which some mechanisms may carry a ripple (see `Laws`).
 
-    `parameters` is keyed by (coordinate, mechanism, kind, source). The kinds are "mean", "variance",
-    "weight" on the coordinate `source`, "loading" on the confounder of bidirected edge number `source`,
-    and for a ripple, "phase" and "wave" along the coordinate `source`.
+    Attributes:
+        study: The study that the model obeys.
+        parameters: Keyed by (coordinate, mechanism, kind, source). The kinds are "mean", "variance", "weight" on
+            the coordinate `source`, "loading" on the confounder of bidirected edge number `source`, and for a
+            ripple, "phase" and "wave" along the coordinate `source`.
     """
 
     study: Study
     parameters: Mapping[Hashable, float]
 
     def laws(self, datasets: Sequence[str]) -> Laws:
+        """The parameters as arrays.
+
+        Args:
+            datasets: The names of those to give, in the order of the arrays' first axis.
+        """
         count, size, value = len(datasets), sum(self.study.dims.values()), self.parameters
         weights, waves = np.zeros((2, count, size, size))
         means, variances, phases, heights = np.zeros((4, count, size))
@@ -104,12 +115,22 @@ class GaussianModel:
         return Laws(weights, means, covariances, waves, phases, heights)
 
     def moments(self, dataset: str) -> tuple[Array, Array]:
-        """The mean and the covariance of the latents' coordinates, with any ripples left out."""
+        """The mean and the covariance of the latents' coordinates, with any ripples left out.
+
+        Args:
+            dataset: The name of one of the study's datasets.
+        """
         laws = self.laws([dataset])
         effects = np.linalg.inv(np.eye(laws.means.size) - laws.weights[0])
         return effects @ laws.means[0], effects @ laws.covariances[0] @ effects.T
 
     def log_density(self, dataset: str, values: Array) -> Array:
+        """The log density of each row.
+
+        Args:
+            dataset: The name of one of the study's datasets.
+            values: Of the latents, as (rows, coordinates).
+        """
         laws = self.laws([dataset])
         return laws.log_factors(*laws.noises(values), np.ones(laws.means.shape, bool))[..., 0]
 

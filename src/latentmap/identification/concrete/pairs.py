@@ -26,11 +26,19 @@ _VISIBLE = 5e-4  # the least slope of the second model's latent by the other one
 
 @dataclass(frozen=True, eq=False)
 class Counterexample:
-    """`transform` carries the first model's latents, (rows, coordinates), onto the second's in every dataset.
+    """Two models of a study that give the same data, although one mixes a pair of the other's latents.
 
-    So if the first is seen through a mixing f, and the second through f after the inverse of
-    `transform`, both give the same data. Yet near `point`, the second's `latent` varies with the
-    first's `other`. `description` holds the numbers that define the transform.
+    The first is seen through any mixing f, and the second through f after the inverse of `transform`.
+
+    Attributes:
+        latent: The second model's latent that is mixed.
+        other: The first model's latent that it varies with.
+        kind: Of the transform: "linear" or "nonlinear".
+        first: The model that stands for the truth.
+        second: The model that a learner might return.
+        transform: Carries the first model's latents, (rows, coordinates), onto the second's in every dataset.
+        point: Values of the second model's latents, near which the pair is mixed.
+        description: The numbers that define the transform.
     """
 
     latent: str
@@ -61,6 +69,7 @@ class Counterexample:
         return f"For example, up to a constant, the second model's {formulas} in terms of the first's."
 
     def to_json(self) -> dict[str, Any]:
+        """What `latentmap explain --models --json` prints under `models`."""
         models = {"first": self.first.to_json(), "second": self.second.to_json()}
         return {"kind": self.kind, **models, "transform": dict(self.description)}
 

@@ -58,14 +58,18 @@ class Site:
             next((f for f in found if f.members == absorber and set(f.scope) == inside), None) for found in inner
         ]
         self.absorbed_by = np.array([absorbers.index(factor) if factor else -1 for factor in absorbers])
+        self._laws_inside = self.laws.on(self.scope)
 
     def log_inner(self, values: Array) -> Array:
         """The sum of the inner log factors, as (..., regimes)."""
-        return self.laws.log_factors(*self.laws.noises(values), self.inner)
+        laws = self._laws_inside
+        return laws.log_factors(*laws.noises(values[..., self.scope]), self.inner[:, self.scope])
 
     def scores(self, values: Array) -> Array:
         """The gradients of `log_inner`, as (..., regimes, coordinates)."""
-        return self.laws.gradients(values, self.inner)
+        scores = np.zeros((*values.shape[:-1], *self.inner.shape))
+        scores[..., self.scope] = self._laws_inside.gradients(values[..., self.scope], self.inner[:, self.scope])
+        return scores
 
     def typical_point(self, random: np.random.Generator) -> Array:
         mean, covariance = self.model.moments(self.datasets[0])
@@ -97,12 +101,22 @@ class SecondModel:
 
     A follower undoes the change in its parents. Each mechanism of the absorbing latent is the law that the
     change gives it in one dataset; that this serves every dataset with the mechanism is the point of a bend.
+
+    Attributes:
+        site: The first model, with the window in which it is changed.
+        change: The change of coordinates.
     """
 
     site: Site
     change: Change
 
     def log_density(self, dataset: str, values: Array) -> Array:
+        """The log density of each row.
+
+        Args:
+            dataset: The name of one of the study's datasets.
+            values: Of the latents, as (rows, coordinates).
+        """
         site, before = self.site, self.change.undo(values)
         regime = site.model.study.regime_of[dataset]
         own, undone = site.laws.noises(values), site.laws.noises(before)
@@ -112,7 +126,12 @@ class SecondModel:
         return total + self.log_absorbing(dataset, values) if site.absorbed_by[regime] >= 0 else total
 
     def log_absorbing(self, dataset: str, values: Array) -> Array:
-        """The log density of the absorbing latent given its parents."""
+        """The log density of the absorbing latent given its parents.
+
+        Args:
+            dataset: The name of one of the study's datasets.
+            values: Of the latents, as (rows, coordinates).
+        """
         site, (rows, size) = self.site, values.shape
         step = _STEP * self.change.description["radius"]
         offsets = step * np.concatenate([np.eye(size), -np.eye(size), np.zeros((1, size))])

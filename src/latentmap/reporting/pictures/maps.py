@@ -23,6 +23,9 @@ def design(study: Study) -> Figure:
 
     Args:
         study: The study, of which the first 120 datasets are drawn.
+
+    >>> import latentmap as lm
+    >>> figure = lm.pictures.design(lm.example("epilepsy"))
     """
     names = list(study.datasets)[:_MOST_DATASETS]
     mechanisms = [[study.mechanism(name, latent) for latent in study.latents] for name in names]
@@ -48,6 +51,9 @@ def map_matrix(result: DisentanglementMap) -> Figure:
 
     Args:
         result: The map that `identify` returned.
+
+    >>> import latentmap as lm
+    >>> figure = lm.pictures.map_matrix(lm.identify(lm.example("epilepsy")))
     """
     names = result.study.latents
     states = [[result.cell(q, z) for z in names] for q in names]
@@ -67,6 +73,9 @@ def map_graph(result: DisentanglementMap) -> Figure:
 
     Args:
         result: The map that `identify` returned.
+
+    >>> import latentmap as lm
+    >>> figure = lm.pictures.map_graph(lm.identify(lm.example("epilepsy")))
     """
     figure = Figure(figsize=(2.4, 0.3 * len(result.study.latents) + 0.3))
     draw_map_graph(figure.add_axes((0, 0, 1, 1)), result)
