@@ -1,23 +1,122 @@
-"""Which learner a study and its data get."""
+"""Which learner a study and its data get: the simplest that obeys the study.
+
+Likelihood cannot judge this, since a flow wins it by modelling each column's shape. So the linear model is fitted
+first, and what it leaves unexplained decides.
+"""
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from latentmap.errors import LatentmapError
 from latentmap.learning.learners.flow.learner import FlowLearner
-from latentmap.learning.learners.linear.learner import LinearLearner
+from latentmap.learning.learners.linear.learner import WORK, LinearFit, LinearLearner, fit_linear
+from latentmap.learning.learners.misfit import misfit
 from latentmap.learning.learners.neural import NeuralLearner
+from latentmap.learning.learners.protocol import Learner, Problem
+from latentmap.learning.priors.structure import Structure, obeying
+from latentmap.study import Study
 
 LEARNERS = ("auto", "linear", "neural", "flow")
 
-
-def choose(problem, learner, preset):
-    if learner == "linear" or (
-        learner == "auto" and (problem.study.assume.mixing or problem.study.measurement == "counts")
-    ):
-        return "linear", LinearLearner(), "asked"
-    if learner == "neural":
-        return "neural", NeuralLearner(), "asked"
-    return "flow", FlowLearner(preset == "paper"), "asked"
+_NEGLIGIBLE = 0.01  # a misfit, or a share of noise, that costs a latent about as much of its variance
+_CURVED = 0.025  # of the features' signal
+_CURVED_COUNTS = 0.1  # the logarithm of small counts is always a little curved
+_LARGEST_FLOW, _LARGEST_NETWORK = 24, 48  # coordinates; beyond these, training takes long and gains little
+_EFFORT_OF_A_GLANCE = 1 / 8
+_SHARE_OF_PROGRESS = 0.15
 
 
-def require_compatible(*a):
-    pass
+class Choice(NamedTuple):
+    """`name` is one of `LEARNERS`, and `why` is a sentence for the user."""
+
+    name: str
+    learner: Learner
+    why: str
+
+
+def require_compatible(learner: str, prior: str, preset: str) -> None:
+    if learner in ("linear", "neural") and (option := _option_of_the_flow(prior, preset)):
+        raise LatentmapError(f"{option} belongs to the flow, not to the {learner} learner", "leave out one of the two")
+
+
+def choose(problem: Problem, learner: str, preset: str) -> Choice:
+    if option := _option_of_the_flow(problem.prior, preset):
+        return Choice("flow", FlowLearner(as_in_paper=preset == "paper"), f"You asked for {option}, which is a flow's.")
+    if learner != "auto":
+        named: dict[str, Learner] = {"linear": LinearLearner(), "neural": NeuralLearner(), "flow": FlowLearner()}
+        return Choice(learner, named[learner], f"You asked for the {learner} learner.")
+    if problem.study.assume.mixing == "linear":
+        return Choice("linear", LinearLearner(), "The study assumes that the mixing is linear.")
+    return _by_misfit(problem)
+
+
+def _option_of_the_flow(prior: str, preset: str) -> str | None:
+    return "the paper's preset" if preset == "paper" else "a neural prior" if prior == "neural" else None
+
+
+def _by_misfit(problem: Problem) -> Choice:
+    study, journal, structure = problem.study, problem.trainer.journal, obeying(problem.study)
+    journal.expect(WORK, until=_SHARE_OF_PROGRESS)
+    # Where noise cannot be told, the linear model settles slowly, and it is seldom the one that is kept.
+    is_glance = not _can_tell_noise(problem.rows.width, study, structure)
+    effort = problem.effort * (_EFFORT_OF_A_GLANCE if is_glance else 1)
+    first = fit_linear("glance" if is_glance else "linear", replace(problem, effort=effort), structure)
+    if journal.out_of_time():
+        return Choice("linear", LinearLearner(first), "Time ran out before anything but the linear model was tried.")
+    name, why = _simplest_adequate(first, problem, structure)
+    reusable = None if is_glance else first
+    learners: dict[str, Learner] = {
+        "linear": LinearLearner(reusable),
+        "neural": NeuralLearner(reusable),
+        "flow": FlowLearner(),
+    }
+    return Choice(name, learners[name], why)
+
+
+def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure) -> tuple[str, str]:
+    study, is_counted = problem.study, problem.study.measurement == "counts"
+    gap, bend = misfit(first.fit, problem.rows, structure.size)
+    noise = _noise_share(first, study, structure)
+    features_are_curved = first.curvature >= (_CURVED_COUNTS if is_counted else _CURVED)
+    bend_outweighs_noise = bend > max(noise, _NEGLIGIBLE)
+    noiseless_and_unexplained = noise <= _NEGLIGIBLE < gap
+    suits_a_flow = not is_counted and first.fit.prior.structure.size <= _LARGEST_FLOW
+
+    if not features_are_curved and suits_a_flow and (bend_outweighs_noise or noiseless_and_unexplained):
+        return "flow", "A linear model does not obey the study, and the data show too little noise to account for that."
+    if features_are_curved or (bend_outweighs_noise and not is_counted):
+        if structure.size > _LARGEST_NETWORK:
+            return (
+                "linear",
+                "The features are somewhat curved, but the latents are too many for a network to do better.",
+            )
+        return "neural", "The features are curved functions of the latents, which a linear model takes for nuisance."
+    if max(gap, bend) > _NEGLIGIBLE:
+        return "linear", "A linear model is not exact here, but noise hides more of the latents than curvature does."
+    return "linear", "A linear model obeys the study, and leaves no curvature to speak of."
+
+
+def _noise_share(first: LinearFit, study: Study, structure: Structure) -> float:
+    """How much of a typical latent the noise hides. Where it cannot be told, a misfit would pass for it."""
+    if not _can_tell_noise(len(first.reduction.noise), study, structure):
+        return 0.0
+    reliability = first.fit.measurement.reliability(first.fit.prior)
+    return float(1 - np.mean(reliability[_in_play(study, structure)]))
+
+
+def _can_tell_noise(features: int, study: Study, structure: Structure) -> bool:
+    """Ledermann's bound: the features have more covariances than a factor model of the latents has parameters."""
+    latents = len(_in_play(study, structure))
+    return features > latents and (features - latents) ** 2 >= features + latents
+
+
+def _in_play(study: Study, structure: Structure) -> list[int]:
+    """The coordinates of the latents that change or have an edge. The others are nuisance that the user has named."""
+    joined = {latent for edge in (*study.graph.directed, *study.graph.bidirected) for latent in edge}
+    changing = {i for i, conditionals in enumerate(zip(*structure.table, strict=True)) if len(set(conditionals)) > 1}
+    in_play = [i for latent, span in study.spans.items() for i in span if latent in joined or i in changing]
+    return in_play or list(range(structure.size))

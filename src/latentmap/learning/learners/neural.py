@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -28,16 +29,27 @@ from latentmap.learning.priors.prior import Prior
 from latentmap.learning.priors.structure import Structure, obeying
 from latentmap.learning.training.loop import Task
 from latentmap.learning.training.optimisers import Adam
+from latentmap.learning.training.rows import TrainingRows
 from latentmap.learning.training.torch_state import one_thread, seeded
 
 _HIDDEN = 96
 _BATCH = 256
 _SEGMENT_STEPS = 200
-_ROUNDS = ((15, 5e-3), (15, 4e-3), (15, 3e-3))  # segments, and the learning rate
 _EFFORT_OF_SECOND = 0.5
 _UNREDUCED_UP_TO = 128  # features; more are modelled through their directions above the noise
 _QUIETEST_START = 0.05  # of an input's spread; with less noise, the network could not move
 _SILENT = 0.3  # a code's variance, as a share of its noise's
+
+
+class _Round(NamedTuple):
+    """`toll` is a further cost of the nuisance's codes, which makes those that only hold curvature fall silent."""
+
+    segments: int
+    rate: float
+    toll: float
+
+
+_ROUNDS = (_Round(12, 8e-3, toll=7), _Round(20, 6e-3, toll=0))
 
 
 class NeuralLearner:
@@ -48,7 +60,7 @@ class NeuralLearner:
 
     def fit(self, problem: Problem) -> Learned:
         journal, structure = problem.trainer.journal, obeying(problem.study)
-        segments = sum(count for count, _ in _ROUNDS)
+        segments = sum(round_.segments for round_ in _ROUNDS)
         journal.expect(2 * segments + linear.WORK * (1 if self.first else 2))
         first = self.first or linear.fit_linear("linear", problem, structure)
         fit, second = _Training("neural", problem, structure, first).run(), None
@@ -71,7 +83,7 @@ class _Training:
     def __init__(self, name: str, problem: Problem, structure: Structure, start: linear.LinearFit) -> None:
         self.name, self.problem, self.structure, self.start = name, problem, structure, start
         self.trainer, self.device = problem.trainer, problem.trainer.journal.cluster.device
-        self.reduction = reduction = _inputs(start)
+        self.reduction = reduction = _inputs(start.reduction, problem.rows)
         inputs = problem.rows.through(lambda numbers, _: reduction.scores(numbers).astype(np.float32))
         self.rows = inputs.stored(name.replace(" ", "-"))
         self.offset, self.basis, self.left = feature_basis(problem.rows, reduction)
@@ -79,10 +91,10 @@ class _Training:
     def run(self) -> Fit:
         with seeded(self.trainer.seed_for(self.name)), one_thread():
             coder, prior = self._linear_coder(), self.start.fit.prior
-            for number, (segments, rate) in enumerate(_ROUNDS):
+            for number, round_ in enumerate(_ROUNDS):
                 if self.trainer.journal.out_of_time():
                     break
-                self._train(f"{number} {self.name}", coder, prior, segments, rate)
+                self._train(f"{number} {self.name}", coder, prior, round_)
                 solution = self._aligned(f"{number} {self.name} alignment", coder)
                 coder, prior = coder.rebased(solution.view), solution.prior
         coder = coder.cpu().double().requires_grad_(False)
@@ -112,14 +124,16 @@ class _Training:
         coder.decoder.first.reset_parameters()
         return coder.to(self.device)
 
-    def _train(self, name: str, coder: Coder, start: Prior, segments: int, rate: float) -> None:
+    def _train(self, name: str, coder: Coder, start: Prior, round_: _Round) -> None:
+        segments, rate, toll = round_
         cluster, (training, validation) = self.trainer.journal.cluster, self.rows.samplers()
         prior = Prior(start.structure).to(self.device)
         prior.conditionals.assign(start.conditionals.coefficients)
+        tolls = torch.where(torch.arange(prior.structure.size) < self.structure.size, 0.0, toll).to(self.device)
 
         def loss_of(x: Tensor, regimes: Tensor, weights: Tensor, random: np.random.Generator) -> Tensor:
             noise = torch.from_numpy(random.standard_normal((*x.shape[:2], prior.structure.size), np.float32))
-            return (coder.loss(x, prior, regimes, noise.to(self.device)) * weights).sum()
+            return (coder.loss(x, prior, regimes, noise.to(self.device), tolls) * weights).sum()
 
         def loss(random: np.random.Generator) -> Tensor:
             return loss_of(*training.draw(random, _BATCH), random.spawn(cluster.size)[cluster.rank])
@@ -149,10 +163,10 @@ class _Training:
         return linear.with_signs(solution, self.reduction.basis.T @ loadings.numpy())
 
 
-def _inputs(start: linear.LinearFit) -> Reduction:
+def _inputs(reduction: Reduction, rows: TrainingRows) -> Reduction:
     """Inputs of variance about 1: the scaled features themselves, or the scores where features are many."""
-    reduction, size = start.reduction, len(start.reduction.noise)
+    size = len(reduction.noise)
     if size <= _UNREDUCED_UP_TO:
         return replace(reduction, projection=np.eye(size), basis=np.eye(size), is_whole=True)
-    spread = start.spread
+    spread = reduction.scores(rows.sample(2000).numbers).std(axis=0)
     return replace(reduction, projection=reduction.projection / spread, basis=reduction.basis * spread[:, None])

@@ -49,20 +49,23 @@ class Coder(nn.Module):
         """Of the code's precision."""
         return self.log_sharpness.exp()[:, None] * (self.tilt.triu(1) + torch.eye(len(self.tilt)).to(self.tilt))
 
-    def loss(self, y: Tensor, prior: Prior, regimes: Tensor, noise: Tensor) -> Tensor:
-        """The negative evidence lower bound of each row of (groups, rows, inputs), with this draw of `noise`."""
-        of_latents = residuals(prior.conditionals.coefficients, prior.targets)
-        slopes, shift = of_latents.rows(prior.table[regimes])
-        precision = self.root.T @ self.root
+    def loss(self, y: Tensor, prior: Prior, regimes: Tensor, noise: Tensor, toll: Tensor | float = 0) -> Tensor:
+        """The negative evidence lower bound of each row of (groups, rows, inputs), with this draw of `noise`.
+
+        `toll` is a further cost for each nat that a coordinate carries, as in a β-VAE (Higgins et al. 2017).
+        """
+        coefficients, used, root = prior.conditionals.coefficients, prior.table[regimes], self.root
+        slopes, shift = residuals(coefficients, prior.targets).rows(used)
+        precision = root.T @ root
         factor = torch.linalg.cholesky_ex(slopes.mT @ slopes + precision).L
-        spread = torch.linalg.solve_triangular(factor, torch.eye(len(precision)).to(y), upper=False)
+        spread = torch.linalg.solve_triangular(factor, torch.eye(len(root)).to(y), upper=False)
         mean = (self.encoder(y) @ precision - shift[:, None] @ slopes) @ (spread.mT @ spread)
         error = (self.decoder(mean + noise @ spread) - y) * torch.exp(-self.log_noise)
-        distortion = error.square().sum(2) / 2 + self.log_noise.sum() + y.shape[2] * math.log(2 * math.pi) / 2
-        log_scales = prior.conditionals.coefficients.log_scale[prior.table[regimes]].sum(1)
-        log_volumes = log_scales + factor.diagonal(dim1=1, dim2=2).log().sum(1)
-        widths = ((slopes @ spread.mT).square().sum((1, 2)) - len(precision)) / 2 + log_volumes
-        return distortion + (mean @ slopes.mT + shift[:, None]).square().sum(2) / 2 + widths[:, None]  # type: ignore[no-any-return]
+        distortion = error.square().sum(2) / 2 + (self.log_noise.sum() + y.shape[2] * math.log(2 * math.pi) / 2)
+        narrowing = ((coefficients.log_scale[used] + factor.diagonal(dim1=1, dim2=2).log()) * (1 + toll)).sum(1)
+        from_spread = ((slopes @ spread.mT).square().sum((1, 2)) - len(root)) / 2 + narrowing
+        rate: Tensor = (mean @ slopes.mT + shift[:, None]).square().sum(2) / 2 + from_spread[:, None]
+        return distortion + rate  # type: ignore[no-any-return]
 
     @torch.no_grad()
     def rebased(self, view: Affine) -> Coder:

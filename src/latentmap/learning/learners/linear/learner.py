@@ -9,6 +9,7 @@ import torch
 
 from latentmap.data.rows import Array
 from latentmap.errors import counted
+from latentmap.learning.learners.linear.curvature import without_curvature
 from latentmap.learning.learners.linear.reduction import Reduction, feature_basis, moments_of, reduce
 from latentmap.learning.learners.linear.solving import Solution, Solver
 from latentmap.learning.learners.protocol import Learned, Problem
@@ -27,10 +28,10 @@ _SEVERAL_STARTS_UP_TO = 24  # coordinates
 
 @dataclass(frozen=True, eq=False)
 class LinearFit:
-    """A fit, with the reduction that it was made in, and the spread of each of that reduction's scores."""
+    """A fit, with all the directions above the noise, and the share of their variance that is `curvature`."""
 
     reduction: Reduction
-    spread: Array
+    curvature: float
     fit: Fit
 
 
@@ -60,7 +61,8 @@ def fit_linear(name: str, problem: Problem, structure: Structure) -> LinearFit:
     """`name` tells this fit from the others in the checkpoint, and gives it a seed of its own."""
     rows, journal, effort = problem.rows, problem.trainer.journal, problem.effort
     journal.advance("finding the directions above the noise", 0)
-    reduction = reduce(rows, structure.size)
+    whole = reduce(rows, structure.size)
+    reduction, curvature = without_curvature(whole, rows, structure.size)
     journal.advance("adding up each dataset's moments", 1)
     moments = moments_of(rows.through(lambda numbers, _: reduction.scores(numbers)))
     journal.advance("fitting the linear model", 1)
@@ -81,9 +83,7 @@ def fit_linear(name: str, problem: Problem, structure: Structure) -> LinearFit:
     mixing, shift = (values.numpy() for values in solution.view)
     measurement = NoisyLinear(offset + shift @ basis, basis.T @ mixing, noise, used, moments.weights.numpy())
     journal.advance("fitting the linear model", 1)
-    return LinearFit(
-        reduction, moments.overall().covariances[0].diagonal().sqrt().numpy(), Fit(measurement, solution.prior)
-    )
+    return LinearFit(whole, curvature, Fit(measurement, solution.prior))
 
 
 def starts_for(structure: Structure) -> int:

@@ -121,12 +121,16 @@ class Solver:
         return noiseless if criterion(noiseless, has_noise=False) < criterion(estimate) else estimate
 
     def solution(self, estimate: Estimate, faintest: float = _FAINTEST_NUISANCE) -> Solution:
-        """In y's own coordinates. The nuisance is turned to its principal axes, and the faint ones are dropped."""
+        """In y's own coordinates. The nuisance is turned to its principal axes, and the faint ones are dropped.
+
+        An axis is faint if its variance, beside the latents' own directions, is under `faintest` times the noise's.
+        """
         size, (response, offset) = self.structure.size, estimate.view
         departures, noise_axes = self.likelihood.departures, self.likelihood.noise_axes
         innovations = residuals(estimate.coefficients, departures.targets).rows(departures.plainest)
-        over_noise = torch.linalg.solve(noise_axes * (estimate.log_noise / 2).exp(), response[:, size:])
-        _, strengths, turn = torch.linalg.svd(over_noise, full_matrices=False)
+        over_noise = torch.linalg.solve(noise_axes * (estimate.log_noise / 2).exp(), response)
+        beside_latents = torch.linalg.qr(over_noise).R[size:, size:]
+        _, strengths, turn = torch.linalg.svd(beside_latents, full_matrices=False)
         nuisance = response[:, size:] @ turn[strengths**2 > faintest].T
         mixing = torch.cat([response[:, :size] @ innovations.matrix, nuisance], dim=1)
         view = Affine(torch.linalg.solve(self.whitener, mixing), torch.linalg.solve(self.whitener, offset))

@@ -1,0 +1,97 @@
+"""Directions that a curved measurement adds. They are functions of the stronger ones, and no sources of their own.
+
+Taken for nuisance, they mislead the linear model: an intervention moves them too, so a latent absorbs them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from latentmap.data.rows import Array
+from latentmap.learning.learners.linear.reduction import Reduction
+from latentmap.learning.training.rows import TrainingRows
+
+_MOSTLY_CURVATURE = 0.4  # of a direction's signal
+_SAMPLE_CELLS = 6_000_000
+_UNITS = 300
+_ROWS_A_TERM = 10
+_LEAST_SIGNAL = 0.1  # of the noise's variance
+
+
+def without_curvature(reduction: Reduction, rows: TrainingRows, least: int) -> tuple[Reduction, float]:
+    """The reduction without such directions, and the share of all the signal that they held."""
+    if reduction.factors <= least:
+        return reduction, 0.0
+    numbers, _, regimes = rows.sample(int(np.clip(_SAMPLE_CELLS // rows.width, 4000, 12_000)))
+    scaled = reduction.scaling(numbers)
+    scaled -= scaled.mean(axis=0)
+    variances = (scaled @ reduction.projection[:, : reduction.factors]).var(axis=0)
+    before_widest_gap = least + int(np.argmax(variances[least - 1 : -1] / variances[least:]))
+    straight, curved = reduction, 0.0
+    for strong in sorted({before_widest_gap, least}, reverse=True):
+        if straight.factors > strong:
+            straight, dropped = _straightened(straight, scaled, regimes, strong)
+            curved += dropped
+    return straight, curved / float(variances.sum())
+
+
+def _straightened(reduction: Reduction, scaled: Array, regimes: Array, strong: int) -> tuple[Reduction, float]:
+    """Without the directions that the `strong` first ones predict, and with the variance of those."""
+    factors = reduction.factors
+    sources, weak = np.hsplit(scaled @ reduction.projection[:, :factors], [strong])
+    bends = _bends(sources @ reduction.basis[:strong], scaled) @ reduction.projection[:, strong:factors]
+    units = _random_units(sources, min(_UNITS, len(scaled) // _ROWS_A_TERM))
+    terms, weak = (_beyond_linear(values, sources) for values in (np.hstack([bends, units]), weak))
+    # Fitted within the regimes, since a true latent is predictable wherever the others give the regime away.
+    inner_terms, inner_weak = (_within(values, regimes) for values in (terms, weak))
+    slopes, _, used, _ = np.linalg.lstsq(inner_terms.T @ inner_terms, inner_terms.T @ inner_weak, rcond=1e-8)
+    left, whole = (values.T @ values / len(values) for values in (weak - terms @ slopes, weak))
+    explained = whole - left * len(scaled) / max(len(scaled) - used, 1)
+    variances, axes = np.linalg.eigh(whole)
+    shares, readouts = linalg.eigh(explained, axes * np.maximum(variances - 1, _LEAST_SIGNAL) @ axes.T)
+    if not (is_curved := shares >= _MOSTLY_CURVATURE).any():
+        return reduction, 0.0
+    kept = np.linalg.qr(readouts[:, ~is_curved]).Q
+    kept = kept @ np.linalg.eigh(kept.T @ whole @ kept).eigenvectors[:, ::-1]
+    beside = 0 if reduction.is_whole else len(reduction.basis) - factors
+    turn = np.zeros((len(reduction.basis), strong + kept.shape[1] + beside))
+    turn[: factors + beside] = linalg.block_diag(np.eye(strong), kept, np.eye(beside))
+    projection, basis = reduction.projection @ turn, turn.T @ reduction.basis
+    straight = replace(reduction, projection=projection, basis=basis, factors=strong + kept.shape[1], is_whole=False)
+    return straight, float(whole.trace() - (kept.T @ whole @ kept).trace())
+
+
+def _bends(predicted: Array, scaled: Array) -> Array:
+    """What a curve of each feature's own linear prediction adds to it, as where a sensor saturates."""
+    earlier = [_standardised(predicted)]
+    bounded, bends = np.tanh(earlier[0] / 3), np.zeros_like(predicted)
+    for term in (bounded * bounded, bounded * bounded * bounded):
+        for other in earlier:
+            term -= other * (term * other).mean(axis=0)
+        earlier.append(_standardised(term))
+        bends += earlier[-1] * (earlier[-1] * scaled).mean(axis=0)
+    return bends
+
+
+def _random_units(sources: Array, count: int) -> Array:
+    random = np.random.default_rng(0)
+    slopes = random.standard_normal((sources.shape[1], count)) / np.sqrt(sources.shape[1])
+    return np.asarray(np.tanh(_standardised(sources) @ slopes + random.standard_normal(count)))
+
+
+def _standardised(values: Array) -> Array:
+    return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12))
+
+
+def _beyond_linear(terms: Array, sources: Array) -> Array:
+    centred = terms - terms.mean(axis=0)
+    return np.asarray(centred - sources @ np.linalg.lstsq(sources, centred)[0])
+
+
+def _within(values: Array, regimes: Array) -> Array:
+    sums = np.zeros((regimes.max() + 1, values.shape[1]))
+    np.add.at(sums, regimes, values)
+    return np.asarray(values - sums[regimes] / np.bincount(regimes)[regimes, None])

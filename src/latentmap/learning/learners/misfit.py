@@ -1,0 +1,73 @@
+"""How far a fitted model is from obeying the study, judged without any true latent.
+
+Under a model that holds, the noise behind the rows is standard normal in every regime.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from latentmap.data.rows import Array
+from latentmap.learning.parts import Fit
+from latentmap.learning.training.rows import TrainingRows
+
+_SAMPLE_CELLS = 6_000_000
+_MOST_REGIMES = 24
+_FEWEST_ROWS = 30
+_MOST_COORDINATES = 16
+_UNITS = 60
+_ROWS_A_TERM = 8
+_WILDEST = 6  # standard deviations
+
+
+class Misfit(NamedTuple):
+    """Both are near 0 for a model that holds, since what chance alone would give is taken off.
+
+    Attributes:
+        gap: What a free mean and covariance for each regime would gain, in nats a row and a coordinate.
+        bend: The share of a typical coordinate's noise that is a curved function of the others, within a regime.
+    """
+
+    gap: float
+    bend: float
+
+
+def misfit(fit: Fit, rows: TrainingRows, size: int) -> Misfit:
+    """Of the first `size` coordinates, which are the study's."""
+    numbers, _, regimes = rows.sample(int(np.clip(_SAMPLE_CELLS // rows.width, 3000, 16_000)))
+    counts = np.bincount(regimes)
+    largest = [r for r in np.argsort(-counts, kind="stable")[:_MOST_REGIMES].tolist() if counts[r] >= _FEWEST_ROWS]
+    noises = [fit.measurement.abduct(numbers[regimes == r], fit.prior, r).clip(-_WILDEST, _WILDEST) for r in largest]
+    if not noises:
+        return Misfit(0.0, 0.0)
+    weights = [len(noise) for noise in noises]
+    gap = np.average([_gap(noise, size) for noise in noises], weights=weights)
+    bend = np.average([_bend(noise[:2000, :_MOST_COORDINATES], size) for noise in noises], weights=weights)
+    return Misfit(float(gap), float(bend))
+
+
+def _gap(noise: Array, size: int) -> float:
+    """The divergence from a standard normal, to second order, from the products of two halves of the rows."""
+    halves = (noise[::2], noise[1::2])
+    means = [half[:, :size].mean(axis=0) for half in halves]
+    excess = [half[:, :size].T @ half / len(half) - np.eye(size, noise.shape[1]) for half in halves]
+    return float(means[0] @ means[1] / 2 + (excess[0] * excess[1]).sum() / 4) / size
+
+
+def _bend(noise: Array, size: int) -> float:
+    """The adjusted R² of random tanh features, beyond a linear regression."""
+    random, units = np.random.default_rng(0), min(_UNITS, len(noise) // _ROWS_A_TERM)
+    shares = []
+    for i in range(min(size, noise.shape[1]) if noise.shape[1] > 1 else 0):
+        others = np.column_stack([np.delete(noise, i, axis=1), np.ones(len(noise))])
+        curved = np.tanh(others @ random.standard_normal((others.shape[1], units)) / np.sqrt(others.shape[1] / 2))
+        straight, bent = (_unexplained(terms, noise[:, i]) for terms in (others, np.hstack([others, curved])))
+        shares.append(1 - bent / straight)
+    return float(np.mean(shares)) if shares else 0.0
+
+
+def _unexplained(terms: Array, target: Array) -> float:
+    slopes = np.linalg.solve(terms.T @ terms + 1e-8 * np.eye(terms.shape[1]), terms.T @ target)
+    return float(((target - terms @ slopes) ** 2).sum() + 1e-12) / (len(terms) - terms.shape[1])
