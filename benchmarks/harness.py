@@ -3,8 +3,11 @@
 import json
 import multiprocessing
 import resource
+import subprocess
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
+from hashlib import blake2b
 from pathlib import Path
 from statistics import median
 
@@ -12,9 +15,9 @@ RESULTS = Path(__file__).parent / "results"
 
 
 def measured(name, function, cases):
-    """`function(*case)` for each case, with its peak memory in `gb`. Cases that are kept already are not rerun."""
-    path = RESULTS / f"{name}.jsonl"
-    RESULTS.mkdir(exist_ok=True)
+    """`function(*case)` for each case, with its peak memory in `gb`. A case is run once for each state of the code."""
+    path = RESULTS / _state_of_the_code() / f"{name}.jsonl"
+    path.parent.mkdir(parents=True, exist_ok=True)
     kept = (
         {json.dumps(row["case"]): row for row in map(json.loads, path.read_text().splitlines())}
         if path.exists()
@@ -44,8 +47,32 @@ def print_table(header, rows):
     print()
 
 
+class Stopwatch:
+    """Times a block, in `seconds` by the clock and in `cpu` seconds of all threads."""
+
+    def __enter__(self):
+        self._started = time.perf_counter(), time.process_time()
+        return self
+
+    def __exit__(self, *_):
+        self.seconds, self.cpu = time.perf_counter() - self._started[0], time.process_time() - self._started[1]
+
+
+def peak_gb():
+    """Of this process, so far."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+
+
 def _with_memory(function, case):
-    result = function(*case)
-    return result | {
-        "gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    }
+    return function(*case) | {"gb": peak_gb()}
+
+
+def _state_of_the_code():
+    """The last commit that changed the code, and a digest of any changes since."""
+
+    def git(*arguments):
+        command = ["git", *arguments, "--", "src", "benchmarks"]
+        return subprocess.run(command, cwd=RESULTS.parents[1], capture_output=True, check=True).stdout
+
+    commit, changes = git("log", "-1", "--format=%h").decode().strip(), git("diff", "HEAD")
+    return f"{commit}-{blake2b(changes, digest_size=4).hexdigest()}" if changes else commit
