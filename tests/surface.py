@@ -54,12 +54,12 @@ def python_names():
     for name in lm.__all__:
         thing = getattr(lm, name)
         found[name] = parameters(thing) if inspect.isfunction(thing) else None
-        for member, value in _members(thing).items():
+        for member, value in members(thing).items():
             found[f"{name}.{member}"] = parameters(value) if callable(value) else None
     return found
 
 
-def _members(thing):
+def members(thing):
     if inspect.ismodule(thing):
         own = [name for name, value in vars(thing).items() if getattr(value, "__module__", "") == thing.__name__]
         names = getattr(thing, "__all__", own)
@@ -69,8 +69,8 @@ def _members(thing):
         names = [name for name in names if not name.startswith("set_") and name != "__init__"]
     else:
         names = []
-    members = {name: getattr(thing, name, None) for name in names if not name.startswith("_")}
-    return members | ({"__init__": thing.__init__} if thing in (lm.Disentangler, lm.Graph, lm.LatentmapError) else {})
+    found = {name: getattr(thing, name, None) for name in names if not name.startswith("_")}
+    return found | ({"__init__": thing.__init__} if thing in (lm.Disentangler, lm.Graph, lm.LatentmapError) else {})
 
 
 def flags():

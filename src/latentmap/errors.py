@@ -24,7 +24,13 @@ class Place:
 
 
 class LatentmapError(ValueError):
-    """Bad input. The message gives the place, the cause and the fix."""
+    """Bad input. The message gives the place, the cause and the fix.
+
+    Args:
+        cause: What is wrong.
+        fix: What to do about it.
+        place: The file, line or column, where there is one.
+    """
 
     def __init__(self, cause: str, fix: str | None = None, place: Place | None = None) -> None:
         super().__init__(cause, fix, place)

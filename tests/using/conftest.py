@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pytest
 
 import latentmap as lm
+from latentmap.learning.learners import neural
 
 CHAIN = {
     "graph": "A -> B",
@@ -20,6 +21,12 @@ class World(NamedTuple):
     """Holds the simulated files, study.yaml and model/."""
 
 
+@pytest.fixture(autouse=True)
+def _brief_neural_training(monkeypatch):
+    """These tests are of a model's uses, for which a network that has only begun to bend will do."""
+    monkeypatch.setattr(neural, "_SEGMENT_STEPS", 10)
+
+
 @pytest.fixture(scope="session")
 def world(tmp_path_factory):
     """`world(learner, counts)`: a chain of two latents, simulated and fitted once. Counts come with a covariate."""
@@ -32,7 +39,7 @@ def world(tmp_path_factory):
             data = lm.simulate(lm.Study.from_dict(CHAIN | keys), 600, features=12 if counts else 6, **options)
             folder = tmp_path_factory.mktemp("world")
             with warnings.catch_warnings(action="ignore", category=lm.LatentmapWarning):
-                effort = 1 if learner == "linear" else 0.03
+                effort = 1 if learner == "linear" else 0.003
                 lm.fit(data.save(folder), out=folder / "model", learner=learner, effort=effort, progress=False)
             made[learner, counts] = World(data, lm.Model.load(folder / "model"), folder)
         return made[learner, counts]

@@ -29,7 +29,11 @@ def test_columns_keep_the_order_of_x(world, learner):
 def test_the_studys_files_are_never_read(world):
     data, _, folder = world()
     x, names = np.vstack(list(data.values())), labels(data)
-    pipeline = make_pipeline(StandardScaler(), lm.Disentangler(lm.Study.load(folder / "study.yaml"), learner="linear"))
+    study = lm.Study.load(folder / "study.yaml")
+    pipeline = make_pipeline(StandardScaler(), lm.Disentangler(study, learner="linear"))
+    with pytest.raises(lm.LatentmapError, match="no row of X is labelled 'a2'"):
+        pipeline.fit(x[names != "a2"], disentangler__datasets=names[names != "a2"])
+    pipeline.set_params(disentangler__study=study.with_datasets(["plain", "a", "b"]))
     model = pipeline.fit(x[names != "a2"], disentangler__datasets=names[names != "a2"])[-1].model_
     assert list(model.study.datasets) == ["plain", "a", "b"]
     assert not any(path.suffix == ".csv" for path in model.reads)

@@ -59,6 +59,25 @@ def test_earlier_output_needs_force_and_gzip_stores_its_own_name(run, rows, comm
     assert Path("out.csv.gz").read_bytes() == first
 
 
+@pytest.mark.parametrize(
+    ("command", "outs"),
+    [
+        ("simulate w/study.yaml", ["w"]),
+        ("report w/study.yaml", ["w/study.yaml", "w/a.csv"]),
+        ("report w/study.yaml --model w/model", ["w/model/model.json"]),
+        ("plan w/study.yaml --goal A", ["w/study.yaml", "w/a.csv"]),
+        ("discover rows.csv --by arm --control none", ["rows.csv"]),
+    ],
+)
+def test_no_other_command_replaces_what_it_reads(run, rows, command, outs):
+    before = contents()
+    for out in outs:
+        assert "read as an input" in run(*command.split(), "--out", out, "--force", status=2).stderr
+    for out in (".", ""):
+        assert "no name" in run(*command.split(), "--out", out, "--force", status=2).stderr
+    assert contents() == before
+
+
 def test_pictures_and_the_demo_are_guarded(run, rows, monkeypatch):
     monkeypatch.setattr(lm, "evaluate", None, raising=False)
     monkeypatch.setattr("latentmap.reporting.demonstration.simulate", None)

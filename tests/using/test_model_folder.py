@@ -17,6 +17,7 @@ from latentmap.learning.training.journal import Journal
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 FIT = ["fit", "w/study.yaml", "--learner", "linear", "--out", "w/model"]
+LEARNERS = ["linear", "neural", "flow"]
 LINEAR = {"learner": "linear", "progress": False}
 
 
@@ -31,6 +32,11 @@ def files_of(folder="w/model"):
 
 def seed_of(folder="w/model"):
     return lm.Model.load(folder).training["seed"]
+
+
+def assert_alike(one, other):
+    assert np.allclose(one.encode("w/a.csv", dataset="b"), other.encode("w/a.csv", dataset="b"))
+    assert np.allclose(one.sample("b", 3), other.sample("b", 3))
 
 
 def interrupt(*_, **__):
@@ -150,31 +156,29 @@ def test_an_unfinished_model_warns_when_it_is_used(run, world, monkeypatch):
     assert "checkpoint.safetensors" not in files_of("early")
 
 
-@pytest.mark.parametrize("learner", ["linear", "neural", "flow"])
-def test_torchs_settings_and_sorted_keys_change_nothing(world, learner):
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_sorted_keys_change_nothing(world, learner):
     _, model, folder = world(learner)
     shutil.copytree(folder / "model", "sorted")
     description = Path("sorted/model.json")
     description.write_text(json.dumps(json.loads(description.read_text()), sort_keys=True, indent=1))
-    expected = model.encode("w/a.csv", dataset="b")
+    assert_alike(lm.Model.load("sorted"), model)
+
+
+def test_other_threads_and_torchs_settings_change_nothing(world):
+    models = [world(learner).model for learner in LEARNERS]
+
+    @torch.no_grad()
+    def fit_again(model):
+        return lm.fit("w/study.yaml", progress=False, **{key: model.training[key] for key in ("learner", "effort")})
+
     torch.set_default_dtype(torch.float64)
     try:
-        with torch.no_grad():
-            again = lm.fit("w/study.yaml", learner=learner, effort=model.training["effort"], progress=False)
-            for other in (again, lm.Model.load("sorted")):
-                assert np.allclose(other.encode("w/a.csv", dataset="b"), expected)
-                assert np.allclose(other.sample("b", 3), model.sample("b", 3))
+        with ThreadPoolExecutor(len(models)) as pool:
+            for again, model in zip(pool.map(fit_again, models), models, strict=True):
+                assert_alike(again, model)
     finally:
         torch.set_default_dtype(torch.float32)
-
-
-def test_fits_in_two_threads_keep_their_seeds(world):
-    model = world("neural").model
-    options = {"learner": "neural", "effort": model.training["effort"], "progress": False}
-    with ThreadPoolExecutor(2) as pool:
-        same, other = pool.map(lambda seed: lm.fit("w/study.yaml", seed=seed, **options), [0, 1])
-    assert np.array_equal(same.encode("w/a.csv"), model.encode("w/a.csv"))
-    assert not np.array_equal(other.encode("w/a.csv"), model.encode("w/a.csv"))
 
 
 def test_what_is_no_model_is_named():

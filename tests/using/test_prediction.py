@@ -60,17 +60,18 @@ def test_both_ends_of_a_confounded_chain():
 
 
 def test_what_the_data_cannot_tell_is_refused():
-    datasets = {"plain": {}, "a": {"soft": ["A"]}, "a2": {"hard": ["A"]}, "b": {"soft": ["B"]}, "new": {"hard": ["B"]}}
-    model, _ = fitted("A <-> B", datasets, "new")
+    datasets = {"plain": {}, "a": {"soft": ["A"]}, "a2": {"hard": ["A"]}, "b": {"soft": ["B"]}}
+    with pytest.raises(lm.LatentmapError, match="'b' has no data"):
+        fitted("A <-> B", datasets, "b")
+    model, _ = fitted("A <-> B", datasets, None)
     refusals = {
         ("a", "a2"): "'a' and 'a2' both intervene on A",
         ("a", "b"): "confounded latents are learned only together",
-        ("new",): r"no dataset of the fit has the mechanism hard B \(new\)",
         ("a", "c"): "unknown dataset 'c'",
         (): "no dataset is named",
     }
     for names, cause in refusals.items():
-        for use in (model.predict, lambda names: model.predict(names, additive=True), lambda n: model.sample(n, 1)):
+        for use in (model.predict, lambda names: model.sample(names, 1)):
             with pytest.raises(lm.LatentmapError, match=cause):
                 use(names)
 

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from latentmap.data.matrices import Array
 
-TEXT = np.dtypes.StringDType()
 NO_LABEL = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
 NO_NUMBER = NO_LABEL | {"none", "-", "--", ".", "?"}  # as labels, these may be meant
 

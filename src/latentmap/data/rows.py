@@ -55,10 +55,12 @@ class Data(Mapping[str, Any]):
 
     @property
     def has_images(self) -> bool:
+        """Whether the rows are images, and not a table."""
         return isinstance(next(iter(self.rows.values())).features, Images)
 
     @property
     def truth(self) -> dict[str, Mapping[str, Array]]:
+        """For each dataset, the true values of the latents for which they are known."""
         return {name: rows.truth for name, rows in self.rows.items()}
 
     def __getitem__(self, dataset: str) -> Any:

@@ -198,13 +198,6 @@ class Table:
             values[place] = as_numbers(column, mark)
         return np.ascontiguousarray(values.T)
 
-    def finite_values(self, positions: Sequence[int], drop_missing: bool) -> tuple[Array, Array]:
-        """The numbers of the usable rows, and which rows those are."""
-        from latentmap.data.features import Features
-
-        values, rows = Features(self, list(positions)).usable(np.arange(len(self)), drop_missing=drop_missing)
-        return dense(values), np.isin(np.arange(len(self)), rows)
-
     @cached_property
     def decimal_marks(self) -> DecimalMarks:
         """How the numbers in the table's text are written."""

@@ -68,14 +68,17 @@ class Graph(Displayable):
 
     @cached_property
     def index(self) -> Mapping[str, int]:
+        """Each node's place in `nodes`."""
         return {node: position for position, node in enumerate(self.nodes)}
 
     @cached_property
     def parents(self) -> Mapping[str, tuple[str, ...]]:
+        """The direct causes of each node."""
         return self._adjacency((b, a) for a, b in self.directed)
 
     @cached_property
     def children(self) -> Mapping[str, tuple[str, ...]]:
+        """The direct effects of each node."""
         return self._adjacency(self.directed)
 
     @cached_property
@@ -169,6 +172,7 @@ class Graph(Displayable):
         return Graph(kept, directed, bidirected, self.notes)
 
     def to_json(self) -> dict[str, object]:
+        """What `graph --json` prints."""
         return {
             "nodes": list(self.nodes),
             "directed": [list(edge) for edge in self.directed],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from latentmap import files
 from latentmap.data.images import Images
-from latentmap.data.loading import load_data
+from latentmap.data.loading import learned_elsewhere, load_data
 from latentmap.data.reading import opened
 from latentmap.data.rows import Array
 from latentmap.data.table import Table
@@ -61,17 +62,21 @@ class Disentangler(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             covariates: {name: column} or a DataFrame, for the study's covariates that are not columns of X.
         """
         options = self.get_params(deep=False)
-        study, rows = as_study(options.pop("study")), opened(X, "X")
+        study = as_study(options.pop("study"))
+        rows = _opened(X, study.features)
         if datasets is None or np.shape(datasets) != (len(rows),):
             raise LatentmapError("each row needs the name of its dataset", "call fit(X, datasets=labels)")
         labels = np.asarray(datasets).astype(str)
         width = len(rows.columns) - len(rows.notes) if isinstance(rows, Table) else np.shape(X)[1]
         if isinstance(rows, Table) and rows.names is None and covariates is not None:
             has_their_names = study.features and len(study.features) == width
-            rows = replace(rows, names=study.features if has_their_names else tuple(f"x{n}" for n in range(width)))
+            rows = replace(rows, names=study.features if has_their_names else _made_up_names(width))
         content = _with_covariates(rows, covariates)
         data = {name: content.take(np.flatnonzero(labels == name)) for name in np.unique(labels).tolist()}
         loaded = load_data(study.with_datasets([*(name for name in study.datasets if name in data), *data]), data)
+        if lacking := sorted(study.datasets.keys() - data.keys() - set(learned_elsewhere(study, data))):
+            fix = "give it rows, or leave it out with `study.with_datasets`; the study's files are never read here"
+            raise LatentmapError(f"no row of X is labelled {lacking[0]!r}", fix)
         self.model_ = fit(_without_files(study), loaded, progress=False, **options)
 
         self.n_features_in_ = width
@@ -93,13 +98,13 @@ class Disentangler(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if parts_of(self.model_).has_images or (np.ndim(X) == 1 and covariates is None):
             return self.model_.encode(X)
-        rows = opened(X, "X")
+        rows = _opened(X, self.model_.features)
         if isinstance(rows, Table) and rows.names is None and len(rows.columns) == self.n_features_in_:
             rows = replace(rows, names=self._names)
         return self.model_.encode(_with_covariates(rows, covariates))
 
     def fit_transform(self, X: Any, y: Any = None, *, datasets: Any = None, covariates: Any = None) -> Array:
-        """`fit`, and then `transform` with the same `covariates`."""
+        """`fit`, and then `transform`. `X`, `y`, `datasets` and `covariates` are as in `fit`."""
         return self.fit(X, y, datasets=datasets, covariates=covariates).transform(X, covariates=covariates)
 
     def inverse_transform(self, X: Any) -> Array:
@@ -116,6 +121,19 @@ class Disentangler(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _made_up_names(width: int) -> tuple[str, ...]:
+    """What scikit-learn calls the columns of an array."""
+    return tuple(f"x{number}" for number in range(width))
+
+
+def _opened(X: Any, features: Sequence[str] | None) -> Table | Images:
+    """Names that an earlier step made up are no labels, unless the `features` are among them."""
+    rows = opened(X, "X")
+    if not isinstance(rows, Table) or rows.names != _made_up_names(len(rows.columns)):
+        return rows
+    return rows if set(features or ()) <= set(rows.names) else replace(rows, names=None)
 
 
 def _with_covariates(rows: Table | Images, covariates: Any) -> Table | Images:

@@ -12,7 +12,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from latentmap import files
+from latentmap import files, outputs
 from latentmap.data.images import as_bytes
 from latentmap.data.loading import load_data
 from latentmap.data.rows import Data
@@ -49,7 +49,8 @@ def report(
 
     The model is scored on `data`, or else on the study's files, or those that it was fitted on.
     """
-    files.require_unused(Path(out), force)
+    reads = [*study.reads, *(model.reads if model else ()), *(data or {}).values()]
+    out = outputs.require_file(out, force=force, reads=reads)
     result, context = identify(study), dict[str, Any]()
     if model is not None:
         _require_fitted_to(model, study)

@@ -74,7 +74,7 @@ class Simulation(Data):
         named = dict(zip(study.latents, truth.values(), strict=True))
         filled = replace(study, datasets=datasets, features=self.columns, truth=named, split_by=None, data=None)
         filled.save(folder / "study.yaml", force=True)
-        return filled
+        return replace(filled, file=folder.absolute() / "study.yaml", graph_file=None)
 
     def counterfactual(self, dataset: str, values: Mapping[str, Array | float]) -> Rows:
         """The dataset's rows, without sensor noise, had these latents been set to these values.

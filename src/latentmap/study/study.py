@@ -27,7 +27,9 @@ Goals = Mapping[str, Iterable[str] | str] | str
 class Study(StudyFields, Displayable):
     """Build one with `load`, `from_dict` or `from_s_nodes`, which check it.
 
-    Its fields are the keys of the study file, which docs/study-file.md explains.
+    Its fields are the keys of the study file, which docs/study-file.md explains: `graph`, `dims`, `domains`,
+    `datasets`, `features`, `truth`, `split_by`, `goals`, `candidates`, `cannot_intervene`, `measurement`,
+    `covariates`, `assume`, `data` and `drafted`. `file` and `graph_file` are where it and its graph were read from.
 
     >>> study = Study.from_dict({"graph": "A -> B", "datasets": {"plain": {}, "trial": {"hard": ["B"]}}})
     >>> print(study.mechanism("trial", "B"))
@@ -90,6 +92,7 @@ class Study(StudyFields, Displayable):
 
     @property
     def latents(self) -> tuple[str, ...]:
+        """Their names, in the order in which results list them."""
         return self.graph.nodes
 
     def dataset(self, name: str) -> Dataset:

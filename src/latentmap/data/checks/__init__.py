@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -31,7 +31,7 @@ def check(study: Study | PathLike, data: Any = None, *, drop_missing: bool = Fal
     study = as_study(study)
     loaded = load_data(study, data, drop_missing=drop_missing, optional=study.datasets)
     findings = [Finding("left out", note, "nothing, if that is meant") for note in loaded.notes]
-    findings += _absent(study, loaded, accepted=data.absent if isinstance(data, Data) else {})
+    findings += _absent(study, loaded)
     study = study.with_datasets(loaded)
     profile = None if loaded.has_images else Profile(loaded)
     findings += rows.findings(study, loaded, profile)
@@ -44,9 +44,9 @@ def check(study: Study | PathLike, data: Any = None, *, drop_missing: bool = Fal
     return DataCheck(tuple(findings), {name: len(one) for name, one in loaded.rows.items()}, loaded.read)
 
 
-def _absent(study: Study, data: Data, accepted: Collection[str]) -> Iterator[Finding]:
+def _absent(study: Study, data: Data) -> Iterator[Finding]:
     absent = tuple(name for name in study.datasets if name not in data)
-    allowed = {*learned_elsewhere(study, data), *accepted}
+    allowed = set(learned_elsewhere(study, data))
     if needed := [name for name in absent if name not in allowed]:
         raise data.absent.get(needed[0]) or LatentmapError(f"the dataset {needed[0]!r} has no data", "pass its rows")
     if absent:

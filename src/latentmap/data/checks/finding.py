@@ -46,5 +46,6 @@ class DataCheck(Printable):
     read: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
+        """What `check --json` prints."""
         findings = [vars(f) | {"columns": list(f.columns), "datasets": list(f.datasets)} for f in self.findings]
         return {"findings": findings, "rows": dict(self.rows), "read": list(self.read)}

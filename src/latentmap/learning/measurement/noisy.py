@@ -88,6 +88,9 @@ class Noisy(ABC):
             self._by_prior[prior] = Marginals(Departures(prior.structure), prior.conditionals.coefficients, view, noise)
         return self._by_prior[prior]
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_by_prior"}  # weak, so not for pickle
+
     @cached_property
     def _by_prior(self) -> WeakKeyDictionary[Prior, Marginals]:
         return WeakKeyDictionary()
