@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from latentmap import limits
-from latentmap.data.columns import folded, spelled
+from latentmap.data.columns import spelled
 from latentmap.data.matrices import Array
-from latentmap.discovery import labels
+from latentmap.discovery import cautions, labels
 from latentmap.discovery.changes import Shifts
 from latentmap.discovery.draft import Draft
 from latentmap.discovery.edges import Edges, estimate_edges
@@ -20,10 +20,9 @@ from latentmap.discovery.findings import Condition, Edge
 from latentmap.discovery.grouping import misfits
 from latentmap.discovery.naming import factor_names, shared_mechanisms
 from latentmap.discovery.placing import Placement, place, significance
-from latentmap.discovery.preparing import MOST_FEATURES
 from latentmap.discovery.screen import Screen, read_screen
 from latentmap.discovery.stability import Stability, resample
-from latentmap.errors import LatentmapError, counted, listed
+from latentmap.errors import LatentmapError
 from latentmap.graph import Graph
 from latentmap.progress import progress_bar
 from latentmap.study import Study
@@ -46,7 +45,7 @@ def discover(
 ) -> Draft:
     """Draft a study from a screen: find the conditions that have an effect, and the factors that they hit.
 
-    The rows that `evaluate` holds out are not looked at. The same rows, in any order, give the same draft.
+    The rows that `evaluate` holds out inform no estimate. The same rows, in any order, give the same draft.
 
     Args:
         data: A file, a DataFrame or an AnnData, with one row for each cell or measurement.
@@ -88,13 +87,19 @@ def discover(
     members = _members(shifts, placement)
     alone = [[names[number] for number in own if len(placement.hits[number]) == 1] for own in members]
     factors = factor_names(alone, unmoved=latents - len(members) if latents and members else 0)
-    edges = _edges(estimate_edges(shifts, placement), stability, factors) if hard else ()
+    graph = estimate_edges(shifts, placement) if hard else Edges({}, {}, [])
+    edges = _edges(graph, stability, factors)
     conditions, similarity = _conditions(screen, shifts, placement, stability, factors)
     mechanisms = shared_mechanisms(shifts, placement, combinations)
     study = _study(screen, conditions, factors, edges, mechanisms, "hard" if hard else "soft") if factors else None
     hit_by = {factor: tuple(names[n] for n in own) for factor, own in zip(factors, members, strict=False)}
     hit_by |= dict.fromkeys(factors[len(members) :], ())
-    notes = (*screen.notes, *_notes(screen, shifts, placement, combinations))
+    notes = (
+        *screen.notes,
+        *cautions.about_conditions(screen, shifts, placement, combinations),
+        *cautions.about_factors(shifts, placement, graph, factors),
+        *cautions.about_features(screen),
+    )
     return Draft(names[0], hard, hit_by, conditions, edges, similarity, notes, study)
 
 
@@ -170,22 +175,3 @@ def _study(
     directed, bidirected = (tuple(e.ends for e in edges if e.is_confounder is wanted) for wanted in (False, True))
     graph = Graph(tuple(factors), directed, bidirected)
     return Study.from_dict({"drafted": True, "graph": graph, "datasets": {names[0]: {}} | datasets, **screen.keys})
-
-
-def _notes(
-    screen: Screen, shifts: Shifts, placement: Placement, combinations: Mapping[int, tuple[int, ...]]
-) -> Iterator[str]:
-    names = list(screen.rows)
-    if confounded := [names[number] for number in shifts.embedding.confounded]:
-        yield (
-            f"The covariates cannot be told from {listed(confounded)}, since no chain of shared levels links these "
-            "with the control. Their effects may be a covariate's."
-        )
-    if surprising := [names[number] for number in combinations if number not in placement.combined]:
-        yield f"Placed on their own, since they do something else than their parts: {listed(surprising)}."
-    spellings: dict[str, str] = {}
-    if twins := [name for name in names if spellings.setdefault(folded(name), name) != name]:
-        pairs = listed(f"{spellings[folded(name)]!r} and {name!r}" for name in twins)
-        yield f"Taken for different conditions, though they differ only in case or spacing: {pairs}."
-    if (width := len(screen.features.positions)) > MOST_FEATURES:
-        yield f"Of {counted(width, 'feature')}, the draft uses up to {MOST_FEATURES:,} that vary most with others."

@@ -28,13 +28,18 @@ _MODEL_ERROR = 0.025  # of a coefficient, for what is not quite linear
 _MOST_NOISE = 0.8  # of a reading's variance; a larger correction would only magnify errors
 _LIKELY_ANCESTOR = 2  # standard errors; the search for parents starts from these
 _ROUNDS = 3
+_LASTING = 0.5  # the share of a covariance that may outlast a hard intervention
 
 
 class Edges(NamedTuple):
-    """Standardised weights by (cause, effect), and the correlations of confounded pairs."""
+    """Standardised weights by (cause, effect), the correlations of confounded pairs, and the `uncut` pairs.
+
+    An uncut pair stays correlated whichever of the two is hit. No edge or confounder would, were the conditions hard.
+    """
 
     directed: dict[Pair, float]
     bidirected: dict[Pair, float]
+    uncut: list[Pair]
 
 
 class _Readings(NamedTuple):
@@ -46,6 +51,7 @@ class _Readings(NamedTuple):
         usual: The covariance where neither factor is hit.
         confounding: The correlation of each confounded pair, and 0 for the others.
         leak: The variance of the share that the column's own part has in the row's reading, by error.
+        is_uncut: Whether a pair stays correlated whichever of the two is hit. That then counts as noise.
     """
 
     observed: Array
@@ -53,30 +59,33 @@ class _Readings(NamedTuple):
     usual: Array
     confounding: Array
     leak: Array
+    is_uncut: Array
 
 
 def estimate_edges(shifts: Shifts, placement: Placement) -> Edges:
     """The graph over the factors of `placement`, from the rows behind `shifts`."""
     count = len(placement.weights)
     if count < 2:
-        return Edges({}, {})
+        return Edges({}, {}, [])
     bar = -ndtri(min(_FALSE_EDGES / (count * (count - 1)), 0.002) / 2)
     readings = _read(shifts, placement, bar)
     regressions = [_regression(readings, shifts.rows, placement, factor) for factor in range(count)]
     total = np.eye(count) + np.array([effects for effects, _ in regressions])
     evidence = np.abs(total) * np.sqrt([precision.diagonal() for _, precision in regressions])
     is_descendant = (np.maximum(evidence, bar) < evidence.T) | np.eye(count, dtype=bool)
+    is_barred = is_descendant | readings.is_uncut
     for _ in range(_ROUNDS):
         spread = np.sqrt(np.einsum("ij,jk,ik->i", total, readings.usual - readings.noise, total).clip(1e-6))
         fits = [
-            _parents(*regression, total, is_descendant[factor], bar, _WEAKEST_EDGE * spread[factor] / spread)
+            _parents(*regression, total, is_barred[factor], bar, _WEAKEST_EDGE * spread[factor] / spread)
             for factor, regression in enumerate(regressions)
         ]
         weights = _acyclic(*map(np.array, zip(*fits, strict=True)))
         total = linalg.inv(np.eye(count) - weights)
     directed = {(int(i), int(j)): float(weights[j, i] * spread[i] / spread[j]) for j, i in np.argwhere(weights)}
-    confounded = (pair for pair in combinations(range(count), 2) if readings.confounding[pair])
-    return Edges(directed, {pair: float(readings.confounding[pair]) for pair in confounded})
+    pairs = list(combinations(range(count), 2))
+    bidirected = {pair: float(readings.confounding[pair]) for pair in pairs if readings.confounding[pair]}
+    return Edges(directed, bidirected, [pair for pair in pairs if readings.is_uncut[pair]])
 
 
 def _read(shifts: Shifts, placement: Placement, bar: float) -> _Readings:
@@ -103,7 +112,17 @@ def _read(shifts: Shifts, placement: Placement, bar: float) -> _Readings:
     mending = (np.eye(count) - np.where(is_confounded, 0, correlations * leak / chance)) / scale
     observed, noise, usual = (mending @ covariance @ mending.T for covariance in (observed, noise, usual))
     leak = np.where(is_confounded, leak, leak * (1 - leak / chance))
-    return _Readings(observed, noise, usual, np.where(is_confounded, correlations, 0), leak)
+    is_uncut = is_confounded & _outlasts_both(observed - noise, usual - noise, shifts.rows, placement)
+    noise = np.where(is_uncut, usual, noise)
+    return _Readings(observed, noise, usual, np.where(is_confounded & ~is_uncut, correlations, 0), leak, is_uncut)
+
+
+def _outlasts_both(observed: Array, usual: Array, rows: Array, placement: Placement) -> Array:
+    """For each pair, whether most of its usual covariance is left when the one is hit, and when the other is."""
+    is_alone = np.array([[hits == (factor,) for factor in range(len(usual))] for hits in placement.hits])
+    when_hit = np.einsum("c,ci,cij->ij", rows, is_alone, observed) / (rows @ is_alone)[:, None]
+    is_left = when_hit * usual > _LASTING * usual**2
+    return np.asarray(is_left & is_left.T)
 
 
 def _positive(covariance: Array) -> Array:

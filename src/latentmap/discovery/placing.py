@@ -22,7 +22,8 @@ _UNEXPLAINED = 0.5  # the misfit above which a combination does something else t
 _FEW_FEATURES, _MANY_FEATURES = Tolerance(line=0.12, plane=0.04), Tolerance(line=0.3, plane=0.1)
 _CLEARLY_APART, _CONFOUNDED, _CLEARLY_PARALLEL = 0.35, 0.6, 0.95  # cosines
 _FEW_DOUBTS = 0.1
-_DAMPING = 0.5  # of the strength of the directions that conditions change
+# As shares of the strength of the directions that conditions change, in order of preference.
+_DAMPINGS_FOR_FEW, _DAMPINGS_FOR_MANY = (0, 1 / 128, 1 / 64, 1 / 32), (1 / 2, 1 / 8, 1 / 32, 1 / 64, 1 / 128)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +72,11 @@ def place(
     for number, spread in changed.items():
         is_shifted[number] &= np.linalg.norm(spread.direction) < _SPREAD_DOMINATES * shifts.score_sizes[number]
     changed = {number: spread for number, spread in changed.items() if not is_shifted[number]}
-    if damping is None:
-        damping = _clearest_damping(shifts, np.flatnonzero(is_shifted))
 
     # The factors that plain shifts show come first. What they do not account for may add others.
     members = [number for number in np.flatnonzero(is_shifted).tolist() if number not in combinations]
+    if damping is None:
+        damping = _clearest_damping(shifts, members)
     placement = _grouped(shifts, members, {}, damping, count)
     along_factors = _spreads_along(shifts, placement, [n for n in unclear if not is_shifted[n]], changed, level)
     novel = {n: spread for n, spread in changed.items() if n not in along_factors and n not in combinations}
@@ -107,16 +108,29 @@ def _of_parts(hits: list[tuple[int, ...]], parts: tuple[int, ...]) -> tuple[int,
     return tuple(dict.fromkeys(factor for part in parts for factor in hits[part]))
 
 
-def _clearest_damping(shifts: Shifts, members: Array) -> float:
-    """None, if that leaves each change clearly parallel to its nearest one or clearly not, as a linear mixing does."""
-    if len(members) < 2 or not shifts.embedding.is_wide:
+def _clearest_damping(shifts: Shifts, members: list[int]) -> float:
+    """Zero, if that leaves each change clearly parallel to its nearest one or clearly not, as a linear mixing does.
+
+    Otherwise the one that needs the fewest factors and second targets. Too little splits a factor wherever a sensor
+    bends or drifts, and too much lets a faint factor pass for a mixture of two others.
+    """
+    if len(members) < 2:
         return 0.0
-    cosines = np.abs(shifts.products(members, 0, {}).cosines())
+    cosines = np.abs(shifts.products(np.array(members), 0, {}).cosines())
     np.fill_diagonal(cosines, 0)
     nearest = cosines.max(axis=1)
     is_doubtful = (nearest > _CLEARLY_APART) & (nearest < _CLEARLY_PARALLEL)
     is_doubtful |= ((cosines > _CONFOUNDED) & (cosines < _CLEARLY_PARALLEL)).any(axis=1)
-    return _DAMPING * shifts.typical_strength(members) if is_doubtful.mean() > _FEW_DOUBTS else 0.0
+    if is_doubtful.mean() <= _FEW_DOUBTS:
+        return 0.0
+
+    def complexity(damping: float) -> int:
+        placement = _grouped(shifts, members, {}, damping, None)
+        return len(placement.weights) + sum(len(hits) > 1 for hits in placement.hits)
+
+    shares = _DAMPINGS_FOR_MANY if shifts.embedding.is_wide else _DAMPINGS_FOR_FEW
+    strength = shifts.typical_strength(np.array(members))
+    return min((share * strength for share in shares), key=complexity)
 
 
 def _grouped(

@@ -1,0 +1,73 @@
+"""What a reader of a draft should be told, beyond the stability of its parts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from latentmap.data.columns import folded
+from latentmap.data.matrices import dense
+from latentmap.discovery.changes import Shifts
+from latentmap.discovery.edges import Edges
+from latentmap.discovery.placing import Placement
+from latentmap.discovery.preparing import MOST_FEATURES
+from latentmap.discovery.screen import Screen
+from latentmap.errors import counted, listed
+
+_ALIKE = 0.7  # the cosine at which one factor's change accounts for half of another's
+_LONG_TAIL = 1.0  # a skewness
+_ROWS_FOR_A_SHAPE = 1000
+
+
+def about_conditions(
+    screen: Screen, shifts: Shifts, placement: Placement, combinations: Mapping[int, tuple[int, ...]]
+) -> Iterator[str]:
+    """Conditions that a covariate hides, that are not the sum of their parts, or that may be misspelt."""
+    names = list(screen.rows)
+    if confounded := [names[number] for number in shifts.embedding.confounded]:
+        yield (
+            f"The covariates cannot be told from {listed(confounded)}, since no chain of shared levels links these "
+            "with the control. Their effects may be a covariate's."
+        )
+    if surprising := [names[number] for number in combinations if number not in placement.combined]:
+        yield f"Placed on their own, since they do something else than their parts: {listed(surprising)}."
+    spellings: dict[str, str] = {}
+    if twins := [name for name in names if spellings.setdefault(folded(name), name) != name]:
+        pairs = listed(f"{spellings[folded(name)]!r} and {name!r}" for name in twins)
+        yield f"Taken for different conditions, though they differ only in case or spacing: {pairs}."
+
+
+def about_factors(shifts: Shifts, placement: Placement, edges: Edges, factors: Sequence[str]) -> Iterator[str]:
+    """Factors that may be one, and pairs that contradict the statement that the conditions are hard."""
+    if len(placement.weights) < 2:
+        return
+    members = np.flatnonzero(placement.weights.any(axis=0))
+    products = shifts.products(members, placement.damping, placement.spread_directions)
+    cosines = np.triu(np.abs(products.of_sums(placement.weights[:, members]).cosines()), 1)
+    if alike := [f"{factors[a]} with {factors[b]}" for a, b in np.argwhere(cosines > _ALIKE)]:
+        yield f"These factors change the features in similar ways, so each pair may be one factor: {listed(alike)}."
+    if uncut := [f"{factors[a]} with {factors[b]}" for a, b in edges.uncut]:
+        yield (
+            f"These factors stay correlated whichever is hit: {listed(uncut)}. Either the features barely tell them "
+            "apart, or the conditions are not hard. Whether they are linked cannot be told, and no link was drafted."
+        )
+
+
+def about_features(screen: Screen) -> Iterator[str]:
+    """Features that were not used, or that are on a scale where changes do not add."""
+    if (width := len(screen.features.positions)) > MOST_FEATURES:
+        yield f"Of {counted(width, 'feature')}, the draft uses up to {MOST_FEATURES:,} that vary most with others."
+    if not screen.has_counts and _look_like_intensities(screen):
+        yield (
+            "Most features are positive with a long upper tail, as intensities are. On that scale one factor can look "
+            "like several. Take their logarithms and draft again."
+        )
+
+
+def _look_like_intensities(screen: Screen) -> bool:
+    control = dense(screen.values(next(iter(screen.rows.values()))[:_ROWS_FOR_A_SHAPE]))
+    positive = control[:, (control.min(axis=0) > 0) & (np.ptp(control, axis=0) > 0)].astype(float)
+    deviations = positive - positive.mean(axis=0)
+    is_long_tailed = (deviations**3).mean(axis=0) > _LONG_TAIL * deviations.std(axis=0) ** 3
+    return bool(2 * is_long_tailed.sum() > control.shape[1])
