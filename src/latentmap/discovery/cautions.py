@@ -39,7 +39,7 @@ def about_conditions(
 
 
 def about_factors(shifts: Shifts, placement: Placement, edges: Edges, factors: Sequence[str]) -> Iterator[str]:
-    """Factors that may be one, and pairs that contradict the statement that the conditions are hard."""
+    """Factors that may be one, and those whose edges cannot be told."""
     if len(placement.weights) < 2:
         return
     members = np.flatnonzero(placement.weights.any(axis=0))
@@ -47,10 +47,16 @@ def about_factors(shifts: Shifts, placement: Placement, edges: Edges, factors: S
     cosines = np.triu(np.abs(products.of_sums(placement.weights[:, members]).cosines()), 1)
     if alike := [f"{factors[a]} with {factors[b]}" for a, b in np.argwhere(cosines > _ALIKE)]:
         yield f"These factors change the features in similar ways, so each pair may be one factor: {listed(alike)}."
+    if edges.unreadable:
+        yield (
+            f"No edges were estimated for {listed(factors[factor] for factor in edges.unreadable)}: such a factor "
+            "changes the features almost as a sum of the others does, so it cannot be read apart from them."
+        )
     if uncut := [f"{factors[a]} with {factors[b]}" for a, b in edges.uncut]:
         yield (
             f"These factors stay correlated whichever is hit: {listed(uncut)}. Either the features barely tell them "
-            "apart, or the conditions are not hard. Whether they are linked cannot be told, and no link was drafted."
+            "apart, or the conditions are not hard. No link between them was drafted, though there may be one, and "
+            "their other edges are marked as blurred."
         )
 
 

@@ -20,7 +20,7 @@ from latentmap.discovery.findings import Condition, Edge
 from latentmap.discovery.grouping import misfits
 from latentmap.discovery.naming import factor_names, shared_mechanisms
 from latentmap.discovery.placing import Placement, place, significance
-from latentmap.discovery.screen import Screen, read_screen
+from latentmap.discovery.screen import Screen, fixes_without_a_study, read_screen
 from latentmap.discovery.stability import Stability, resample
 from latentmap.errors import LatentmapError
 from latentmap.graph import Graph
@@ -67,17 +67,18 @@ def discover(
         limits.require_at_most(latents, limits.LATENT_DIMENSIONS, "factors")
     with progress_bar(progress) as advance:
         advance("reading", 0)
-        screen = read_screen(
-            data,
-            spelled(by),
-            spelled(control),
-            covariates=[covariates] if isinstance(covariates, str) else covariates,
-            ignore=[ignore] if isinstance(ignore, str) else ignore,
-            counts=counts,
-            part=part,
-            min_rows=min_rows,
-            drop_missing=drop_missing,
-        )
+        with fixes_without_a_study():
+            screen = read_screen(
+                data,
+                spelled(by),
+                spelled(control),
+                covariates=[covariates] if isinstance(covariates, str) else covariates,
+                ignore=[ignore] if isinstance(ignore, str) else ignore,
+                counts=counts,
+                part=part,
+                min_rows=min_rows,
+                drop_missing=drop_missing,
+            )
         shifts, combinations = Shifts(embed(screen, advance)), labels.combinations(list(screen.rows))
         advance("placing the conditions", 0.7)
         placement = place(shifts, combinations, latents)
@@ -87,7 +88,7 @@ def discover(
     members = _members(shifts, placement)
     alone = [[names[number] for number in own if len(placement.hits[number]) == 1] for own in members]
     factors = factor_names(alone, unmoved=latents - len(members) if latents and members else 0)
-    graph = estimate_edges(shifts, placement) if hard else Edges({}, {}, [])
+    graph = estimate_edges(shifts, placement) if hard else Edges({}, {})
     edges = _edges(graph, stability, factors)
     conditions, similarity = _conditions(screen, shifts, placement, stability, factors)
     mechanisms = shared_mechanisms(shifts, placement, combinations)
@@ -151,8 +152,9 @@ def _conditions(
 
 def _edges(found: Edges, stability: Stability, factors: Sequence[str]) -> tuple[Edge, ...]:
     kinds = ((False, found.directed, stability.directed), (True, found.bidirected, stability.bidirected))
+    blurred = {factor for pair in found.uncut for factor in pair}
     return tuple(
-        Edge((factors[a], factors[b]), is_confounder, weight, shares.get((a, b), 0.0))
+        Edge((factors[a], factors[b]), is_confounder, weight, shares.get((a, b), 0.0), bool(blurred & {a, b}))
         for is_confounder, weights, shares in kinds
         for (a, b), weight in sorted(weights.items())
     )

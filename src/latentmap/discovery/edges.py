@@ -8,6 +8,7 @@ the other factors' own parts gives j's parents, whatever is confounded.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -28,18 +29,24 @@ _MODEL_ERROR = 0.025  # of a coefficient, for what is not quite linear
 _MOST_NOISE = 0.8  # of a reading's variance; a larger correction would only magnify errors
 _LIKELY_ANCESTOR = 2  # standard errors; the search for parents starts from these
 _ROUNDS = 3
-_LASTING = 0.5  # the share of a covariance that may outlast a hard intervention
+_LEAST_OWN = 0.15  # the share of a factor's direction that must lie outside the span of the others
+_LASTING = 0.5  # the share of a correlation that may outlast a hard intervention
 
 
 class Edges(NamedTuple):
-    """Standardised weights by (cause, effect), the correlations of confounded pairs, and the `uncut` pairs.
+    """A graph over the factors' numbers.
 
-    An uncut pair stays correlated whichever of the two is hit. No edge or confounder would, were the conditions hard.
+    Attributes:
+        directed: Standardised weights, by (cause, effect).
+        bidirected: The correlations of confounded pairs.
+        uncut: Pairs that stay correlated whichever of the two is hit. No link would, were the conditions hard.
+        unreadable: Factors that were left out, since their direction is nearly a sum of the others'.
     """
 
     directed: dict[Pair, float]
     bidirected: dict[Pair, float]
-    uncut: list[Pair]
+    uncut: tuple[Pair, ...] = ()
+    unreadable: tuple[int, ...] = ()
 
 
 class _Readings(NamedTuple):
@@ -64,9 +71,35 @@ class _Readings(NamedTuple):
 
 def estimate_edges(shifts: Shifts, placement: Placement) -> Edges:
     """The graph over the factors of `placement`, from the rows behind `shifts`."""
+    kept = _readable(shifts, placement)
+    left_out = tuple(factor for factor in range(len(placement.weights)) if factor not in kept)
+    order = [*kept, *left_out]
+    hits = [tuple(map(order.index, own)) for own in placement.hits]
+    found = _among(shifts, replace(placement, hits=hits, weights=placement.weights[kept]))
+    directed, bidirected = (
+        {(kept[a], kept[b]): weight for (a, b), weight in links.items()} for links in (found.directed, found.bidirected)
+    )
+    return Edges(directed, bidirected, tuple((kept[a], kept[b]) for a, b in found.uncut), left_out)
+
+
+def _readable(shifts: Shifts, placement: Placement) -> list[int]:
+    """A direction in the span of the others would spoil all their readings. The least certain such one goes first."""
+    directions, errors = placement.directions(shifts), placement.weights**2 @ (1 / shifts.rows)
+    kept = list(range(len(directions)))
+    while len(kept) > 1:
+        gram = directions[kept] @ directions[kept].T
+        gram = gram / _scales(gram) + 1e-9 * np.eye(len(kept))
+        is_spanned = 1 / np.linalg.inv(gram).diagonal() < _LEAST_OWN
+        if not is_spanned.any():
+            break
+        del kept[int(np.argmax(is_spanned * errors[kept]))]
+    return kept
+
+
+def _among(shifts: Shifts, placement: Placement) -> Edges:
     count = len(placement.weights)
     if count < 2:
-        return Edges({}, {}, [])
+        return Edges({}, {})
     bar = -ndtri(min(_FALSE_EDGES / (count * (count - 1)), 0.002) / 2)
     readings = _read(shifts, placement, bar)
     regressions = [_regression(readings, shifts.rows, placement, factor) for factor in range(count)]
@@ -85,7 +118,7 @@ def estimate_edges(shifts: Shifts, placement: Placement) -> Edges:
     directed = {(int(i), int(j)): float(weights[j, i] * spread[i] / spread[j]) for j, i in np.argwhere(weights)}
     pairs = list(combinations(range(count), 2))
     bidirected = {pair: float(readings.confounding[pair]) for pair in pairs if readings.confounding[pair]}
-    return Edges(directed, bidirected, [pair for pair in pairs if readings.is_uncut[pair]])
+    return Edges(directed, bidirected, tuple(pair for pair in pairs if readings.is_uncut[pair]))
 
 
 def _read(shifts: Shifts, placement: Placement, bar: float) -> _Readings:
@@ -112,17 +145,24 @@ def _read(shifts: Shifts, placement: Placement, bar: float) -> _Readings:
     mending = (np.eye(count) - np.where(is_confounded, 0, correlations * leak / chance)) / scale
     observed, noise, usual = (mending @ covariance @ mending.T for covariance in (observed, noise, usual))
     leak = np.where(is_confounded, leak, leak * (1 - leak / chance))
-    is_uncut = is_confounded & _outlasts_both(observed - noise, usual - noise, shifts.rows, placement)
+    is_uncut = is_confounded & _outlasts_both(observed, usual, noise, shifts.rows, placement)
     noise = np.where(is_uncut, usual, noise)
     return _Readings(observed, noise, usual, np.where(is_confounded & ~is_uncut, correlations, 0), leak, is_uncut)
 
 
-def _outlasts_both(observed: Array, usual: Array, rows: Array, placement: Placement) -> Array:
-    """For each pair, whether most of its usual covariance is left when the one is hit, and when the other is."""
+def _outlasts_both(observed: Array, usual: Array, noise: Array, rows: Array, placement: Placement) -> Array:
+    """For each pair, whether most of its correlation beyond the noise's is left when either of the two is hit."""
     is_alone = np.array([[hits == (factor,) for factor in range(len(usual))] for hits in placement.hits])
-    when_hit = np.einsum("c,ci,cij->ij", rows, is_alone, observed) / (rows @ is_alone)[:, None]
-    is_left = when_hit * usual > _LASTING * usual**2
+    correlations = np.array([covariance / _scales(covariance) for covariance in observed])
+    when_hit = np.einsum("c,ci,cij->ij", rows, is_alone, correlations) / (rows @ is_alone)[:, None]
+    lost, at_stake = usual / _scales(usual) - when_hit, (usual - noise) / _scales(usual)
+    is_left = lost * at_stake < (1 - _LASTING) * at_stake**2
     return np.asarray(is_left & is_left.T)
+
+
+def _scales(covariance: Array) -> Array:
+    deviations = np.sqrt(covariance.diagonal().clip(1e-12))
+    return np.outer(deviations, deviations)
 
 
 def _positive(covariance: Array) -> Array:

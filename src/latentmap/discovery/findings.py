@@ -72,22 +72,24 @@ class Edge:
         weight: The effect in standard deviations, or the correlation that the confounder makes. A factor's positive
             sense is the one in which its first condition moves it.
         stability: The share of random halves of the rows that find it too.
+        is_blurred: Whether one of its ends could not be read apart from some other factor.
     """
 
     ends: tuple[str, str]
     is_confounder: bool
     weight: float
     stability: float
+    is_blurred: bool = False
 
     @property
     def is_weak(self) -> bool:
-        """Whether many halves of the rows miss it."""
-        return self.stability < STABLE
+        """Whether many halves of the rows miss it, or it is blurred."""
+        return self.stability < STABLE or self.is_blurred
 
     @property
     def verdict(self) -> str:
         """The stability in words."""
-        return _verdict(self.stability, self.is_weak)
+        return _verdict(self.stability, self.is_weak) + (", blurred" if self.is_blurred else "")
 
     def __str__(self) -> str:
         return (" <-> " if self.is_confounder else " -> ").join(self.ends)

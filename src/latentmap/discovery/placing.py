@@ -69,8 +69,13 @@ def place(
     unclear = [n for n in range(1, len(clouds)) if not is_shifted[n] or shifts.score_sizes[n] < _CLEAR_SHIFT]
     freely = {number: spreads.anywhere(clouds[number].scores, clouds[0].scores) for number in unclear}
     changed = {number: spread for number, spread in freely.items() if _is_found(spread, level)}
-    for number, spread in changed.items():
-        is_shifted[number] &= np.linalg.norm(spread.direction) < _SPREAD_DOMINATES * shifts.score_sizes[number]
+    dominated = [
+        number
+        for number, spread in changed.items()
+        if is_shifted[number] and np.linalg.norm(spread.direction) >= _SPREAD_DOMINATES * shifts.score_sizes[number]
+    ]
+    is_shifted[dominated] = False
+    is_shifted[_parallel_to_one(shifts, dominated, np.flatnonzero(is_shifted))] = True
     changed = {number: spread for number, spread in changed.items() if not is_shifted[number]}
 
     # The factors that plain shifts show come first. What they do not account for may add others.
@@ -102,6 +107,15 @@ def significance(conditions: int) -> float:
 
 def _is_found(spread: spreads.Spread, level: float) -> bool:
     return spread.p_value < level and abs(spread.log_ratio) > _SMALLEST_LOG_RATIO
+
+
+def _parallel_to_one(shifts: Shifts, numbers: list[int], others: Array) -> list[int]:
+    """Those whose mean moves as one of the others' does. That tells their factor better than a spread can: cutting a
+    factor off from its causes changes the spread in a direction that mixes it with them."""
+    if not numbers or not len(others):
+        return []
+    cosines = shifts.products(np.array([*numbers, *others]), 0, {}).cosines()[: len(numbers), len(numbers) :]
+    return [number for number, own in zip(numbers, cosines, strict=True) if 1 - (own**2).max() < _UNEXPLAINED]
 
 
 def _of_parts(hits: list[tuple[int, ...]], parts: tuple[int, ...]) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -14,7 +15,9 @@ from latentmap.errors import LatentmapError, Place
 
 BLOCKS = 8  # each condition's rows are dealt into these, and resampling draws half of them
 MOST_FEATURES = 2000
-_SAMPLE_CELLS = 60_000_000
+_CELLS_IN_MEMORY = 60_000_000  # of the sample by which features are chosen
+_CELLS_FOR_MOMENTS = 300_000_000  # fewer would leave the faint programs of a large screen among the noise
+_BATCH_ROWS = 2048
 _PIECE_CELLS = 2_000_000
 _RAREST = 10  # a feature must differ from its extremes in this many sampled rows
 _PROGRAMS = 50  # features are chosen by their share in this many leading directions
@@ -30,7 +33,7 @@ class Reader:
     def __init__(self, screen: Screen) -> None:
         self.screen, self.place = screen, Place(screen.features.table.source)
         self.columns = np.arange(len(screen.features.positions))
-        rows = np.concatenate(self.sample())
+        rows = np.concatenate(self.sample(_CELLS_IN_MEMORY))
         self._total = max(float(np.median(totals(screen.values(rows[:: len(rows) // 1000 + 1])))), 1.0)
         self._origin = 0 if screen.has_counts else dense(screen.values(rows[:1])).astype(float)
         values = np.empty((len(rows), len(self.columns)), dtype=np.float32)
@@ -41,9 +44,9 @@ class Reader:
         if not len(self.columns):
             raise LatentmapError("no feature varies from row to row", "check the file and its columns", self.place)
 
-    def sample(self) -> list[Array]:
-        """The same share of each condition's rows: as many as fit in memory, but two at least."""
-        share = _SAMPLE_CELLS / (len(self.columns) * sum(map(len, self.screen.rows.values())))
+    def sample(self, cells: int) -> list[Array]:
+        """The same share of each condition's rows: this many cells in all, but two rows of each at least."""
+        share = cells / (len(self.columns) * sum(map(len, self.screen.rows.values())))
         return [rows[: max(2, round(share * len(rows)))] for rows in self.screen.rows.values()]
 
     def pieces(self, rows: Array) -> Iterator[tuple[Array, Array]]:
@@ -73,27 +76,15 @@ class Sample:
     """
 
     def __init__(self, reader: Reader) -> None:
-        samples = reader.sample()
-        sizes = np.array(list(map(len, samples)))
+        moments = _moments(reader)
+        within, cross, sizes = moments.features, moments.cross, moments.sizes
         self.rows = int(sizes.sum())
-        values, start, means, designs = np.empty((self.rows, len(reader.columns)), dtype=np.float32), 0, [], []
-        for rows in samples:
-            own, design = (np.vstack(parts) for parts in zip(*reader.pieces(rows), strict=True))
-            means.append((own.mean(axis=0, dtype=float), design.mean(axis=0)))
-            values[start : start + len(rows)], start = own - means[-1][0], start + len(rows)
-            designs.append(design - means[-1][1])
-        design = np.vstack(designs)
-        information, axes = linalg.eigh(design.T @ design) if design.size else (np.zeros(0), np.zeros((0, 0)))
+        information, axes = linalg.eigh(moments.design) if len(cross) else (np.zeros(0), np.zeros((0, 0)))
         is_known = information > _ROUNDING * self.rows
         self._root, self._unknown = axes[:, is_known] / np.sqrt(information[is_known]), axes[:, ~is_known]
-        cross, within = np.zeros((design.shape[1], values.shape[1])), np.zeros((values.shape[1],) * 2)
-        for part in slices(self.rows, 2048):
-            piece = values[part].astype(float)
-            cross += design[part].T @ piece
-            within += piece.T @ piece
         effects = self._root @ (self._root.T @ cross)
         within -= cross.T @ effects
-        centres = np.array([mean - mean_design @ effects for mean, mean_design in means])
+        centres = moments.means - moments.mean_designs @ effects
         self._centre, self._effects = sizes @ centres / self.rows, effects.astype(np.float32)
         between = (centres - self._centre) * np.sqrt(sizes)[:, None]
         total = (within + between.T @ between) / self.rows
@@ -101,7 +92,7 @@ class Sample:
         self.scale = np.sqrt(np.maximum(total.diagonal(), _ROUNDING * np.einsum("ij,ij->j", cross, effects)))
         self.scale[self.scale == 0] = 1
         scaling = np.outer(self.scale, self.scale)
-        self.covariance, self.within = total / scaling, within / (scaling * (self.rows - len(samples)))
+        self.covariance, self.within = total / scaling, within / (scaling * (self.rows - len(sizes)))
         np.fill_diagonal(self.covariance, 1)
 
     def adjusted(self, values: Array, design: Array) -> Array:
@@ -112,6 +103,39 @@ class Sample:
         """`Embedding.imbalance` and `Embedding.confounded`, from how each condition's mean design differs."""
         is_confounded = np.linalg.norm(differences @ self._unknown, axis=1) > _ROUNDING**0.25
         return differences @ self._root, np.flatnonzero(is_confounded).tolist()
+
+
+class _Moments(NamedTuple):
+    """Sums of products about the mean of each piece of a condition, and each piece's means and size."""
+
+    features: Array
+    cross: Array
+    design: Array
+    means: Array
+    mean_designs: Array
+    sizes: Array
+
+
+def _moments(reader: Reader) -> _Moments:
+    width, means, sizes = len(reader.columns), [], []
+    pieces = (np.hstack(piece) for rows in reader.sample(_CELLS_FOR_MOMENTS) for piece in reader.pieces(rows))
+    waiting: list[Array] = []  # small pieces are multiplied together, which is much faster
+    products: Array = np.zeros(())
+    for piece in pieces:
+        if sum(map(len, waiting)) >= _BATCH_ROWS:
+            products, waiting = products + _products(waiting), []
+        means.append(piece.mean(axis=0, dtype=float))
+        sizes.append(len(piece))
+        waiting.append(piece - means[-1])
+    products = products + _products(waiting)
+    of_features, of_design = np.split(np.array(means), [width], axis=1)
+    blocks = products[:width, :width], products[width:, :width], products[width:, width:]
+    return _Moments(*blocks, of_features, of_design, np.array(sizes))
+
+
+def _products(pieces: list[Array]) -> Array:
+    rows = np.vstack(pieces)
+    return np.asarray(rows.T @ rows)
 
 
 def _telling_columns(values: Array) -> Array:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,9 @@ from latentmap.errors import LatentmapError, Place, counted, listed
 from latentmap.study.sources import written_part
 
 IN_MEMORY = "rows-passed-in-python"  # stands for the file of a screen that has none
+# The readers' advice may name keys of a study file, which does not exist yet.
+_READING_KEY = re.compile(r"`(decimal|separator|header)\b")
+_PLAIN_FILE = "save it as a CSV file with commas between cells, decimal points, and the column names in its first line"
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +62,18 @@ class Screen:
     def design(self, rows: Array) -> Array:
         """The covariates of these rows, as the columns of a regression."""
         return regressors.design_matrix(self.covariates, self.covariate_codes[rows])
+
+
+@contextmanager
+def fixes_without_a_study() -> Iterator[None]:
+    """Rewords a reader's advice for a user who has only the data."""
+    try:
+        yield
+    except LatentmapError as error:
+        if not error.fix:
+            raise
+        fix = error.fix.replace("out of `features`", "out with --ignore")
+        raise LatentmapError(error.cause, _PLAIN_FILE if _READING_KEY.search(fix) else fix, error.place) from None
 
 
 def read_screen(

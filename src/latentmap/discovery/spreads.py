@@ -13,6 +13,7 @@ from latentmap.data.matrices import Array
 _ROWS_A_SCORE = 8  # a direction is sought among no more scores than the rows can resolve
 _FARTHEST = 3  # a deviation counts up to this many typical ones, so that outliers decide nothing
 _RIDGE = 1e-6
+_CONTROLS_A_ROW, _FEWEST_CONTROLS = 4, 1000  # more of the control's rows would cost time and add little power
 
 
 class Spread(NamedTuple):
@@ -25,6 +26,7 @@ class Spread(NamedTuple):
 
 def along(rows: Array, control: Array, directions: Array) -> Spread:
     """The clearest change along any of the `directions`, (directions, scores). The p-value allows for the choice."""
+    control = _enough_of(control, rows)
     statistics, log_ratios = _levene(rows @ directions.T, control @ directions.T)
     best = int(np.argmax(np.abs(statistics)))
     p_value = 2 * len(directions) * stdtr(min(len(rows), len(control)) - 1, -abs(statistics[best]))
@@ -36,6 +38,7 @@ def anywhere(rows: Array, control: Array) -> Spread:
 
     The length of `direction` gives it the sampling error that a change of the mean has.
     """
+    control = _enough_of(control, rows)
     size = int(np.clip(min(len(rows), len(control)) // _ROWS_A_SCORE, 1, rows.shape[1]))
     halves = [(rows[start::2, :size], control[start::2, :size]) for start in (0, 1)]
     statistic = 0.0
@@ -45,6 +48,10 @@ def anywhere(rows: Array, control: Array) -> Spread:
     ratio, _, direction = _extreme(rows[:, :size], control[:, :size])
     direction = np.pad(direction, (0, rows.shape[1] - size)) * abs(ratio - 1) / np.sqrt(ratio)
     return Spread(float(stdtr(min(map(len, halves[1])) - 1, -statistic)), float(np.log(ratio) / 2), direction)
+
+
+def _enough_of(control: Array, rows: Array) -> Array:
+    return control[: max(_CONTROLS_A_ROW * len(rows), _FEWEST_CONTROLS)]
 
 
 def _extreme(rows: Array, control: Array) -> tuple[float, Array, Array]:
