@@ -24,6 +24,6 @@ def evaluate(
 
     Example: latentmap evaluate model
     """
-    result = lm.evaluate(lm.Model.load(model), lm.Study.load(study) if study else None, drop_missing=drop_missing)
+    result = lm.evaluate(model, study, drop_missing=drop_missing, progress=True)
     show(as_json, result.to_json(), result)
     return NOT_PROVED if strict and not result.supported else 0

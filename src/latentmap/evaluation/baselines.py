@@ -42,7 +42,9 @@ def baselines(
             matched = values[:, linear_sum_assignment(strengths, maximize=True)[1]]
             found[name] = scored(matched, matched)
     if (~is_held_out).sum() >= _FEWEST_FITTED:
-        overall = regress(components, targets, ~is_held_out)
+        # A curve is needed along each latent's own direction, which no single component need follow.
+        straight = linear_fit(components, targets, ~is_held_out)
+        overall = regress(np.hstack([components, straight]), targets, ~is_held_out)
         found["supervised"] = scored(overall, _refitted_within(components, overall, targets, datasets, ~is_held_out))
     return found
 

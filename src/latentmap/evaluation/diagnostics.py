@@ -37,6 +37,11 @@ class Diagnostic:
         """Whether the check found no fault. `outcome` tells whether it could have found one."""
         return self.outcome != "failed"
 
+    @property
+    def size(self) -> float:
+        """The `value` of a mechanism or independence check on one scale: standard deviations."""
+        return float((2 * self.value) ** 0.5) if self.kind == "mechanism" else self.value
+
     def to_json(self) -> dict[str, Any]:
         """One entry of `diagnostics` in `latentmap evaluate --json`."""
         return vars(self) | {"passed": self.passed, "latents": list(self.latents), "datasets": list(self.datasets)}

@@ -24,6 +24,7 @@ from latentmap.evaluation.truth import Points, Truth
 from latentmap.evaluation.verdicts import Verdict, blind_spots, judge
 from latentmap.files import PathLike
 from latentmap.identification.result import DisentanglementMap
+from latentmap.identification.waiting import late_progress
 from latentmap.study import Study
 
 _WILDEST_LOSS = 1e4
@@ -103,7 +104,12 @@ class Evaluation(Printable):
 
 
 def evaluate(
-    model: Fitted | PathLike, data: Any = None, *, baselines: bool = True, drop_missing: bool = False
+    model: Fitted | PathLike,
+    data: Any = None,
+    *,
+    baselines: bool = True,
+    drop_missing: bool = False,
+    progress: bool = False,
 ) -> Evaluation:
     """Judge each latent of a model. Rows that took part in the fit are recognised, and never scored.
 
@@ -112,6 +118,7 @@ def evaluate(
         data: As for `fit`; or a study that names the files, or the path of one. By default, the files of the fit.
         baselines: Where there are true latents, also score the raw features, FastICA and a supervised regression.
         drop_missing: Leave out rows with a missing, infinite or non-numeric value.
+        progress: Show a progress bar on standard error, once the work proves slow.
 
     >>> import latentmap as lm
     >>> datasets = {"plain": {}, "a": {"hard": ["A"]}, "b": {"hard": ["B"]}}
@@ -122,11 +129,16 @@ def evaluate(
     'supported'
     """
     fitted = as_model(model)
-    loaded = rows_for(fitted, data, drop_missing)
-    with threadpool_limits(1, "blas"):  # the matrices are small, and on a busy machine threads wait for each other
+    # The matrices are small, and on a busy machine threads wait for each other.
+    with late_progress(progress) as advance, threadpool_limits(1, "blas"):
+        advance("reading the data", 0)
+        loaded = rows_for(fitted, data, drop_missing)
+        advance("encoding the rows", 0.1)
         evidence = gather(fitted, loaded)
+        advance("checking the fit", 0.4)
         diagnostics = tuple(diagnose(evidence))
         changes = tuple(repairs(evidence, diagnostics))
+        advance("scoring", 0.6)
         truth = Truth(evidence, loaded)
         scores, points, notes = truth.scored()
         rivals = truth.of_baselines() if scores and baselines else {}

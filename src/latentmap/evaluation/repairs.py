@@ -26,7 +26,7 @@ _MENDED = 0.5  # the share of the misfit that a repair must remove
 
 def repairs(evidence: Evidence, diagnostics: Sequence[Diagnostic]) -> Iterator[Repair]:
     faults = [one for one in diagnostics if one.outcome == "failed" and one.kind in ("mechanism", "independence")]
-    faults.sort(key=_in_standard_deviations, reverse=True)
+    faults.sort(key=lambda fault: fault.size, reverse=True)
     named: set[str] = set()
     for _ in range(_MOST_SEARCHES):
         if not faults or not (latents := _near(evidence, faults)):
@@ -37,10 +37,6 @@ def repairs(evidence: Evidence, diagnostics: Sequence[Diagnostic]) -> Iterator[R
             named.add(repair.line)
             yield repair
         faults = [fault for fault in faults if set(fault.latents).isdisjoint(latents) and fault not in here]
-
-
-def _in_standard_deviations(fault: Diagnostic) -> float:
-    return float((2 * fault.value) ** 0.5) if fault.kind == "mechanism" else fault.value
 
 
 def _near(evidence: Evidence, faults: Sequence[Diagnostic]) -> list[str]:

@@ -9,18 +9,24 @@ from typing import Any, Literal, NamedTuple
 from latentmap.errors import listed
 from latentmap.evaluation.amendments import Repair
 from latentmap.evaluation.diagnostics import Diagnostic
-from latentmap.evaluation.evidence import Evidence
+from latentmap.evaluation.evidence import Evidence, Sample
 
 Kind = Literal["supported", "weak", "contradicted", "untested"]
 KINDS: tuple[Kind, ...] = ("supported", "weak", "contradicted", "untested")
 
 _CONTRADICTING = ("mechanism", "independence", "continuity")
-_WEAKENING = ("noise", "agreement", "curvature", "convergence")
+_WEAKENING = ("convergence", "noise", "agreement", "curvature")  # the more basic first
+_UNNAMED = 0.1  # of a dataset's squared shift; as much as the leak that a supported latent may have
 _MORE_ROWS = "Collect more rows, or add a stronger intervention on {latent}."
 _DISCRETE = "Make it a covariate, or split the rows by it into datasets."
+_LACKS_A_LATENT = "Add a latent for what else these datasets change, and make it a target of theirs."
+_MORE_FLEXIBLE = {
+    "linear": "Fit again with `--learner neural`.",
+    "neural": "Fit again with more `--effort`; or, if the features have no noise, with `--learner flow`.",
+    "flow": "Fit again with more `--effort`; or, if the features are noisy, with `--learner neural`.",
+}
 _ADVICE = {
     "noise": "Compare averages over many rows, with `encode --unbiased`; or measure it with more or better features.",
-    "curvature": "Fit again with another `--learner`: `neural` for noisy features, or `flow` for exact ones.",
     "convergence": "Fit again with more `--effort`, or with another `--learner`.",
     "independence": "The study may lack a latent, or the features are curved in this one: try `--learner neural`.",
     "likelihood": "Check the graph and the targets, or fit again with another `--learner`.",
@@ -35,10 +41,11 @@ class Verdict:
     Attributes:
         verdict: "supported", "weak" (noisy or unstable), "contradicted" (the data disagree with the study here) or
             "untested" (the data cannot tell, or the map promises nothing).
-        reasons: Sentences, the decisive one first.
+        reasons: Sentences, the decisive one first, and the `caveats` last.
         reliability: The share of the latent's variance that one row recovers, under the model.
         advice: What to do next.
         has_proof: Whether the map proves the latent free of some other factor.
+        caveats: What limits the proof itself, whatever the checks say: that it is fragile, or rests on a draft.
     """
 
     verdict: Kind
@@ -46,10 +53,16 @@ class Verdict:
     reliability: float
     advice: str
     has_proof: bool
+    caveats: tuple[str, ...] = ()
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        """The reasons that are no caveats."""
+        return tuple(reason for reason in self.reasons if reason not in self.caveats)
 
     def to_json(self) -> dict[str, Any]:
         """One entry of `verdicts` in `latentmap evaluate --json`."""
-        return vars(self) | {"reasons": list(self.reasons)}
+        return vars(self) | {"reasons": list(self.reasons), "caveats": list(self.caveats)}
 
 
 class _Objection(NamedTuple):
@@ -66,7 +79,7 @@ def judge(evidence: Evidence, diagnostics: Sequence[Diagnostic], repairs: Sequen
         checks = [check for check in diagnostics if latent in check.latents and check.outcome != "passed"]
         mending = _mending(evidence, latent, diagnostics, repairs)
         objections = [
-            *_contradictions(evidence, latent, faults, mending),
+            *_contradictions(evidence, latent, faults, mending, has_repairs=bool(repairs)),
             *_want_of_proof(evidence, latent),
             *_weaknesses(evidence, latent, checks),
             *(
@@ -79,7 +92,9 @@ def judge(evidence: Evidence, diagnostics: Sequence[Diagnostic], repairs: Sequen
         ]
         verdict, _, advice = objections[0] if objections else _Objection("supported", "", _use(evidence, latent))
         reasons = tuple(dict.fromkeys(objection.reason for objection in objections)) or _support(evidence, latent)
-        verdicts[latent] = Verdict(verdict, reasons, evidence.reliability[latent], advice, latent in evidence.promised)
+        caveats, has_proof = tuple(_caveats(evidence, latent)), latent in evidence.promised
+        reliability = evidence.reliability[latent]
+        verdicts[latent] = Verdict(verdict, (*reasons, *caveats), reliability, advice, has_proof, caveats)
     return verdicts
 
 
@@ -102,28 +117,40 @@ def _reach(evidence: Evidence, fault: Diagnostic) -> set[str]:
 
 
 def _mending(evidence: Evidence, latent: str, diagnostics: Sequence[Diagnostic], repairs: Sequence[Repair]) -> str:
-    if any(check.kind == "curvature" and check.outcome == "failed" for check in diagnostics) and not repairs:
-        return f"The learner may be at fault. {_ADVICE['curvature']}"
-    if not repairs:
-        return "Check the graph and the targets of these datasets, and fit again."
-    nearest = next((repair for repair in repairs if latent in repair.latents), repairs[0])
-    return f"Change the study, and fit again: {nearest.change}."
+    """A learner that misses curves fails other checks too, and a repair of the study would only paper over that."""
+    if repairs:
+        nearest = next((repair for repair in repairs if latent in repair.latents), repairs[0])
+        of_the_study = f"{nearest.change}, and fit again"
+    else:
+        of_the_study = "check the graph and the targets of these datasets, and fit again"
+    if any(check.kind == "curvature" and check.outcome == "failed" for check in diagnostics):
+        flexible = _MORE_FLEXIBLE[evidence.training["learner"]]
+        return f"The learner misses curves, and may be at fault. {flexible} If the check still fails, {of_the_study}."
+    return _sentence(of_the_study, ())
 
 
 def _contradictions(
-    evidence: Evidence, latent: str, faults: Sequence[Diagnostic], mending: str
+    evidence: Evidence, latent: str, faults: Sequence[Diagnostic], mending: str, has_repairs: bool
 ) -> Iterator[_Objection]:
-    for fault in faults:
-        if latent in fault.latents:
-            yield _Objection(
-                "contradicted",
-                _sentence(fault.message, fault.latents),
-                _DISCRETE if fault.kind == "continuity" else mending,
-            )
+    for fault in (fault for fault in faults if latent in fault.latents):
+        advice = _DISCRETE if fault.kind == "continuity" else mending
+        yield _Objection("contradicted", _sentence(fault.message, fault.latents), advice)
     for fault in (fault for fault in faults if fault.latents == (evidence.nuisance,)):
-        if own := [name for name in fault.datasets if latent in evidence.study.changes(name)]:
+        samples = (s for s in evidence.samples if s.name in fault.datasets and latent in evidence.study.changes(s.name))
+        if own := [sample.name for sample in samples if _unnamed_share(evidence, sample) > _UNNAMED]:
             reason = f"In {listed(own, 3)}, more changes than {latent}: so do directions that the study does not name."
-            yield _Objection("contradicted", reason, mending)
+            yield _Objection("contradicted", reason, mending if has_repairs else _LACKS_A_LATENT)
+
+
+def _unnamed_share(evidence: Evidence, sample: Sample) -> float:
+    """Of the sample's shift, the share in the nuisance block. A change of spread alone may be the features' noise."""
+    assert evidence.nuisance is not None
+    nuisance, (slopes, offset, recovered) = evidence.study.spans[evidence.nuisance], evidence.plainest.law
+    shift = slopes @ sample.calibrated.mean(axis=0) + offset
+    shift[nuisance] = 0
+    named = max(float(shift @ recovered @ shift), 1)
+    unnamed = max(float((sample.noise[:, nuisance].mean(axis=0) ** 2).sum()) - len(nuisance) / len(sample), 0)
+    return unnamed / (unnamed + named)
 
 
 def _want_of_proof(evidence: Evidence, latent: str) -> Iterator[_Objection]:
@@ -138,12 +165,13 @@ def _want_of_proof(evidence: Evidence, latent: str) -> Iterator[_Objection]:
 
 
 def _weaknesses(evidence: Evidence, latent: str, checks: Sequence[Diagnostic]) -> Iterator[_Objection]:
-    for check in sorted(checks, key=lambda check: check.subject != "the fit"):
-        if check.outcome == "failed" and check.kind in _WEAKENING:
-            advice = _ADVICE.get(check.kind, _MORE_ROWS.format(latent=latent))
-            is_unfinished = check.kind == "convergence" and not evidence.training["finished"]
-            advice = "Finish it with `fit --resume`." if is_unfinished else advice
-            yield _Objection("weak", _sentence(check.message, check.latents), advice)
+    advice = _ADVICE | {"curvature": _MORE_FLEXIBLE[evidence.training["learner"]]}
+    if not evidence.training["finished"]:
+        advice["convergence"] = "Finish it with `fit --resume`."
+    for kind in _WEAKENING:
+        for check in (check for check in checks if check.kind == kind and check.outcome == "failed"):
+            reason = _sentence(check.message, check.latents)
+            yield _Objection("weak", reason, advice.get(kind, _MORE_ROWS.format(latent=latent)))
 
 
 def _doubts(evidence: Evidence, latent: str, checks: Sequence[Diagnostic]) -> Iterator[_Objection]:
@@ -161,9 +189,19 @@ def _doubts_of_the_proof(evidence: Evidence, latent: str) -> Iterator[_Objection
         yield _Objection("untested", reason, advice)
     # For a linear measurement, `pinning` has tested the fitted mechanisms. A curved one can also be swirled.
     if evidence.training["learner"] != "linear" and (others := result.fragile[latent]):
-        caveat = result.caveats[latent, others[0]]
-        reason = f"Its proof from {listed(others, 3)} is fragile: it fails {caveat.fails}."
+        reason = f"With a curved measurement, no check can tell whether its proof from {listed(others, 3)} applies."
         yield _Objection("untested", reason, "`latentmap plan` looks for experiments that give a sturdy proof.")
+
+
+def _caveats(evidence: Evidence, latent: str) -> Iterator[str]:
+    result = evidence.map
+    if evidence.study.drafted and latent != evidence.nuisance:
+        yield "The map is a draft: its graph and targets were estimated from the same data."
+    by_failure: dict[str, list[str]] = {}
+    for other in result.fragile[latent]:
+        by_failure.setdefault(result.caveats[latent, other].fails, []).append(other)
+    for fails, others in by_failure.items():
+        yield f"Its proof from {listed(others, 3)} is fragile: it fails {fails}."
 
 
 def _is_ever_cut(evidence: Evidence, latent: str) -> bool:
@@ -173,18 +211,18 @@ def _is_ever_cut(evidence: Evidence, latent: str) -> bool:
 def _support(evidence: Evidence, latent: str) -> tuple[str, ...]:
     result = evidence.map
     mixed = [other for other in result.may_depend_on[latent] if other != latent]
-    proof = f"of all latents but {listed(mixed)}" if mixed else "of all other latents"
+    proof = f"of all latents but {listed(mixed, 4)}" if mixed else "of all other latents"
     reasons = [f"It is proved free {proof}, and every check that bears on it passed."]
     for group in (group for group in result.may_swap if latent in group):
         reasons.append(f"It may have come out in the place of {listed(q for q in group if q != latent)}.")
-    if evidence.study.drafted:
-        reasons.append("The graph and the targets are a draft, estimated from the same data.")
+    if len(evidence.factors) > 1 and not _is_ever_cut(evidence, latent):
+        reasons.append("No dataset cuts it off from its causes, so a cause that the study lacks might not show.")
     return tuple(reasons)
 
 
 def _use(evidence: Evidence, latent: str) -> str:
     mixed = [other for other in evidence.map.may_depend_on[latent] if other != latent]
-    return f"Use it, as a function of {listed([latent, *mixed])}." if mixed else "Use it."
+    return f"Use it, as a function of {listed([latent, *mixed], 5)}." if mixed else "Use it."
 
 
 def blind_spots(evidence: Evidence) -> Iterator[str]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from latentmap.errors import listed
 from latentmap.evaluation.checks import independence, mechanisms, pinning, precision, shapes, whole
@@ -13,11 +14,23 @@ from latentmap.evaluation.evidence import FEWEST_CHECKED, Evidence
 def diagnose(evidence: Evidence) -> Iterator[Diagnostic]:
     yield from _skipped(evidence)
     if evidence.samples:
-        for check in (mechanisms.check, independence.check, shapes.continuity, shapes.curvature, shapes.overlap):
+        curves = list(shapes.curvature(evidence))
+        missed = {curve.subject: curve.value for curve in curves if curve.outcome == "failed"}
+        for check in (mechanisms.check, independence.check):
+            yield from (_unless_explained(found, missed) for found in check(evidence))
+        yield from curves
+        for check in (shapes.continuity, shapes.overlap, pinning.check):
             yield from check(evidence)
-        yield from pinning.check(evidence)
     for check in (precision.noise, precision.agreement, whole.likelihood, whole.convergence):
         yield from check(evidence)
+
+
+def _unless_explained(check: Diagnostic, missed: Mapping[str, float]) -> Diagnostic:
+    """A fault is not held against the study if it is smaller than the share of variance that the learner `missed`."""
+    if check.outcome != "failed" or check.size**2 > max(missed.get(latent, 0) for latent in check.latents):
+        return check
+    message = f"{check.message}; but the curves that the model misses could explain that"
+    return replace(check, outcome="inconclusive", message=message, datasets=())
 
 
 def _skipped(evidence: Evidence) -> Iterator[Diagnostic]:

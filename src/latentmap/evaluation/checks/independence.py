@@ -92,7 +92,7 @@ def _judged(evidence: Evidence, pair: tuple[int, int], strongest: _Strongest, te
         found = "inconclusive"
     if found == "passed" and detectable(sum(map(len, evidence.samples)), tests) > _MUST_SEE:
         found = "inconclusive"
-    verb = {"failed": "fails", "passed": "holds"}.get(found, "cannot be told")
+    verb = {"failed": "fails", "passed": "holds"}.get(found, "is in doubt")
     where = "over all datasets" if number < 0 else f"in {sample.name}"
     message = f"{subject} {verb}: a correlation of {correlation:.2f} is left {where}, on {int(rows):,} rows"
     datasets = (sample.name,) if found == "failed" and number >= 0 else ()

@@ -59,14 +59,13 @@ def _left_by_levels(values: Array, count: int) -> float:
 
 def curvature(evidence: Evidence) -> Iterator[Diagnostic]:
     """A latent's own noise must be no function of the others' either. Two halves of the rows cancel the chance part."""
-    noise = np.vstack([sample.noise for sample in evidence.samples])
+    # A dataset with a wrong target has shifted noises, which would pass for a curve once pooled with the others.
+    noise = np.vstack([_standard(sample.noise) for sample in evidence.samples])
     noise = noise[np.random.default_rng(0).permutation(len(noise))[:_CURVED_ROWS]]
-    noise = (noise - noise.mean(axis=0)) / np.maximum(noise.std(axis=0), 1e-12)
     size, half = noise.shape[1], len(noise) // 2
     products = [*combinations_with_replacement(range(min(size, _PRODUCTS_UP_TO)), 2)]
     first, second = np.array([*products, *((i, i) for i in range(_PRODUCTS_UP_TO, size))]).T
-    terms = noise[:, first] * noise[:, second]
-    terms = (terms - terms.mean(axis=0)) / np.maximum(terms.std(axis=0), 1e-12)
+    terms = _standard(noise[:, first] * noise[:, second])
     one, other = (noise[part].T @ terms[part] / half for part in (slice(half), slice(half, 2 * half)))
     for latent in evidence.promised:
         own = evidence.study.spans[latent]
@@ -74,8 +73,14 @@ def curvature(evidence: Evidence) -> Iterator[Diagnostic]:
         share = float(max((one[own] * other[own])[:, is_foreign].sum(axis=1).max(), 0))
         error = max(is_foreign.sum(), 1) ** 0.5 / half
         found = outcome(share > _CURVED, float(ndtr(-share / error)), len(evidence.owners), has_power=True)
-        message = f"curves in the other latents explain {share:.0%} of what the model takes for {latent}'s own noise"
+        message = f"{share:.0%} of what the model takes for {latent}'s own variation is a curve in other latents"
+        if found == "passed":
+            message = f"{latent} holds no curve in the other latents"
         yield Diagnostic("curvature", latent, share, found, message, (latent,))
+
+
+def _standard(values: Array) -> Array:
+    return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12))
 
 
 def overlap(evidence: Evidence) -> Iterator[Diagnostic]:

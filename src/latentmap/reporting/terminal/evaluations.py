@@ -33,7 +33,7 @@ def _evaluation(evaluation: Evaluation) -> Iterator[str]:
     yield "\n".join(_verdicts(evaluation))
     if evaluation.repairs:
         lines = (f"{wrapped(repair.change, '  - ')}\n      {one_line(repair.line)}" for repair in evaluation.repairs)
-        yield "\n".join(["The smallest change to the study that mends it:", *lines])
+        yield "\n".join(["The smallest change to the study that would mend this, to be tested by a new fit:", *lines])
     yield from _checks(evaluation)
     yield section("What no check can see:", evaluation.blind_spots, "  - ")
     if scores := evaluation.scores:
@@ -60,8 +60,8 @@ def _verdicts(evaluation: Evaluation) -> Iterator[str]:
     room = min(max(map(width, names.values()), default=0), _WIDEST_NAME)
     for latent, found in evaluation.verdicts.items():
         name = names[latent] + " " * (room - width(names[latent]))
-        reasons = found.reasons if found.verdict == "supported" else found.reasons[:1]
-        yield f"{name}  {found.verdict:<12}  {one_line(' '.join([*reasons, found.advice]))}"
+        reasons = found.findings if found.verdict == "supported" else found.findings[:1]
+        yield f"{name}  {found.verdict:<12}  {one_line(' '.join([*reasons, *found.caveats, found.advice]))}"
 
 
 def _checks(evaluation: Evaluation) -> Iterator[str]:
