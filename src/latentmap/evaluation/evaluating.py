@@ -168,16 +168,20 @@ def as_model(model: Fitted | PathLike) -> Fitted:
     return model
 
 
-def rows_for(model: Fitted, data: Any, drop_missing: bool) -> Data:
-    """The rows of those datasets that the model was fitted on. `data` is as for `evaluate`."""
+def rows_for(model: Fitted, data: Any, drop_missing: bool, describing: Study | None = None) -> Data:
+    """The rows of those datasets that the model was fitted on.
+
+    `data` is as for `evaluate`. Unless it is a study, `describing` tells its columns; by default, the model's study.
+    """
     own = model.map.study
+    describing = describing or own
     is_path = isinstance(data, str | os.PathLike)
-    if is_path and (own.data is None or os.fspath(data).lower().endswith(_STUDY_FILES)):
+    if is_path and (describing.data is None or os.fspath(data).lower().endswith(_STUDY_FILES)):
         data = Study.load(data)
     if isinstance(data, Study):
         study, data = data, None
     else:
-        study = own.with_datasets(data) if isinstance(data, Mapping) else own
+        study = describing.with_datasets(data) if isinstance(data, Mapping) else describing
     if not (shared := [name for name in study.datasets if name in own.datasets]):
         raise unknown("dataset", next(iter(study.datasets), ""), own.datasets)
     if others := [name for name, dataset in study.datasets.items() if name not in shared and dataset.data]:

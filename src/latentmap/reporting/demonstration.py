@@ -7,14 +7,16 @@ from pathlib import Path
 
 from latentmap import files, outputs
 from latentmap.errors import needing_learn
-from latentmap.evaluation.evaluating import Evaluation, evaluate
-from latentmap.reporting.page import report
+from latentmap.evaluation.evaluating import Evaluation
+from latentmap.reporting.page import write_page
 from latentmap.simulation.simulator import simulate
 from latentmap.study.examples import example
 
 
 @dataclass(frozen=True)
 class Demonstration:
+    """What `demo` returns: the `evaluation` of its model, and the path of its `report`."""
+
     evaluation: Evaluation
     report: Path
 
@@ -36,4 +38,7 @@ def demo(
     folder = outputs.require_folder(out, force=force)
     study = simulate(example("epilepsy"), rows).save(folder, force=force)
     model = fit(study, out=folder / "model", force=force, time_limit=80, progress=progress)
-    return Demonstration(evaluate(model), report(study, folder / "report.html", model=model, force=force).resolve())
+    page = outputs.require_file(folder / "report.html", force=force, reads=model.reads)
+    evaluation = write_page(study, page, model, data=None, drop_missing=False)
+    assert evaluation is not None  # the study names its files
+    return Demonstration(evaluation, page.resolve())

@@ -2,90 +2,110 @@
 
 from __future__ import annotations
 
-import base64
-import io
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
-import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from latentmap import files, outputs
-from latentmap.data.images import as_bytes
-from latentmap.data.loading import load_data
-from latentmap.data.rows import Data
-from latentmap.errors import LatentmapError
-from latentmap.evaluation.evaluating import evaluate
+from latentmap.data.checks import check
+from latentmap.errors import LatentmapError, counted, listed, needing_learn
+from latentmap.evaluation.evaluating import Evaluation, evaluate, rows_for
+from latentmap.evaluation.verdicts import KINDS
 from latentmap.identification.explanation import Explanation
 from latentmap.identification.proof import Pair
 from latentmap.identification.result import DisentanglementMap, identify
-from latentmap.planning.planner import plan
-from latentmap.reporting import pictures
+from latentmap.planning.planner import Plan, plan
+from latentmap.reporting import panels, pictures
 from latentmap.reporting.canvas import STATES, inline_svg
+from latentmap.reporting.terminal.evaluations import comparison
 from latentmap.reporting.terminal.plans import described
 from latentmap.reporting.text import goal_lines, visible
-from latentmap.study import Study
+from latentmap.study import Study, as_study
 from latentmap.version import __version__
 
 if TYPE_CHECKING:
     from latentmap.learning.model import Model
 
-_LARGEST_MATRIX = 80
+_LARGEST_DRAWN = 80  # latents; of more, the map is a list, and no plan is made unless there are goals
 _EXPLAINING = 150_000  # latents times datasets, summed over the pairs that get a whole proof
 
 
 def report(
-    study: Study,
+    study: Study | files.PathLike,
     out: files.PathLike,
     *,
-    model: Model | None = None,
-    data: Mapping[str, Any] | None = None,
+    model: Model | files.PathLike | None = None,
+    data: Any = None,
     drop_missing: bool = False,
     force: bool = False,
 ) -> Path:
-    """The study, its map with every proof, the goals and a plan; and with a model, its checks, scores and edits.
+    """Write one page with the map, every proof and the next experiment. With a model, it opens with the verdicts.
 
-    The model is scored on `data`, or else on the study's files, or those that it was fitted on.
+    Args:
+        study: A study, or the path of its file.
+        out: The HTML file to write. It is returned as a Path.
+        model: A model of that study, or the path of its folder.
+        data: Rows as for `fit`, to check and to judge the model on. By default the study's files, or the fit's.
+        drop_missing: Leave out rows with a missing, infinite or non-numeric value.
+        force: Replace an earlier page. No input is ever replaced.
+
+    >>> import tempfile, latentmap as lm
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     "Drug is disentangled" in report(lm.example("epilepsy"), f"{folder}/report.html").read_text("utf-8")
+    True
     """
-    reads = [*study.reads, *(model.reads if model else ()), *(data or {}).values()]
-    out = outputs.require_file(out, force=force, reads=reads)
-    result, context = identify(study), dict[str, Any]()
+    study = as_study(study)
     if model is not None:
+        with needing_learn():
+            from latentmap.learning.model import as_model
+
+        model = as_model(model)
         _require_fitted_to(model, study)
-        holder = next(
-            (s for s in (study, model.study) if all(n in s.datasets and s.source(n) for n in model.study.datasets)),
-            None,
-        )
-        if data is not None or holder is not None:
-            data = load_data(
-                (holder or study).with_datasets(model.study.datasets),
-                data,
-                features=model.features,
-                drop_missing=drop_missing,
-            )
-            context = {"evaluation": evaluate(model, data), "edits": _edits(model, data)}
-    figures = pictures.all_figures(result, model, context.get("evaluation"))
+    given = data.values() if isinstance(data, Mapping) else [data]
+    path = outputs.require_file(out, force=force, reads=[*study.reads, *(model.reads if model else ()), *given])
+    write_page(study, path, model, data, drop_missing)
+    return path
+
+
+def write_page(study: Study, path: Path, model: Model | None, data: Any, drop_missing: bool) -> Evaluation | None:
+    """The work of `report`, once its arguments are checked."""
+    result = model.map if model else identify(study)
+    found = _of_the_model(study, model, data, drop_missing) if model else _of_the_data(study, data, drop_missing)
+    evaluation: Evaluation | None = found.get("evaluation")
+    goals, is_drawn = study.goal_pairs(), len(study.latents) <= _LARGEST_DRAWN
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("latentmap.reporting"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["described"] = described
+    environment.filters |= {"described": described, "listed": listed, "counted": counted, "goal_lines": goal_lines}
+    environment.filters["code"] = _with_code
     page = environment.get_template("report.html").render(
-        context,
+        found,
         result=result,
         study=study,
         model=model,
-        figures={name: Markup(inline_svg(figure)) for name, figure in figures.items() if name != "map_matrix"},
-        cells=_explanations(result) if len(study.latents) <= _LARGEST_MATRIX else None,
+        goals=goals,
+        unproved=[pair for pair in goals if not result.is_disentangled(*pair)],
+        fragile_goals=[pair for pair in goals if pair in result.caveats],
+        figures=_figures(study, model, evaluation, is_drawn),
+        cells=_explanations(result, goals) if is_drawn else None,
         examples=_examples(result),
-        plan=None if result.goals_met else plan(study),
-        goal_lines=goal_lines,
+        plan=_plan(study, result) if goals or is_drawn else None,
         states=STATES,
+        kinds=KINDS,
         version=__version__,
     )
-    files.write_text(Path(out), visible(page))
-    return Path(out)
+    files.write_text(path, visible(page))
+    return evaluation
+
+
+def _with_code(text: str) -> Markup:
+    """Messages put commands between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _require_fitted_to(model: Model, study: Study) -> None:
@@ -100,10 +120,63 @@ def _require_fitted_to(model: Model, study: Study) -> None:
         )
 
 
-def _explanations(result: DisentanglementMap) -> dict[Pair, Explanation]:
+def _of_the_data(study: Study, data: Any, drop_missing: bool) -> dict[str, Any]:
+    """The map needs no data, so files that cannot be read are said on the page, and do not stop it."""
+    if data is None and not any(map(study.source, study.datasets)):
+        return {}
+    try:
+        return {"data_check": check(study, data, drop_missing=drop_missing)}
+    except LatentmapError as error:
+        return {"unreadable": str(error)}
+
+
+def _of_the_model(study: Study, model: Model, data: Any, drop_missing: bool) -> dict[str, Any]:
+    fitted = study.with_datasets(model.study.datasets)
+    holder = next((one for one in (fitted, model.study) if all(map(one.source, fitted.datasets))), None)
+    found: dict[str, Any] = {"loadings": panels.loadings(model, study.latents)}
+    if data is None and holder is None:
+        return found
+    rows = rows_for(model, data, drop_missing, holder or fitted)
+    evaluation = evaluate(model, rows)
+    usable = [latent for latent in study.latents if evaluation.verdicts[latent].verdict != "contradicted"]
+    return found | {
+        "evaluation": evaluation,
+        "data_check": check(fitted.with_datasets(rows), rows),
+        "comparison": comparison(evaluation, evaluation.scores) if evaluation.scores else None,
+        "effects": panels.effects(model, rows, study.latents),
+        "strips": panels.strips(model, rows, study.latents),
+        "edits": panels.edits(model, rows, usable),
+    }
+
+
+def _figures(study: Study, model: Model | None, evaluation: Evaluation | None, is_drawn: bool) -> dict[str, Markup]:
+    figures = {}
+    if is_drawn:
+        figures["diagram"] = pictures.selection_diagram(study)
+    if is_drawn and study.datasets:
+        figures["design"] = pictures.design(study)
+    if model and model.training["curves"]:
+        figures["training"] = pictures.training(model)
+    if evaluation and evaluation.scores:
+        figures["latents"] = pictures.latents(evaluation)
+    return {name: Markup(inline_svg(figure)) for name, figure in figures.items()}
+
+
+def _plan(study: Study, result: DisentanglementMap) -> Plan | None:
+    """From the datasets that the map rests on, to the goals; without goals, to every pair of the user's latents."""
+    wanted: dict[str, list[str]] = {}
+    for latent, other in study.goal_pairs() or study.goal_pairs("all"):
+        wanted.setdefault(latent, []).append(other)
+    if all(set(result.may_depend_on[latent]).isdisjoint(others) for latent, others in wanted.items()):
+        return None
+    start = replace(result.study, candidates=study.candidates, cannot_intervene=study.cannot_intervene)
+    return plan(start, wanted, cannot_intervene=set(start.latents) - set(study.latents))
+
+
+def _explanations(result: DisentanglementMap, goals: tuple[Pair, ...]) -> dict[Pair, Explanation]:
     """In a large study, the goals and as many other pairs as is quick get a whole proof; the rest an outline."""
     study = result.study
-    pairs = dict.fromkeys([*result.goals, *study.goal_pairs("all")])
+    pairs = dict.fromkeys([*goals, *study.goal_pairs("all")])
     whole = _EXPLAINING // (len(study.latents) * max(len(study.regimes), 1))
     return {pair: result.explain(*pair, brief=number >= whole) for number, pair in enumerate(pairs)}
 
@@ -113,36 +186,3 @@ def _examples(result: DisentanglementMap) -> dict[Pair, str]:
         return {}
     found = {(q, z): result.counterexample(q, z) for q, others in result.entangled_with.items() for z in others}
     return {pair: str(example) for pair, example in found.items() if example}
-
-
-def _edits(model: Model, data: Data) -> list[dict[str, Any]]:
-    """For each scalar latent, what a shift by one standard deviation does in the first dataset."""
-    from latentmap.learning.exporting import editing_sheet
-
-    dataset, edits = next(iter(data)), []
-    rows = data[dataset].take(slice(4)) if data.has_images else data[dataset][:500]
-    for latent in [latent for latent, size in model.study.dims.items() if size == 1][:12]:
-        edit: dict[str, Any] = {"latent": latent, "dataset": dataset}
-        try:
-            edit["unprotected"] = model.unprotected([latent], dataset=dataset)
-            if data.has_images:
-                edit["sheet"] = _png(editing_sheet(model, rows, dataset, [latent], propagate=True))
-            else:
-                moves = (model.encode(model.edit(rows, dataset=dataset, shift={latent: 1})) - model.encode(rows)).mean(
-                    axis=0
-                )
-                edit["moves"] = {
-                    name: move for name, move in zip(model.columns, moves, strict=True) if abs(move) >= 0.005
-                }
-        except LatentmapError as error:
-            edit["refusal"] = error.cause
-        edits.append(edit)
-    return edits
-
-
-def _png(pixels: Any) -> str:
-    from PIL import Image
-
-    buffer = io.BytesIO()
-    Image.fromarray(np.squeeze(as_bytes(pixels))).save(buffer, "PNG")
-    return base64.b64encode(buffer.getvalue()).decode()

@@ -60,6 +60,8 @@ def loadings_file(
 
 def top_features(model: Model, most: int = 5) -> dict[str, list[Loading]]:
     """For each of a table model's `columns`, the `most` features that it moves furthest for their own spread."""
+    if parts_of(model).has_images:
+        return {}
     changes, relative = model.loadings(), model.loadings(relative=True)
     top = {}
     for column in model.columns:

@@ -82,7 +82,7 @@ def all_figures(result: DisentanglementMap, model: Model | None, evaluation: Eva
     }
     if result.study.datasets:
         figures["design"] = design(result.study)
-    if model:
+    if model and model.training["curves"]:
         figures["training"] = training(model)
     if evaluation and evaluation.scores:
         figures |= {"latents": latents(evaluation), "scores": scores(evaluation)}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import cycle
 from math import ceil
 from typing import TYPE_CHECKING
 
@@ -28,10 +27,17 @@ if TYPE_CHECKING:
     from latentmap.evaluation.evaluating import Evaluation
     from latentmap.learning.model import Model
 
+_MOST_SCATTERED = 24
+_COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, INK, "#E69F00", GREY)
+
 
 @styled
 def training(model: Model) -> Figure:
-    """The losses of the runs that led to the model, one after the other."""
+    """The losses of the runs that led to the model, one after the other.
+
+    Args:
+        model: A fitted model. The linear learner has no curves, so its figure is empty.
+    """
     curves = model.training["curves"]
     figure = Figure(figsize=(max(2.1 * len(curves), 3), 2.3), layout="constrained")
     for axes, curve in zip(figure.subplots(1, max(len(curves), 1), squeeze=False)[0], curves, strict=False):
@@ -50,21 +56,27 @@ def training(model: Model) -> Figure:
 
 @styled
 def latents(evaluation: Evaluation) -> Figure:
-    """Each learned latent against its true one, on held-out rows, in a colour for each dataset."""
+    """Each learned latent against its true one, on held-out rows, in a colour for each dataset.
+
+    Args:
+        evaluation: One with scores. Of more than 24 latents, those with the most left unexplained are drawn.
+    """
     if evaluation.scores is None or evaluation.points is None:
         raise LatentmapError("there are no true latents to draw", "name their columns under `truth` in the study")
     (learned, truth, datasets), matching = evaluation.points, evaluation.scores.matching
+    worst = sorted(truth, key=evaluation.scores.unexplained.__getitem__)[-_MOST_SCATTERED:]
+    truth = {latent: block for latent, block in truth.items() if latent in worst}
     across = min(len(truth), 4 if len(truth) <= 12 else 6)
     figure = Figure(figsize=(2.1 * across + 1, 2 * ceil(len(truth) / across)), layout="constrained")
     names, shown = (list(dict.fromkeys(datasets.tolist())), np.arange(len(datasets)) % (len(datasets) // 1500 + 1) == 0)
     for number, (latent, block) in enumerate(truth.items(), 1):
         axes, own = figure.add_subplot(ceil(len(truth) / across), across, number), learned[matching[latent]]
         best = np.nan_to_num(np.abs(np.corrcoef(own.T, block[:, 0])[-1, :-1])).argmax()
-        for name, colour in zip(names, cycle([BLUE, ORANGE, GREEN, PINK, SKY, INK, "#E69F00", GREY])):
-            rows = shown & (datasets == name)
+        for number_of_colour, colour in enumerate(_COLOURS[: len(names)]):
+            rows = shown & np.isin(datasets, names[number_of_colour :: len(_COLOURS)])
             axes.scatter(block[rows, 0], own[rows, best], s=3, lw=0, color=colour, rasterized=len(truth) > 6)
         axes.set(xlabel=label(f"true {latent}", 24, 2), ylabel=label(f"learned {matching[latent]}", 24, 2))
-    if len(names) <= 8:
+    if len(names) <= len(_COLOURS):
         figure.legend(
             figure.axes[0].collections, [label(name, 20) for name in names], loc="outside right upper", markerscale=3
         )
@@ -73,7 +85,11 @@ def latents(evaluation: Evaluation) -> Figure:
 
 @styled
 def scores(evaluation: Evaluation) -> Figure:
-    """For each latent, what the map allows, beside how much leaked from the rest."""
+    """For each latent, what the map allows, beside how much leaked from the rest.
+
+    Args:
+        evaluation: One with scores.
+    """
     if evaluation.scores is None:
         raise LatentmapError("there are no scores to draw", "name the true latents' columns under `truth` in the study")
     names, result, found = list(evaluation.scores.leak), evaluation.map, evaluation.scores

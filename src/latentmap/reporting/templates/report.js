@@ -32,4 +32,10 @@ for (const button of buttons) {
   });
 }
 // The first reason is that of the first goal.
-choose(buttons.find((button) => reasonOf(button) === document.querySelector("#reasons article")));
+const firstReason = document.querySelector("#reasons article");
+choose(buttons.find((button) => reasonOf(button) === firstReason));
+
+// A factor's verdict may lie in a folded group.
+for (const link of document.querySelectorAll(".chips a")) {
+  link.addEventListener("click", () => (document.querySelector(link.hash).closest("details").open = true));
+}
