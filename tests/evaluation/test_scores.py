@@ -1,8 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import latentmap as lm
-from benchmarks.controls import CONFOUNDED
 
 RNG = np.random.default_rng(0)
 A, NOISE, OTHER = RNG.normal(size=(3, 3000, 1))
@@ -50,37 +50,43 @@ def test_a_large_dataset_does_not_dominate_the_pool():
     assert lm.score({"A": learned}, {"A": A}, labels, {"A": ["A"]}).mcc == pytest.approx(0.5, abs=0.1)
 
 
-@pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+def test_a_leak_from_the_last_of_100_coordinates_is_seen():
+    z = np.random.default_rng(1).normal(size=(3000, 100))
+    allowed = {"A": ["A"], "Rest": ["A", "Rest"]}
+    learned = {"A": 2 * z[:, 0] + z[:, -1], "Rest": z[:, 1]}
+    scores = lm.score(learned, {"A": z[:, 0], "Rest": z[:, 1:]}, LABELS, allowed)
+    assert scores.leak["A"] == pytest.approx(0.2, abs=0.04)
+
+
+def test_a_leak_is_not_applicable_where_the_map_allows_everything():
+    scores = lm.score(TRUTH, TRUTH, LABELS, APART | {"B": ["A", "B"]})
+    assert (scores.leak_text("A"), scores.leak_text("B")) == ("0.000", "n/a")
+    assert scores.to_json()["leak"]["B"] == 0
+
+
 @pytest.mark.parametrize(
-    ("declared", "effort", "kinds"),
-    [
-        ({}, 0.4, set()),
-        ({"datasets": CONFOUNDED["datasets"] | {"V3_a": {"hard": ["V1"]}}}, 0.25, {"likelihood", "mechanism"}),
-        ({"graph": "V1 -> V2 -> V3"}, 0.25, {"mechanism"}),
-        ({}, 0.02, {"convergence"}),
-    ],
-    ids=["a good fit", "a wrong target", "a missing confounder", "an unconverged fit"],
+    "form", [np.asarray, np.ndarray.tolist, lambda z: pd.DataFrame(z[:, ::-1], columns=["B", "A"])]
 )
-def test_faults_are_flagged_without_any_truth(declared, effort, kinds):
-    data = dict(lm.simulate(lm.Study.from_dict(CONFOUNDED), 3000, seed=101))
-    model = lm.fit(lm.Study.from_dict(CONFOUNDED | declared), data, effort=effort, progress=False)
-    evaluation = lm.evaluate(model, data)
-    assert evaluation.scores is None
-    assert {check.kind for check in evaluation.diagnostics if not check.passed} >= kinds
-    assert evaluation.passed == (not kinds)
+def test_plain_arrays_score_as_named_blocks_do(form):
+    learned, truth = np.hstack([A + OTHER, NOISE]), np.hstack([A, A + NOISE])
+    expected = lm.score({"A": A + OTHER, "B": NOISE}, TRUTH, LABELS, APART)
+    assert lm.score(form(learned), form(truth), list(LABELS), APART).leak == pytest.approx(expected.leak)
 
 
-def test_an_independence_that_the_data_break_is_flagged():
-    datasets = {f"{latent}{n}": {"hard": [latent]} for latent in "AB" for n in range(2)} | {"plain": {}}
-    true, declared = (lm.Study.from_dict({"graph": graph, "datasets": datasets}) for graph in ("A <-> B", "A; B"))
-    data = dict(lm.simulate(true, 4000, mixing="linear", seed=101))
-    evaluation = lm.evaluate(lm.fit(declared, data, effort=0.2, progress=False), data)
-    [check] = [check for check in evaluation.diagnostics if check.kind == "independence"]
-    assert not check.passed
-    assert check.message.startswith("A ⟂ B fails")
+@pytest.mark.parametrize(
+    ("learned", "cause"),
+    [
+        (A, "1 column for the latents A and B"),
+        (np.ones((5, 2)), "3,000 labels"),
+        (np.full((3000, 2), np.nan), "missing"),
+    ],
+)
+def test_arrays_that_cannot_be_scored_are_refused(learned, cause):
+    with pytest.raises(lm.LatentmapError, match=cause):
+        lm.score(learned, TRUTH, LABELS, APART)
 
 
 def test_rows_that_shaped_the_model_are_never_scored(epilepsy):
     study, data, model = epilepsy
     assert lm.evaluate(model, {"diet": data["diet"][::-1]}).rows == {"diet": 300}
-    assert lm.evaluate(model, lm.simulate(study, 200, seed=9)).rows["diet"] == 200
+    assert lm.evaluate(model, lm.simulate(study, 200, seed=9), baselines=False).rows["diet"] == 200

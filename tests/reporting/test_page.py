@@ -1,4 +1,5 @@
 import random
+import re
 import shutil
 
 import pytest
@@ -50,8 +51,10 @@ def test_cells_show_their_reasons_by_mouse_and_keyboard(visit, tmp_path):
 def test_a_models_page_fits_a_phone(visit, epilepsy, tmp_path):
     study, data, model = epilepsy
     page = visit(lm.report(study, tmp_path / "report.html", model=model, data=data), width=375)
-    text = page.inner_text("#model")
-    assert all(words in text for words in ("Can this fit be trusted?", "FastICA", "not identified", "a shift by 1"))
+    text = page.inner_text("main")
+    assert text.startswith("Verdicts")
+    assert all(words in text for words in ("FastICA", "not identified", "a shift by 1", f"latentmap {lm.__version__}"))
+    assert page.locator("#checks details:not([open]) summary").inner_text().endswith("passed")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
@@ -77,3 +80,61 @@ def test_a_large_study_has_a_reason_for_every_cell(tmp_path, monkeypatch):
 def test_a_model_of_another_study_is_refused(epilepsy, tmp_path):
     with pytest.raises(lm.LatentmapError, match="another graph"):
         lm.report(lm.example("chain"), tmp_path / "report.html", model=epilepsy[2])
+
+
+def section(page, name):
+    """Its words, or None."""
+    found = re.search(rf'<section id="{name}">(.*?)</section>', page.read_text("utf-8"), re.DOTALL)
+    return found and " ".join(re.sub("<[^>]*>", " ", found[1]).split())
+
+
+def fitted(tmp_path, true, stated=None, **world):
+    """A study with files, and the folder of its model."""
+    world = {"mixing": "sensors", "effects": "mild", "sensor_noise": 0.4, "features": 30, "seed": 100} | world
+    saved = lm.simulate(lm.Study.from_dict(true), 400, **world).save(tmp_path / "data").to_dict()
+    for name, entry in (stated or {}).items():
+        saved["datasets"][name] = entry | {"data": saved["datasets"][name]["data"]}
+    lm.Study.from_dict(saved).save(tmp_path / "study.yaml")
+    lm.fit(tmp_path / "study.yaml", out=tmp_path / "model", learner="linear", progress=False)
+    return tmp_path / "study.yaml", tmp_path / "model"
+
+
+CHAIN = {
+    "graph": "A -> B -> C",
+    "datasets": {"plain": {}} | {f"{latent}{n}": {"hard": [latent]} for latent in "ABC" for n in (1, 2)},
+}
+
+
+@pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+def test_a_failed_fit_shows_its_repair_and_no_edits_of_contradicted_factors(tmp_path):
+    study, model = fitted(tmp_path, CHAIN, {"C1": {"hard": ["A"]}})
+    page = lm.report(study, tmp_path / "report.html", model=model)
+    contradicted = [q for q, found in lm.evaluate(model).verdicts.items() if found.verdict == "contradicted"]
+    assert "C1: {hard: [C]" in section(page, "verdicts")
+    assert f"In this model, {contradicted[0]} is contradicted" in section(page, "map")
+    assert " contradicted On" not in (section(page, "edits") or "")
+    assert "fewer than 500 rows" in section(page, "data")
+
+
+@pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+def test_a_drafted_screen_of_counts_shows_loadings_effects_and_its_caveat(tmp_path):
+    study, model = fitted(
+        tmp_path, CHAIN | {"measurement": "counts", "covariates": ["batch"], "drafted": True}, features=80
+    )
+    page = lm.report(study, tmp_path / "report.html", model=model)
+    assert re.search(r"A \w+ draft", section(page, "verdicts"))
+    assert lm.Model.load(model).loadings(relative=True)["B"].abs().idxmax() in section(page, "loadings").split()
+    a, b, c = re.search(r"C1 (\S+) (\S+) (\S+)", section(page, "effects").replace("−", "-")).groups()
+    assert max(abs(float(a)), abs(float(b))) < 0.3 < abs(float(c))
+    assert "moves B by" in section(page, "edits")
+    for read in (study, model / "model.json", tmp_path / "data" / "plain.csv"):
+        with pytest.raises(lm.LatentmapError, match="read as an input"):
+            lm.report(study, read, model=model, force=True)
+
+
+def test_the_map_is_shown_even_if_the_data_are_missing(tmp_path):
+    study = lm.Study.from_dict({"graph": "A -> B", "datasets": {"plain": {"data": "lost.csv"}}}, folder=tmp_path)
+    page = lm.report(study, tmp_path / "report.html")
+    assert "lost.csv" in section(page, "data")
+    assert "intervention on" in section(page, "goals")
+    assert not any(section(page, name) for name in ("verdicts", "loadings", "effects", "edits", "checks", "model"))

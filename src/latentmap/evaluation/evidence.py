@@ -15,6 +15,8 @@ from latentmap.data.images import Images
 from latentmap.data.inspection import Inspection, LinearLaw
 from latentmap.data.rows import Array, Data, Rows
 from latentmap.errors import LatentmapError
+from latentmap.evaluation.nuisance import fragile_proofs, nuisance_of, searched
+from latentmap.identification.objections import Caveat
 from latentmap.identification.result import DisentanglementMap
 from latentmap.study import Study
 
@@ -96,10 +98,15 @@ class Evidence:
     @cached_property
     def nuisance(self) -> str | None:
         """The block that a learner adds for directions that the study does not name."""
-        study, last = self.study, self.study.latents[-1]
-        is_apart = not (study.graph.parents[last] or study.graph.children[last] or study.graph.spouses[last])
-        never_changes = not any(last in study.changes(name) for name in study.datasets)
-        return last if last.rstrip("_") == "Extra" and is_apart and never_changes else None
+        return nuisance_of(self.study)
+
+    @cached_property
+    def fragile(self) -> Mapping[str, Mapping[str, Caveat]]:
+        """For each latent, the others from which its proof is fragile."""
+        found: dict[str, dict[str, Caveat]] = {latent: {} for latent in self.study.latents}
+        for (latent, other), caveat in fragile_proofs(self.map, searched(self.map)).items():
+            found[latent][other] = caveat
+        return found
 
     @cached_property
     def factors(self) -> tuple[str, ...]:

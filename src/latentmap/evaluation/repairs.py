@@ -28,12 +28,16 @@ def repairs(evidence: Evidence, diagnostics: Sequence[Diagnostic]) -> Iterator[R
     faults = [one for one in diagnostics if one.outcome == "failed" and one.kind in ("mechanism", "independence")]
     faults.sort(key=lambda fault: fault.size, reverse=True)
     named: set[str] = set()
+    # An edge or a confounder also absorbs some of the curves that a learner misses, without being there.
+    failed = {one.kind for one in diagnostics if one.outcome == "failed"}
+    unsure = ("edge", "confounder") if "curvature" in failed and "independence" not in failed else ()
     for _ in range(_MOST_SEARCHES):
         if not faults or not (latents := _near(evidence, faults)):
             return
         inside = {*latents, evidence.nuisance}
         here = [faults[0], *(fault for fault in faults[1:] if inside.issuperset(fault.latents))]
-        if (repair := _best(evidence, latents, _suspects(evidence, here))) and repair.line not in named:
+        repair = _best(evidence, latents, _suspects(evidence, here))
+        if repair and repair.line not in named and repair.kind not in unsure:
             named.add(repair.line)
             yield repair
         faults = [fault for fault in faults if set(fault.latents).isdisjoint(latents) and fault not in here]

@@ -26,7 +26,7 @@ _MORE_FLEXIBLE = {
     "flow": "Fit again with more `--effort`; or, if the features are noisy, with `--learner neural`.",
 }
 _ADVICE = {
-    "noise": "Compare averages over many rows, with `encode --unbiased`; or measure it with more or better features.",
+    "noise": "Compare averages over many rows, not single rows; or measure it with more or better features.",
     "convergence": "Fit again with more `--effort`, or with another `--learner`.",
     "independence": "The study may lack a latent, or the features are curved in this one: try `--learner neural`.",
     "likelihood": "Check the graph and the targets, or fit again with another `--learner`.",
@@ -74,12 +74,15 @@ class _Objection(NamedTuple):
 def judge(evidence: Evidence, diagnostics: Sequence[Diagnostic], repairs: Sequence[Repair]) -> dict[str, Verdict]:
     faults = [check for check in diagnostics if _contradicts(evidence, check)]
     reach = [(fault, _reach(evidence, fault)) for fault in faults]
+    misses_curves = any(check.kind == "curvature" and check.outcome == "failed" for check in diagnostics)
     verdicts = {}
     for latent in evidence.study.latents:
         checks = [check for check in diagnostics if latent in check.latents and check.outcome != "passed"]
-        mending = _mending(evidence, latent, diagnostics, repairs)
+        mending = _mending(evidence, latent, repairs, misses_curves)
+        widening = mending if repairs else _LACKS_A_LATENT
         objections = [
-            *_contradictions(evidence, latent, faults, mending, has_repairs=bool(repairs)),
+            *_contradictions(evidence, latent, faults, mending),
+            *([] if misses_curves else _side_effects(evidence, latent, faults, widening)),
             *_want_of_proof(evidence, latent),
             *_weaknesses(evidence, latent, checks),
             *(
@@ -116,30 +119,34 @@ def _reach(evidence: Evidence, fault: Diagnostic) -> set[str]:
     return near | {other for q in near for other in (*graph.parents[q], *graph.children[q], *graph.spouses[q])}
 
 
-def _mending(evidence: Evidence, latent: str, diagnostics: Sequence[Diagnostic], repairs: Sequence[Repair]) -> str:
+def _mending(evidence: Evidence, latent: str, repairs: Sequence[Repair], misses_curves: bool) -> str:
     """A learner that misses curves fails other checks too, and a repair of the study would only paper over that."""
     if repairs:
         nearest = next((repair for repair in repairs if latent in repair.latents), repairs[0])
         of_the_study = f"{nearest.change}, and fit again"
     else:
         of_the_study = "check the graph and the targets of these datasets, and fit again"
-    if any(check.kind == "curvature" and check.outcome == "failed" for check in diagnostics):
+    if misses_curves:
         flexible = _MORE_FLEXIBLE[evidence.training["learner"]]
         return f"The learner misses curves, and may be at fault. {flexible} If the check still fails, {of_the_study}."
     return _sentence(of_the_study, ())
 
 
 def _contradictions(
-    evidence: Evidence, latent: str, faults: Sequence[Diagnostic], mending: str, has_repairs: bool
+    evidence: Evidence, latent: str, faults: Sequence[Diagnostic], mending: str
 ) -> Iterator[_Objection]:
     for fault in (fault for fault in faults if latent in fault.latents):
         advice = _DISCRETE if fault.kind == "continuity" else mending
         yield _Objection("contradicted", _sentence(fault.message, fault.latents), advice)
+
+
+def _side_effects(evidence: Evidence, latent: str, faults: Sequence[Diagnostic], advice: str) -> Iterator[_Objection]:
+    """These mean little where the learner misses curves, since the nuisance block then takes those up."""
     for fault in (fault for fault in faults if fault.latents == (evidence.nuisance,)):
         samples = (s for s in evidence.samples if s.name in fault.datasets and latent in evidence.study.changes(s.name))
         if own := [sample.name for sample in samples if _unnamed_share(evidence, sample) > _UNNAMED]:
             reason = f"In {listed(own, 3)}, more changes than {latent}: so do directions that the study does not name."
-            yield _Objection("contradicted", reason, mending if has_repairs else _LACKS_A_LATENT)
+            yield _Objection("contradicted", reason, advice)
 
 
 def _unnamed_share(evidence: Evidence, sample: Sample) -> float:
@@ -182,24 +189,22 @@ def _doubts(evidence: Evidence, latent: str, checks: Sequence[Diagnostic]) -> It
 
 
 def _doubts_of_the_proof(evidence: Evidence, latent: str) -> Iterator[_Objection]:
-    study, result = evidence.study, evidence.map
-    if study.drafted and not _is_ever_cut(evidence, latent):
+    if evidence.study.drafted and not _is_ever_cut(evidence, latent):
         reason = "The study is a draft, and without a hard intervention no data can show this latent's causes."
         advice = "Read it as the part that its own conditions move; or confirm the graph, and remove `drafted`."
         yield _Objection("untested", reason, advice)
     # For a linear measurement, `pinning` has tested the fitted mechanisms. A curved one can also be swirled.
-    if evidence.training["learner"] != "linear" and (others := result.fragile[latent]):
+    if evidence.training["learner"] != "linear" and (others := evidence.fragile[latent]):
         reason = f"With a curved measurement, no check can tell whether its proof from {listed(others, 3)} applies."
         yield _Objection("untested", reason, "`latentmap plan` looks for experiments that give a sturdy proof.")
 
 
 def _caveats(evidence: Evidence, latent: str) -> Iterator[str]:
-    result = evidence.map
     if evidence.study.drafted and latent != evidence.nuisance:
         yield "The map is a draft: its graph and targets were estimated from the same data."
     by_failure: dict[str, list[str]] = {}
-    for other in result.fragile[latent]:
-        by_failure.setdefault(result.caveats[latent, other].fails, []).append(other)
+    for other, caveat in evidence.fragile[latent].items():
+        by_failure.setdefault(caveat.fails, []).append(other)
     for fails, others in by_failure.items():
         yield f"Its proof from {listed(others, 3)} is fragile: it fails {fails}."
 

@@ -23,6 +23,7 @@ from latentmap.learning.training.loop import Trainer
 from latentmap.learning.training.preparation import Prepared
 from latentmap.learning.training.rows import TrainingRows
 from latentmap.study import Study
+from latentmap.version import __version__
 
 PRIORS, PRESETS = ("auto", "linear", "neural"), ("default", "paper")
 _MOST_EFFORT = 1000
@@ -75,6 +76,7 @@ def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal
     training = asdict(settings) | {
         "learner": name,
         "why": why,
+        "version": __version__,
         "finished": not journal.was_cut_short,
         "processes": journal.cluster.size,
         "chosen": learned.description,

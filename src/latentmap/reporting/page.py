@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,10 +16,13 @@ from latentmap import files, outputs
 from latentmap.data.checks import check
 from latentmap.errors import LatentmapError, counted, listed, needing_learn
 from latentmap.evaluation.evaluating import Evaluation, evaluate, rows_for
+from latentmap.evaluation.nuisance import fragile_proofs, searched
 from latentmap.evaluation.verdicts import KINDS
+from latentmap.identification.assumptions import DRAFTED
 from latentmap.identification.explanation import Explanation
 from latentmap.identification.proof import Pair
 from latentmap.identification.result import DisentanglementMap, identify
+from latentmap.planning.candidates import Experiment
 from latentmap.planning.planner import Plan, plan
 from latentmap.reporting import panels, pictures
 from latentmap.reporting.canvas import STATES, inline_svg
@@ -78,10 +82,13 @@ def write_page(study: Study, path: Path, model: Model | None, data: Any, drop_mi
     found = _of_the_model(study, model, data, drop_missing) if model else _of_the_data(study, data, drop_missing)
     evaluation: Evaluation | None = found.get("evaluation")
     goals, is_drawn = study.goal_pairs(), len(study.latents) <= _LARGEST_DRAWN
+    is_planned = bool(goals) or (is_drawn and len(study.latents) > 1)
+    plain = searched(result) if model else result
+    caveats = fragile_proofs(result, plain)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("latentmap.reporting"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"described": described, "listed": listed, "counted": counted, "goal_lines": goal_lines}
+    environment.filters |= {"to_run": _to_run, "listed": listed, "counted": counted, "goal_lines": goal_lines}
     environment.filters["code"] = _with_code
     page = environment.get_template("report.html").render(
         found,
@@ -90,11 +97,15 @@ def write_page(study: Study, path: Path, model: Model | None, data: Any, drop_mi
         model=model,
         goals=goals,
         unproved=[pair for pair in goals if not result.is_disentangled(*pair)],
-        fragile_goals=[pair for pair in goals if pair in result.caveats],
+        fragile_goals=[pair for pair in goals if pair in caveats],
+        caveats=caveats,
+        fragile={latent for latent, _ in caveats},
+        warnings=[warning for warning in plain.warnings if warning != DRAFTED],
         figures=_figures(study, model, evaluation, is_drawn),
-        cells=_explanations(result, goals) if is_drawn else None,
+        cells=_explanations(result, plain, goals) if is_drawn else None,
         examples=_examples(result),
-        plan=_plan(study, result) if goals or is_drawn else None,
+        is_planned=is_planned,
+        plan=_plan(study, result) if is_planned else None,
         states=STATES,
         kinds=KINDS,
         version=__version__,
@@ -106,6 +117,11 @@ def write_page(study: Study, path: Path, model: Model | None, data: Any, drop_mi
 def _with_code(text: str) -> Markup:
     """Messages put commands between backticks."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _to_run(experiments: Iterable[Experiment]) -> list[str]:
+    counts = Counter(map(described, experiments))
+    return [f"{what}, in {count} different versions" if count > 1 else what for what, count in counts.items()]
 
 
 def _require_fitted_to(model: Model, study: Study) -> None:
@@ -163,22 +179,28 @@ def _figures(study: Study, model: Model | None, evaluation: Evaluation | None, i
 
 
 def _plan(study: Study, result: DisentanglementMap) -> Plan | None:
-    """From the datasets that the map rests on, to the goals; without goals, to every pair of the user's latents."""
-    wanted: dict[str, list[str]] = {}
-    for latent, other in study.goal_pairs() or study.goal_pairs("all"):
-        wanted.setdefault(latent, []).append(other)
+    """From the datasets that the map rests on, to the goals. Without goals, it frees each factor of all others.
+
+    A vector that no dataset changes stands for all the rest, and nobody would intervene on that.
+    """
+    changed = {latent for name in study.datasets for latent in study.changes(name)}
+    factors = [latent for latent in study.latents if study.dims[latent] == 1 or latent in changed]
+    wanted = study.goals or {q: [z for z in study.latents if z != q] for q in factors if len(study.latents) > 1}
     if all(set(result.may_depend_on[latent]).isdisjoint(others) for latent, others in wanted.items()):
         return None
     start = replace(result.study, candidates=study.candidates, cannot_intervene=study.cannot_intervene)
     return plan(start, wanted, cannot_intervene=set(start.latents) - set(study.latents))
 
 
-def _explanations(result: DisentanglementMap, goals: tuple[Pair, ...]) -> dict[Pair, Explanation]:
+def _explanations(
+    result: DisentanglementMap, plain: DisentanglementMap, goals: tuple[Pair, ...]
+) -> dict[Pair, Explanation]:
     """In a large study, the goals and as many other pairs as is quick get a whole proof; the rest an outline."""
     study = result.study
     pairs = dict.fromkeys([*goals, *study.goal_pairs("all")])
     whole = _EXPLAINING // (len(study.latents) * max(len(study.regimes), 1))
-    return {pair: result.explain(*pair, brief=number >= whole) for number, pair in enumerate(pairs)}
+    sources = {pair: plain if pair in plain.caveats and result.is_disentangled(*pair) else result for pair in pairs}
+    return {pair: sources[pair].explain(*pair, brief=number >= whole) for number, pair in enumerate(pairs)}
 
 
 def _examples(result: DisentanglementMap) -> dict[Pair, str]:

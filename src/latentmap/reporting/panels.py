@@ -14,6 +14,7 @@ from latentmap.data.images import Images, as_bytes
 from latentmap.data.rows import Array, Data, Rows
 from latentmap.errors import LatentmapError
 from latentmap.evaluation.evidence import taken
+from latentmap.evaluation.nuisance import nuisance_of
 from latentmap.study import coordinate_names
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _FEATURES_SHOWN, _COORDINATES_SHOWN = 6, 3  # of a factor
 _AVERAGED_ROWS, _LEAST_AVERAGED = 60_000, 300  # of all datasets together, and of one that has so many
 _STANDARD_ERRORS = 3  # a smaller change may be chance
+_NOISIEST_MEAN = 0.3  # a standard error at which a change of one standard deviation barely shows
 _MOST_PICTURED, _MOST_EDITED = 12, 12  # factors
 _EDITED_ROWS, _EDITED_IMAGES = 500, 4
 _SMALLEST_MOVE = 0.05
@@ -34,17 +36,22 @@ class Effect(NamedTuple):
 
     column: str
     change: float
-    is_clear: bool
+    error: float
     is_target: bool
 
     @property
     def size(self) -> float:
         return abs(self.change)
 
+    @property
+    def is_clear(self) -> bool:
+        return self.size > _STANDARD_ERRORS * self.error
+
 
 class Effects(NamedTuple):
     reference: str
     by_dataset: dict[str, list[Effect]]
+    is_unbiased: bool
 
 
 @dataclass
@@ -68,15 +75,21 @@ def loadings(model: Model, latents: Sequence[str]) -> list[tuple[str, str, list[
 
 
 def effects(model: Model, data: Data, latents: Sequence[str]) -> Effects | None:
-    """From unbiased estimates: the default ones borrow from other latents, and would show changes that are none."""
+    """From unbiased estimates, unless they are too noisy: the default ones borrow from other latents."""
     if len(data) < 2:
         return None
+    exact = _effects(model, data, latents, unbiased=True)
+    errors = [one.error for row in exact.by_dataset.values() for one in row]
+    return exact if np.median(errors) < _NOISIEST_MEAN else _effects(model, data, latents, unbiased=False)
+
+
+def _effects(model: Model, data: Data, latents: Sequence[str], unbiased: bool) -> Effects:
     shown, reference = list(_columns(model, latents)), _reference(model, data)
     places, most = [model.columns.index(column) for _, column in shown], _AVERAGED_ROWS // len(data)
     means, variances = {}, {}
     for name, rows in data.rows.items():
         chosen = _spread_over(rows, max(most, _LEAST_AVERAGED, _AVERAGED_ROWS // 10 if name == reference else 0))
-        values = model.encode(chosen, unbiased=True)[:, places]
+        values = model.encode(chosen, unbiased=unbiased)[:, places]
         means[name] = values.mean(axis=0)
         variances[name] = values.var(axis=0, ddof=1) / len(values) if len(values) > 1 else np.full(len(shown), np.inf)
 
@@ -84,9 +97,9 @@ def effects(model: Model, data: Data, latents: Sequence[str]) -> Effects | None:
         changes, errors = means[name] - means[reference], np.sqrt(variances[name] + variances[reference])
         for (latent, column), change, error in zip(shown, changes.tolist(), errors.tolist(), strict=True):
             is_target = model.study.mechanism(name, latent) != model.study.mechanism(reference, latent)
-            yield Effect(column, change, abs(change) > _STANDARD_ERRORS * error, is_target)
+            yield Effect(column, change, error, is_target)
 
-    return Effects(reference, {name: list(of(name)) for name in data if name != reference})
+    return Effects(reference, {name: list(of(name)) for name in data if name != reference}, unbiased)
 
 
 def strips(model: Model, data: Data, latents: Sequence[str]) -> list[tuple[str, str, str]]:
@@ -120,7 +133,8 @@ def _edit(model: Model, rows: Rows, dataset: str, latent: str, usable: Sequence[
     from latentmap.learning.exporting import editing_sheet
 
     try:
-        edit = Edit(latent, dataset, unprotected=model.unprotected([latent], dataset=dataset))
+        exposed = [other for other in model.unprotected([latent], dataset=dataset) if other != nuisance_of(model.study)]
+        edit = Edit(latent, dataset, unprotected=tuple(exposed))
         if isinstance(rows.features, Images):
             return replace(edit, sheet=_png(editing_sheet(model, rows.features, dataset, [latent], propagate=True)))
         edited = replace(rows, features=model.edit(rows, dataset=dataset, shift={latent: 1}))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 from latentmap.errors import listed
@@ -15,7 +15,7 @@ def diagnose(evidence: Evidence) -> Iterator[Diagnostic]:
     yield from _skipped(evidence)
     if evidence.samples:
         curves = list(shapes.curvature(evidence))
-        missed = {curve.subject: curve.value for curve in curves if curve.outcome == "failed"}
+        missed = max((curve.value for curve in curves if curve.outcome == "failed"), default=0)
         for check in (mechanisms.check, independence.check):
             yield from (_unless_explained(found, missed) for found in check(evidence))
         yield from curves
@@ -25,9 +25,9 @@ def diagnose(evidence: Evidence) -> Iterator[Diagnostic]:
         yield from check(evidence)
 
 
-def _unless_explained(check: Diagnostic, missed: Mapping[str, float]) -> Diagnostic:
+def _unless_explained(check: Diagnostic, missed: float) -> Diagnostic:
     """A fault is not held against the study if it is smaller than the share of variance that the learner `missed`."""
-    if check.outcome != "failed" or check.size**2 > max(missed.get(latent, 0) for latent in check.latents):
+    if check.outcome != "failed" or check.size**2 > missed:
         return check
     message = f"{check.message}; but the curves that the model misses could explain that"
     return replace(check, outcome="inconclusive", message=message, datasets=())

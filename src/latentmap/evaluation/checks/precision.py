@@ -24,12 +24,16 @@ def noise(evidence: Evidence) -> Iterator[Diagnostic]:
     if np.array_equal(drawn, estimated):
         return
     by_all = _explained(drawn, estimated)
+    within = f" within {evidence.plainest.name}" if len(evidence.samples) > 1 else ""
     for latent in evidence.factors:
         own, reliability = list(spans[latent]), evidence.reliability[latent]
         by_allowed = _explained(drawn[:, evidence.allowed(latent)], estimated[:, own])
         borrowed = float((by_all[own] - by_allowed).max().clip(0))
         is_noisy = min(reliability, by_allowed.min()) < _RELIABLE
-        message = f"one row recovers {reliability:.0%} of the variance of {latent}"
+        message = f"one row recovers {reliability:.0%} of the variance of {latent}{within}"
+        pooled = float(_explained(estimated[:, own], drawn[:, own]).mean())
+        if is_noisy and within and pooled > reliability:
+            message += f" ({pooled:.0%} over all datasets)"
         if borrowed > _BORROWED:
             message += f", and its estimate borrows {borrowed:.0%} from other latents"
         elif is_noisy and reliability >= _RELIABLE:

@@ -18,7 +18,7 @@ from latentmap.evaluation.evidence import Evidence
 _LEVELS = (2, 3, 4, 5)
 _CLUMPED = 0.6  # of the variance that as many levels would leave of a uniform variable, the flattest continuous case
 _ROWS_A_LEVEL = 50
-_CURVED = 0.02  # the share of a latent's own noise that products of other latents explain
+_CURVED = 0.05  # of a latent's own noise: half the leak that is tolerated, as products catch only part of a curve
 _CURVED_ROWS = 12_000
 _PRODUCTS_UP_TO = 32  # coordinates; of any more, only the squares are tried
 _TAIL = 0.02  # of a dataset's rows, at each end, do not count for its range

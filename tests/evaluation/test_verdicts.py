@@ -1,0 +1,171 @@
+import json
+from functools import cache
+
+import numpy as np
+import pytest
+from ruamel.yaml import YAML
+
+import latentmap as lm
+
+pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+
+DATASETS = {"plain": {}} | {f"{latent}{n}": {"hard": [latent]} for latent in "ABC" for n in (1, 2)}
+CHAIN = {"graph": "A -> B -> C", "datasets": DATASETS}
+SENSORS = {"mixing": "sensors", "effects": "mild", "sensor_noise": 0.4, "nuisance": 2, "features": 30, "seed": 100}
+
+
+def judged(stated, rows, **options):
+    model = lm.fit(lm.Study.from_dict(stated), rows, learner="linear", progress=False, **options)
+    return lm.evaluate(model, rows, baselines=False)
+
+
+def simulated(true=CHAIN, rows=600, **world):
+    return dict(lm.simulate(lm.Study.from_dict(true), rows, **SENSORS | world))
+
+
+def kinds(evaluation):
+    return {latent: found.verdict for latent, found in evaluation.verdicts.items() if latent != "Extra"}
+
+
+def outcomes(evaluation, kind):
+    return {check.outcome for check in evaluation.diagnostics if check.kind == kind}
+
+
+def measured(latents, random, noise=0.1):
+    mixing = random.normal(size=(next(iter(latents.values())).shape[1], 20))
+    return {name: z @ mixing + random.normal(0, noise, (len(z), 20)) for name, z in latents.items()}
+
+
+@cache
+def sound():
+    study = lm.Study.from_dict(CHAIN)
+    data = lm.simulate(study, 600, **SENSORS)
+    return data, lm.fit(study, data, learner="linear", progress=False)
+
+
+def test_a_sound_study_is_supported_and_the_truth_has_no_say():
+    data, model = sound()
+    evaluation = lm.evaluate(model, data)
+    assert kinds(evaluation) == dict.fromkeys("ABC", "supported")
+    assert evaluation.verdicts["Extra"].verdict == "untested"
+    assert evaluation.supported
+    assert not evaluation.repairs
+    assert lm.evaluate(model, dict(data)).verdicts == evaluation.verdicts
+    assert [line.split()[:2] for line in str(evaluation).splitlines()[:3]] == [[q, "supported"] for q in "ABC"]
+    assert evaluation.baselines["supervised"].mcc > evaluation.mcc - 0.01 > evaluation.baselines["raw features"].mcc
+
+
+def test_a_wrong_target_is_named_as_a_line_to_paste():
+    evaluation = judged(CHAIN | {"datasets": DATASETS | {"C1": {"hard": ["A"]}}}, simulated())
+    assert "contradicted" in kinds(evaluation).values()
+    assert "supported" not in (kinds(evaluation)["A"], kinds(evaluation)["C"])
+    assert YAML(typ="safe").load(evaluation.repairs[0].line) == {"C1": {"hard": ["C"]}}
+
+
+@pytest.mark.parametrize(("true", "line"), [("A -> B -> C; A <-> C", "A <-> C"), ("A -> B -> C; A -> C", "A -> C")])
+def test_a_missing_confounder_or_edge_is_named(true, line):
+    evaluation = judged(CHAIN, simulated(CHAIN | {"graph": true}, 1000))
+    assert evaluation.repairs[0].line == line
+    assert kinds(evaluation)["C"] != "supported"
+
+
+def test_a_shift_between_domains_is_named():
+    datasets = DATASETS | {"abroad": {"domain": "paris"}}
+    true, stated = ({"boston": {}, "paris": {"shifts": shifts}} for shifts in (["B"], []))
+    datasets = {name: {"domain": "boston"} | entry for name, entry in datasets.items()}
+    rows = simulated(CHAIN | {"domains": true, "datasets": datasets})
+    assert judged(CHAIN | {"domains": stated, "datasets": datasets}, rows).repairs[0].latents == ("B",)
+
+
+def test_heavy_noise_is_weak():
+    evaluation = judged(CHAIN, simulated(sensor_noise=4.0))
+    assert set(kinds(evaluation).values()) == {"weak"}
+    assert "ne row recovers" in evaluation.verdicts["A"].reasons[0]
+
+
+def test_a_check_without_power_does_not_pass():
+    evaluation = judged(CHAIN, simulated(rows=45))
+    assert "inconclusive" in outcomes(evaluation, "mechanism")
+    assert outcomes(evaluation, "continuity") == {"not run"}
+    assert "supported" not in kinds(evaluation).values()
+
+
+def test_curved_sensors_are_held_against_the_learner():
+    evaluation = judged(CHAIN, simulated(mixing="network", sensor_noise=0.2))
+    assert "failed" in outcomes(evaluation, "curvature")
+    assert "supported" not in kinds(evaluation).values()
+    assert any("--learner neural" in found.advice for found in evaluation.verdicts.values())
+
+
+def test_a_latent_without_a_proof_is_untested_and_strict_passes_over_it():
+    study = {"graph": "A -> B", "datasets": {"plain": {}, "a1": {"hard": ["A"]}, "a2": {"hard": ["A"]}}}
+    evaluation = judged(study, simulated(study))
+    assert kinds(evaluation) == {"A": "supported", "B": "untested"}
+    assert evaluation.supported
+
+
+def test_a_discrete_latent_is_named():
+    random = np.random.default_rng(0)
+    shifts = {"plain": (0, 0), "a": (2, 0), "b": (0, 2)}
+    levels = {name: np.column_stack([random.integers(0, 2, 600) * 2, random.normal(size=600)]) for name in shifts}
+    study = {"graph": "A; B", "datasets": {"plain": {}, "a": {"soft": ["A"]}, "b": {"soft": ["B"]}}}
+    evaluation = judged(study, measured({name: levels[name] + shift for name, shift in shifts.items()}, random))
+    assert kinds(evaluation)["A"] == "contradicted"
+    assert "looks discrete" in evaluation.verdicts["A"].reasons[0]
+
+
+def test_an_intervention_that_does_nothing_supports_nothing():
+    random = np.random.default_rng(0)
+    shifts = {"plain": (0, 0, 0), "a": (2, 0, 0), "b": (0, 0, 0)}
+    study = {"graph": "A; B; C", "datasets": {"plain": {}, "a": {"soft": ["A"]}, "b": {"soft": ["B"]}}}
+    rows = measured({name: random.normal(shift, size=(800, 3)) for name, shift in shifts.items()}, random)
+    found = kinds(judged(study, rows))
+    assert found["A"] == "supported"
+    assert found["B"] != "supported"
+
+
+def test_a_fragile_proof_is_said_beside_the_verdict_however_large_the_nuisance():
+    datasets = {"plain": {}} | {f"{latent}{n}": {"soft": [latent]} for latent in "AB" for n in range(3)}
+    study = {"graph": "A -> B; C", "datasets": datasets | {"a": {"hard": ["A"]}}, "dims": {}}
+    fragile = lm.identify(lm.Study.from_dict(study)).fragile
+    evaluation = judged(study, simulated(study, nuisance=12, features=60))
+    assert sum(evaluation.map.study.dims.values()) > 12
+    assert any(fragile.values())
+    for latent, line in zip("ABC", str(evaluation).splitlines(), strict=False):
+        assert ("is fragile" in line) == bool(fragile[latent])
+
+
+def test_a_draft_is_said_beside_the_verdict_and_needs_a_hard_intervention():
+    datasets = {"plain": {}, "a": {"hard": ["A"]}, "b": {"soft": ["B"]}}
+    study = {"graph": "A; B", "datasets": datasets, "drafted": True}
+    evaluation = judged(study, simulated(study))
+    assert kinds(evaluation) == {"A": "supported", "B": "untested"}
+    assert all("is a draft" in line for line in str(evaluation).splitlines()[:2])
+
+
+def test_an_unfinished_fit_is_weak_and_warns():
+    rows = simulated()
+    model = lm.fit(lm.Study.from_dict(CHAIN), rows, learner="linear", time_limit=1e-6, progress=False)
+    with pytest.warns(lm.LatentmapWarning, match="unfinished"):
+        evaluation = lm.evaluate(model, rows)
+    assert "supported" not in kinds(evaluation).values()
+    assert any("time limit" in reason for reason in evaluation.verdicts["A"].reasons)
+
+
+def test_an_untrained_flow_is_not_supported():
+    rows = dict(lm.simulate(study := lm.Study.from_dict(CHAIN), 1000, seed=101))
+    evaluation = lm.evaluate(lm.fit(study, rows, learner="flow", prior="linear", effort=0.01, progress=False), rows)
+    assert "failed" in outcomes(evaluation, "convergence")
+    assert "supported" not in kinds(evaluation).values()
+
+
+def test_strict_exits_with_1_on_rows_that_contradict_the_model(run, tmp_path):
+    data, model = sound()
+    model.save("model")
+    data.save("data")
+    found = json.loads(run("evaluate", "model", "data/study.yaml", "--strict", "--json").stdout)["verdicts"]["A"]
+    assert found["verdict"] == "supported"
+    assert found["reliability"] > 0.9
+    (tmp_path / "data" / "A1.csv").write_bytes((tmp_path / "data" / "C1.csv").read_bytes())
+    run("evaluate", "model", "data/study.yaml", "--strict", status=1)
+    assert not lm.evaluate("model", tmp_path / "data" / "study.yaml", baselines=False).supported
