@@ -8,6 +8,7 @@ import sys
 import time
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,6 +32,7 @@ class Case:
     learner: str = "linear"
     world: dict = field(default_factory=dict)
     mending: tuple = ()
+    spoil: Callable | None = None  # alters each dataset's features and true latents in place
 
 
 def design(rng, kinds=("hard",), each=None, confounded=None):
@@ -45,9 +47,9 @@ def design(rng, kinds=("hard",), each=None, confounded=None):
     return {"graph": graph, "datasets": {"plain": {}} | datasets}
 
 
-def sound(kinds=("hard",), **options):
+def sound(kinds=("hard",), keys=None, **options):
     def build(rng):
-        study = design(rng, kinds)
+        study = design(rng, kinds) | (keys or {})
         return Case(study, study, **options)
 
     return build
@@ -87,41 +89,104 @@ def missing_confounder(rng):
     return Case(study, study | {"graph": fewer}, mending=("confounder", set(graph.bidirected[0])))
 
 
+def few_experiments(rng):
+    """Some latents are never targets, so the map proves only part."""
+    study = design(rng, ("hard", "soft"))
+    spared = rng.sample(study["graph"].nodes, 2)
+    study["datasets"] = {name: entry for name, entry in study["datasets"].items() if name.split("_")[0] not in spared}
+    return Case(study, study)
+
+
+def unnamed_latent(rng):
+    """The study lacks one latent, and takes the datasets that change it for plain ones."""
+    true = design(rng)
+    graph = true["graph"]
+    lost = rng.choice([latent for latent in graph.nodes if graph.children[latent]])
+    edges = (tuple(edge for edge in some if lost not in edge) for some in (graph.directed, graph.bidirected))
+    datasets = {name: {} if name.split("_")[0] == lost else entry for name, entry in true["datasets"].items()}
+    return Case(true, {"graph": Graph(tuple(q for q in graph.nodes if q != lost), *edges), "datasets": datasets})
+
+
+def escaping(share):
+    """As in a real screen, this share of a dataset's rows are untouched by its intervention."""
+
+    def spoil(features, truth, random):
+        for name in list(features)[1:]:
+            escaped = random.random(len(features[name])) < share
+            features[name][escaped] = features["plain"][escaped] + random.normal(0, 1e-3, features["plain"].shape[1])
+            truth[name][escaped] = truth["plain"][escaped]
+
+    return spoil
+
+
+def batches(features, truth, random):
+    """Each dataset is measured on another day, which moves every feature a little."""
+    for values in features.values():
+        values += random.normal(0, 0.3, values.shape[1]) * values.std(axis=0)
+
+
+def outliers(features, truth, random):
+    for values in features.values():
+        is_wild = random.random(values.shape) < 0.002
+        values += is_wild * random.normal(0, 15, values.shape) * values.std(axis=0)
+
+
 SOUND = {
     "hard interventions": sound(),
     "hard and soft": sound(("hard", "soft")),
-    "the paper's strong effects": sound(world={"effects": "strong", "sensor_noise": 0.2}, rows=1500),
+    "few experiments": few_experiments,
+    "a vector latent": sound(keys={"dims": {"V2": 2}}),
+    "counts": sound(keys={"measurement": "counts"}, world={"features": 300, "sensor_noise": 0.3}),
     "skewed noise": sound(world={"noise": "non-gaussian"}),
-    "saturating sensors": sound(world={"mixing": "saturating"}),
 }
 FAULTY = {
     "a wrong target": wrong_target,
     "an off-target effect": off_target,
     "a missing edge": missing_edge,
     "a missing confounder": missing_confounder,
+    "a missing latent": unnamed_latent,
+    "half of the rows escape": sound(spoil=escaping(0.5)),
+    "nine in ten escape": sound(spoil=escaping(0.9)),
+    "undeclared batches": sound(spoil=batches),
+    "outliers": sound(spoil=outliers),
     "few rows": sound(("hard", "soft"), rows=90),
     "heavy noise": sound(world={"sensor_noise": 2.0}),
-    "a linear learner, curved sensors": sound(world={"mixing": "network", "sensor_noise": 0.3}),
+    "a linear learner, saturating sensors": sound(world={"mixing": "saturating"}),
     "a linear learner, curved mechanisms": sound(world={"mechanisms": "nonlinear", "effects": "strong"}),
 }
 EXACT = {"mixing": "tanh", "effects": "strong", "sensor_noise": 0.0, "nuisance": 0, "features": None}
 SLOW_SOUND = {
+    "the paper's strong effects": sound(world={"effects": "strong", "sensor_noise": 0.2}, rows=1500),
     "a flow": sound(learner="flow", world=EXACT, rows=2000),
     "the neural learner": sound(learner="neural", world={"mixing": "network", "sensor_noise": 0.3}, rows=1500),
 }
-SLOW_FAULTY = {"a flow, noisy sensors": sound(learner="flow", world=EXACT | {"sensor_noise": 0.4}, rows=1000)}
+SLOW_FAULTY = {
+    "a linear learner, a network": sound(world={"mixing": "network", "sensor_noise": 0.3}),
+    "a flow, noisy sensors": sound(learner="flow", world=EXACT | {"sensor_noise": 0.4}, rows=1000),
+}
 
 
 def fitted(build, seed):
     case = build(random.Random(seed))
-    data = lm.simulate(lm.Study.from_dict(case.true), case.rows + FRESH_ROWS, seed=seed, **SENSORS | case.world)
-    rows, started = {name: x[: case.rows] for name, x in data.items()}, time.process_time()
-    model = lm.fit(lm.Study.from_dict(case.stated), rows, seed=seed, learner=case.learner, progress=False)
+    true, stated = lm.Study.from_dict(case.true), lm.Study.from_dict(case.stated)
+    data = lm.simulate(true, case.rows + FRESH_ROWS, seed=seed, **SENSORS | case.world)
+    features, truth = dict(data), {name: np.hstack(list(blocks.values())) for name, blocks in data.truth.items()}
+    if case.spoil:
+        case.spoil(features, truth, np.random.default_rng(seed))
+    rows, started = {name: x[: case.rows] for name, x in features.items()}, time.process_time()
+    model = lm.fit(stated, rows, seed=seed, learner=case.learner, progress=False)
     seconds = time.process_time() - started
-    learned = np.vstack([model.encode(x[case.rows :]) for x in data.values()])
-    truth = {q: np.vstack([one[q][case.rows :] for one in data.truth.values()]) for q in data.truth["plain"]}
-    blocks = {q: learned[:, list(span)] for q, span in model.study.spans.items()}
-    scores = lm.score(blocks, truth, np.repeat(list(data), FRESH_ROWS), model.map.may_depend_on, model.map.may_swap)
+    learned = np.vstack([model.encode(x[case.rows :]) for x in features.values()])
+    fresh = np.vstack([z[case.rows :] for z in truth.values()])
+    # A latent that the study lacks counts as leak, like any other that the map does not allow.
+    lacking = {q: fresh[:, span] for q, span in true.spans.items() if q not in stated.latents}
+    scores = lm.score(
+        {q: learned[:, span] for q, span in model.study.spans.items()} | lacking,
+        {q: fresh[:, span] for q, span in true.spans.items()},
+        np.repeat(list(data), FRESH_ROWS),
+        {q: [q] for q in lacking} | model.map.may_depend_on,
+        model.map.may_swap,
+    )
     return case, model, rows, scores, seconds
 
 
@@ -130,7 +195,8 @@ def judged(case, model, rows, scores, seconds):
     evaluation = lm.evaluate(model, rows)
     counts = Counter(studies=1, slow=time.process_time() - started > max(2 * seconds, 10))
     for latent, learned in scores.matching.items():
-        verdict = evaluation.verdicts[learned]
+        if not (verdict := evaluation.verdicts.get(learned)):
+            continue
         is_bad = scores.leak[latent] > 0.1 or scores.unexplained[latent] > 0.3
         is_good = verdict.has_proof and scores.leak[latent] <= 0.05 and scores.unexplained[latent] <= 0.2
         is_supported = verdict.verdict == "supported"

@@ -31,9 +31,9 @@ def outcomes(evaluation, kind):
     return {check.outcome for check in evaluation.diagnostics if check.kind == kind}
 
 
-def measured(latents, random, noise=0.1):
-    mixing = random.normal(size=(next(iter(latents.values())).shape[1], 20))
-    return {name: z @ mixing + random.normal(0, noise, (len(z), 20)) for name, z in latents.items()}
+def measured(latents, random, features=20):
+    mixing = random.normal(size=(next(iter(latents.values())).shape[1], features))
+    return {name: z @ mixing + random.normal(0, 0.3, (len(z), features)) for name, z in latents.items()}
 
 
 @cache
@@ -91,7 +91,7 @@ def test_a_check_without_power_does_not_pass():
 
 
 def test_curved_sensors_are_held_against_the_learner():
-    evaluation = judged(CHAIN, simulated(mixing="network", sensor_noise=0.2))
+    evaluation = judged(CHAIN, simulated(mixing="network", sensor_noise=0.4), effort=0.1)
     assert "failed" in outcomes(evaluation, "curvature")
     assert "supported" not in kinds(evaluation).values()
     assert any("--learner neural" in found.advice for found in evaluation.verdicts.values())
@@ -124,15 +124,18 @@ def test_an_intervention_that_does_nothing_supports_nothing():
     assert found["B"] != "supported"
 
 
-def test_a_fragile_proof_is_said_beside_the_verdict_however_large_the_nuisance():
-    datasets = {"plain": {}} | {f"{latent}{n}": {"soft": [latent]} for latent in "AB" for n in range(3)}
-    study = {"graph": "A -> B; C", "datasets": datasets | {"a": {"hard": ["A"]}}, "dims": {}}
-    fragile = lm.identify(lm.Study.from_dict(study)).fragile
-    evaluation = judged(study, simulated(study, nuisance=12, features=60))
+@pytest.mark.parametrize(("spread", "verdict"), [(0, "not supported"), (0.7, "supported")])
+def test_a_fragile_proof_is_said_beside_the_verdict_and_supported_only_where_it_applies(spread, verdict):
+    """The proof fails if only means change. The nuisance makes the model's own study too large for that search."""
+    random = np.random.default_rng(0)
+    study = {"graph": "A; B", "datasets": {"plain": {}} | {f"both{n}": {"soft": ["A", "B"]} for n in range(4)}}
+    latents = {name: random.normal(size=(1500, 14)) for name in study["datasets"]}
+    for z, scales in zip(latents.values(), [(0, 0), (1, 0), (0, 1), (-1, 1), (1, -1)], strict=True):
+        z[:, :2] = z[:, :2] * np.exp(spread * np.array(scales)) + random.normal(0, 2, 2)
+    evaluation = judged(study, measured(latents, random, features=60))
     assert sum(evaluation.map.study.dims.values()) > 12
-    assert any(fragile.values())
-    for latent, line in zip("ABC", str(evaluation).splitlines(), strict=False):
-        assert ("is fragile" in line) == bool(fragile[latent])
+    assert all("is fragile" in line for line in str(evaluation).splitlines()[:2])
+    assert ("supported" if evaluation.verdicts["A"].verdict == "supported" else "not supported") == verdict
 
 
 def test_a_draft_is_said_beside_the_verdict_and_needs_a_hard_intervention():

@@ -105,7 +105,7 @@ def _of_the_graph(study: Study, latents: Sequence[str]) -> Iterator[Amendment]:
             )
             repair = Repair("edge", change, _written(Graph(edge, (edge,))), edge)
             yield Amendment(replace(study, graph=Graph(graph.nodes, (*kept, edge), graph.bidirected)), repair)
-    for a, b in combinations(latents, 2):
+    for a, b in combinations(graph.in_order(latents), 2):
         if b not in graph.spouses[a]:
             line = _written(Graph((a, b), (), ((a, b),)))
             repair = Repair("confounder", f"add a hidden common cause of {a} and {b}", line, (a, b))
