@@ -193,6 +193,9 @@ def _doubts_of_the_proof(evidence: Evidence, latent: str) -> Iterator[_Objection
         reason = "The study is a draft, and without a hard intervention no data can show this latent's causes."
         advice = "Read it as the part that its own conditions move; or confirm the graph, and remove `drafted`."
         yield _Objection("untested", reason, advice)
+    if evidence.study.assume.mixing == "linear" and evidence.training["learner"] != "linear":
+        reason = "The map assumes a linear mixing, and so speaks only of a linear learner."
+        yield _Objection("untested", reason, "Fit again with `--learner linear`, or remove `mixing` from `assume`.")
     # For a linear measurement, `pinning` has tested the fitted mechanisms. A curved one can also be swirled.
     if evidence.training["learner"] != "linear" and (others := evidence.fragile[latent]):
         reason = f"With a curved measurement, no check can tell whether its proof from {listed(others, 3)} applies."
