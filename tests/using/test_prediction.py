@@ -38,6 +38,18 @@ def test_a_double_intervention_on_a_chain_is_not_additive(tmp_path):
         model.encode(drawn, dataset="both")
 
 
+def test_shallow_counts_do_not_inflate_a_predicted_change():
+    """A cell says little of its latents here, so a law fitted to their estimates would be far too steep."""
+    datasets = {"plain": {}, "a": {"soft": ["A"]}, "b": {"soft": ["B"]}}
+    study = lm.Study.from_dict({"graph": "A; B", "measurement": "counts", "datasets": datasets})
+    data = lm.simulate(study, 3000, seed=101, mixing="sensors", features=40, effects="mild", nuisance=3, depth=30)
+    model = lm.fit(study, data, learner="linear", progress=False)
+    shares, plain = {name: data[name].sum(axis=0) / data[name].sum() for name in data}, model.predict("plain")
+    for name in "ab":
+        true, predicted = shares[name] - shares["plain"], (model.predict(name) - plain) / plain.sum()
+        assert ((predicted - true) ** 2).sum() < 0.15 * (true**2).sum()
+
+
 def test_an_intervention_is_carried_to_another_domain():
     datasets = {
         "home": {"domain": "home"},
@@ -91,7 +103,7 @@ def test_the_predict_command(run, world):
     assert written.iloc[0].to_dict() == pytest.approx(printed["predicted"])
     assert printed["additive"] == pytest.approx(model.predict(["a", "b"], additive=True).to_dict())
     assert written.to_numpy().sum() == pytest.approx(world(counts=True).data["plain"].sum(axis=1).mean(), rel=0.03)
-    assert "additive guess" in run("predict", folder / "model", "--combine", "a,b", "--out", "q.csv").stdout
+    assert "additive guess" in run("predict", folder / "model", "--combine", "a+b", "--out", "q.csv").stdout
     assert "both intervene" in run("predict", folder / "model", "--combine", "a,a2", "--out", "r.csv", status=2).stderr
 
 

@@ -81,14 +81,14 @@ def split_name(text: str, names: Collection[str], separators: str) -> tuple[str,
 
 
 def split_names(text: str, names: Collection[str]) -> list[str]:
-    """A,B,C. A name may itself hold a comma, so the longest known name is taken first.
+    """A,B,C or A+B+C. A name may itself hold either sign, so the longest known name is taken first.
 
-    >>> split_names("a, b,1, c", ["a", "b", "b,1"])
+    >>> split_names("a, b,1 + c", ["a", "b", "b,1"])
     ['a', 'b,1', 'c']
     """
     found = []
     while text.strip():
-        name, rest = split_name(text.strip(), names, ",")
+        name, rest = split_name(text.strip(), names, ",+")
         found.append(name)
         text = rest or ""
     return found

@@ -123,6 +123,9 @@ def _validation_loss(fit: Fit, rows: TrainingRows) -> float:
 
 
 def _count_law(fit: Fit, rows: TrainingRows, covariates: CovariateEffects) -> CountLaw:
-    latents, codes, regimes = _latents(fit, rows).sample(_sample_size(rows))
+    numbers, codes, regimes = rows.sample(_sample_size(rows))
+    latents, random = np.empty((len(numbers), fit.prior.structure.size)), np.random.default_rng(0)
+    for regime in np.unique(regimes).tolist():
+        latents[regimes == regime] = fit.posterior_draws(numbers[regimes == regime], regime, random)
     counts = replace(rows, numbers_of=lambda features, _: dense(features)).sample(_sample_size(rows)).numbers
     return CountLaw.fit(counts, np.hstack([latents, covariates.design(codes)]), regimes == fit.prior.structure.plainest)

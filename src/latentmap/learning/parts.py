@@ -34,6 +34,14 @@ class Fit:
     measurement: Measurement
     prior: Prior
 
+    def posterior_draws(self, numbers: Array, regime: int, random: np.random.Generator) -> Array:
+        """For each row, its estimated latents plus the error that the same estimate makes on a simulated row."""
+        structure = self.prior.structure
+        simulated = self.prior.sample(random.standard_normal((len(numbers), structure.size)), structure.table[regime])
+        both = np.vstack([numbers, self.measurement.generate(simulated, random)])
+        estimated, recovered = np.split(self.measurement.infer(both, self.prior, regime), 2)
+        return np.asarray(estimated + simulated - recovered)
+
 
 @dataclass(frozen=True, eq=False)
 class Parts:

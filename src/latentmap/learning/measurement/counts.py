@@ -33,7 +33,7 @@ class CountLaw:
 
     @classmethod
     def fit(cls, counts: Array, inputs: Array, is_plainest: Array) -> CountLaw:
-        """A regression for each feature. Posterior means as inputs leave its slopes unbiased."""
+        """A regression for each feature. Give it draws from the posterior: its means would inflate the slopes."""
         totals, centre = counts.sum(axis=1, dtype=float), inputs.mean(axis=0)
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(inputs.T)))
         whitener = axes[:, variances > 1e-6] / np.sqrt(variances[variances > 1e-6])
