@@ -118,7 +118,7 @@ def test_stale_truth_is_named(run, rows, world):
         world().model.edit(pd.read_csv("w/a.csv"), dataset="a", shift={"B": 1})
 
 
-@pytest.mark.parametrize(("title", "written"), [(None, "id"), ("sample", "sample"), ("A", "A.input")])
+@pytest.mark.parametrize(("title", "written"), [(None, "id"), ("sample", "sample"), ("A", "A.input"), ("a", "a")])
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_ids_and_kept_columns_follow_the_latents(run, rows, world, title, written, suffix):
     ids = [f"r{n}" for n in range(40)]
@@ -134,6 +134,11 @@ def test_ids_and_kept_columns_follow_the_latents(run, rows, world, title, writte
     assert np.allclose(np.load("z.npy"), world().model.encode(frame.dropna()))
     assert "did you mean 'dose'" in run(*encode, "--keep", "doze", "--out", "y.csv", status=2).stderr
     assert "no place for kept" in run(*encode, "--keep", "dose", "--out", "y.npy", status=2).stderr
+
+
+def test_rows_that_lack_several_features_are_told_how_many(rows, world):
+    with pytest.raises(lm.LatentmapError, match="2 of the 6 features are no columns here: 'x2' and 'x5'"):
+        world().model.encode(rows.drop(columns=["x2", "x5"]))
 
 
 def test_encode_streams_past_a_piece_without_a_usable_row(rows, world, monkeypatch):

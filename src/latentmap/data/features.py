@@ -90,7 +90,12 @@ def feature_positions(
     is_numbered = _are_numbers_from_zero(titles)
     if features and table.names is not None:
         has_names_to_match = not is_numbered and not _are_numbers_from_zero(features)
-        if has_names_to_match or all(map(table.has, features)):
+        lacking = [name for name in features if not table.has(name)]
+        if has_names_to_match and len(lacking) > 1:
+            cause = f"{len(lacking):,} of the {len(features):,} features are no columns here: "
+            fix = f"give each under that name; the columns here are {listed(map(repr, titles or table.names), most=4)}"
+            raise LatentmapError(cause + listed(map(repr, lacking), most=4), fix, Place(table.source))
+        if has_names_to_match or not lacking:
             return [table.position(name, is_feature=True) for name in features]
     if len(positions) != count:
         cause = f"there are {counted(len(positions), 'column')} here, but {counted(count, 'feature')}"

@@ -11,7 +11,6 @@ import pandas as pd
 
 from latentmap import files, outputs
 from latentmap.data import reading, writing
-from latentmap.data.columns import folded
 from latentmap.data.formats.saving_annotated import is_anndata_name
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, LatentmapWarning, counted, unknown
@@ -51,11 +50,11 @@ def read_rows(
 
 def with_columns(table: Table, columns: Iterable[tuple[str, pd.Series]]) -> Table:
     """With these (name, column) at the end. A name that is taken gets `.input` added."""
-    taken, added = set(map(folded, table.names or ())), {}
+    taken, added = set(table.names or ()), {}
     for name, column in columns:
-        while folded(name) in taken:
+        while name in taken:
             name += ".input"
-        taken.add(folded(name))
+        taken.add(name)
         added[name] = column
     return table.with_notes(added)
 
