@@ -10,6 +10,7 @@ import time
 from itertools import count
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pytest
 from safetensors import safe_open
@@ -115,29 +116,50 @@ def test_a_divergence_is_rolled_back(unbroken, monkeypatch, factor):
     assert lm.evaluate(lm.fit(unbroken[0], **OPTIONS)).loss < lm.evaluate(unbroken[2]).loss + 0.1
 
 
-def test_two_processes_train_the_model_that_one_does(unbroken, tmp_path):
-    _, folder, alone = unbroken
+def run_by_two_processes(arguments):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    launcher = [
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node",
-        "2",
-        "--master-addr",
-        "127.0.0.1",
-        "--master-port",
-        str(port),
-    ]
+    launcher = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}".split()
     loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    done = subprocess.run(
-        [sys.executable, *launcher, *command(folder, tmp_path)], env=loopback, capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, *launcher, *arguments], env=loopback, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Fitted") == 1
+
+
+def test_two_processes_train_the_model_that_one_does(unbroken, tmp_path):
+    _, folder, alone = unbroken
+    run_by_two_processes(command(folder, tmp_path))
     together = lm.Model.load(tmp_path)
     assert together.training["processes"] == 2
     assert lm.evaluate(together).loss == pytest.approx(lm.evaluate(alone).loss, abs=0.02)
     one, two = (model.encode(folder / "d1.csv") for model in (alone, together))
     assert np.abs(np.diag(np.corrcoef(one.T, two.T), 2)).min() > 0.99
+
+
+def test_two_processes_share_sparse_counts_with_a_covariate(tmp_path):
+    study = lm.Study.from_dict(lm.example("lemma-7").to_dict() | {"measurement": "counts", "covariates": ["batch"]})
+    data = lm.simulate(study, 300, mixing="sensors", effects="mild", features=120)
+    entries = study.to_dict()
+    for name, rows in data.rows.items():
+        anndata.AnnData(rows.features, obs=dict(rows.covariates)).write_h5ad(tmp_path / f"{name}.h5ad")
+        entries["datasets"][name]["data"] = f"{name}.h5ad"
+    lm.Study.from_dict(entries, folder=tmp_path).save(tmp_path / "study.yaml")
+    run_by_two_processes(command(tmp_path, tmp_path / "model"))
+    together, alone = lm.Model.load(tmp_path / "model"), lm.fit(tmp_path / "study.yaml", **OPTIONS)
+    assert (together.training["learner"], together.training["processes"]) == ("linear", 2)
+    assert together.encode(tmp_path / "d1.h5ad") == pytest.approx(alone.encode(tmp_path / "d1.h5ad"), abs=0.05)
+
+
+@pytest.mark.parametrize(("learner", "checks"), [("linear", 0), ("linear", 6), ("neural", 0), ("neural", 30)])
+def test_the_noisy_learners_stop_on_time_and_resume_to_the_unbroken_model(tmp_path, monkeypatch, learner, checks):
+    study, calls = lm.example("lemma-7"), count()
+    data = lm.simulate(study, 300, mixing="saturating", effects="mild", sensor_noise=0.4)
+    options = {"learner": learner, "effort": 0.1, "progress": False}
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "is_late", lambda self: next(calls) >= checks)
+        early = lm.fit(study, data, out=tmp_path, time_limit=1000, **options)
+    assert not early.training["finished"]
+    assert np.isfinite(early.encode(data["d1"])).all()
+    resumed = lm.fit(study, data, out=tmp_path, resume=True, **options)
+    assert np.array_equal(resumed.encode(data["d1"]), lm.fit(study, data, **options).encode(data["d1"]))

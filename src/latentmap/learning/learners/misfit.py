@@ -70,4 +70,4 @@ def _bend(noise: Array, size: int) -> float:
 
 def _unexplained(terms: Array, target: Array) -> float:
     slopes = np.linalg.solve(terms.T @ terms + 1e-8 * np.eye(terms.shape[1]), terms.T @ target)
-    return float(((target - terms @ slopes) ** 2).sum() + 1e-12) / (len(terms) - terms.shape[1])
+    return float((((target - terms @ slopes) ** 2).sum() + 1e-12) / (len(terms) - terms.shape[1]))

@@ -79,7 +79,7 @@ class Marginals:
         self.regimes, self.offset = departures.regimes, view.shift
         root, failure = torch.linalg.cholesky_ex(view.matrix @ view.matrix.T + noise)
         self.whitener = torch.linalg.solve_triangular(root, torch.eye(len(root), dtype=root.dtype), upper=False)
-        self.response = self.whitener @ view.matrix
+        self.response: Tensor = self.whitener @ view.matrix
         self.log_volume = root.diagonal().log().sum() + len(root) * math.log(2 * math.pi) / 2
         if failure:  # a line search has gone too far
             self.log_volume = self.log_volume + math.inf
@@ -104,7 +104,7 @@ class Marginals:
             by_group: The regimes' shares of the rows, means and covariances, for each group of the departures.
         """
         spread = covariance + (mean - self.offset).outer(mean - self.offset)
-        loss = self.log_volume + ((self.whitener @ spread) * self.whitener).sum() / 2
+        loss: Tensor = self.log_volume + ((self.whitener @ spread) * self.whitener).sum() / 2
         for group, (shares, means, covariances) in zip(self.groups, by_group, strict=True):
             readout = group.readout @ self.whitener
             centre = readout @ (means - self.offset)[..., None] + group.shift[..., None]
@@ -114,7 +114,7 @@ class Marginals:
 
     def innovations(self, y: Tensor, shares: Tensor) -> Tensor:
         """The posterior mean of e for each row, where the regimes are a priori as likely as `shares` says."""
-        white = (y - self.offset) @ self.whitener.T
+        white: Tensor = (y - self.offset) @ self.whitener.T
         log_odds, pulls = shares.log().repeat(len(y), 1), []
         for group in self.groups:
             centre = torch.einsum("rk,gck->grc", white, group.readout) + group.shift[:, None]

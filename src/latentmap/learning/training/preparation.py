@@ -57,7 +57,8 @@ class Prepared:
 
 
 def prepare(study: Study, given: Any, drop_missing: bool, settings: Mapping[str, Any], scratch: Scratch) -> Prepared:
-    data, facts, seen, index, codes = None, None, *np.zeros((3, 0))
+    facts: dict[str, Any] = {}
+    data, seen, index, codes = None, *np.zeros((3, 0))
     if scratch.cluster.leads:
         data = load_data(study, given, drop_missing=drop_missing, optional=study.datasets)
         for finding in check(study, data).findings:
@@ -74,7 +75,7 @@ def prepare(study: Study, given: Any, drop_missing: bool, settings: Mapping[str,
             "has_images": data.has_images,
             "regressors": [asdict(regressor) for regressor in regressors],
         }
-        facts["fingerprint"] = _fingerprint(study, [facts, settings], [prints, index, codes])
+        facts |= {"fingerprint": _fingerprint(study, [facts, settings], [prints, index, codes])}
     facts = scratch.shared("facts", facts)
     return Prepared(
         study.with_datasets(facts["datasets"]),

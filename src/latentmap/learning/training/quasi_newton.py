@@ -104,7 +104,7 @@ def descend(
 
 def _times_inverse_hessian(gradient: Tensor, history: deque[tuple[Tensor, Tensor, float]]) -> Tensor:
     if not history:
-        return gradient * (_FIRST_STEP / gradient.norm()).clamp(max=1)
+        return gradient * (_FIRST_STEP / max(float(gradient.norm()), _FIRST_STEP))
     vector, weights = gradient.clone(), []
     for step, turn, curvature in reversed(history):
         weights.append(float(step @ vector) / curvature)
