@@ -72,7 +72,7 @@ def test_the_neural_learner_straightens_what_the_linear_one_cannot():
     neural, _ = fitted(fit={"effort": 0.4}, **curved)
     assert neural.training["learner"] == "neural"
     assert "curved" in neural.training["why"]
-    assert len(neural.columns) < len(linear.columns)
+    assert neural.columns == ("A", "B", "C", "Extra")
     assert worst_correlation(neural, data) > worst_correlation(linear, data) + 0.03
 
 
