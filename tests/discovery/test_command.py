@@ -81,6 +81,9 @@ def without_labels(screen):
         (lambda screen: screen[:100], [], "the only condition is 'ctrl'", "--by"),
         (lambda screen: screen[:303], [], "'sham' has 3 rows", "--min-rows 10"),
         (without_labels, [], "line 152, column 'arm': the condition is missing", "--drop-missing"),
+        (lambda screen: screen.assign(x1=screen["x1"].mask(screen.index == 5)), [], "line 7, column 'x1'", "--ignore"),
+        (lambda screen: screen[["arm"]].assign(x=[f"1,{n + 100}" for n in screen.index]), [], "comma", "save it as"),
+        (lambda screen: screen.assign(row=screen.index.map("r{}".format)), ["--covariate", "row"], "alike", "no id"),
     ],
 )
 def test_bad_input_gets_its_cause_and_fix(run, spoil, options, cause, fix):
@@ -105,3 +108,12 @@ def test_where_nothing_differs_no_study_is_written(run):
     assert not Path("study.yaml").exists()
     with pytest.raises(lm.LatentmapError, match="no condition differs"):
         lm.identify(lm.discover(screen, "arm", "ctrl", progress=False).study)
+
+
+@pytest.mark.parametrize("ignore", [[], ["red", "green", "blue"]], ids=["with the settings", "sensors only"])
+def test_the_light_tunnel_in_one_table_gives_its_three_unlinked_colours(outside_data, ignore):
+    files = sorted((outside_data / "light_tunnel").glob("uniform_*.csv"))
+    joined = pd.concat(pd.read_csv(file).assign(run=file.stem.removeprefix("uniform_")) for file in files)
+    draft = lm.discover(joined, "run", "reference", ignore=ignore, hard=True, progress=False)
+    colours = {colour: {f"{colour}_mid", f"{colour}_strong"} for colour in ("red", "green", "blue")}
+    assert {factor: set(own) for factor, own in draft.latents.items()} == colours and not draft.edges

@@ -11,7 +11,7 @@ from latentmap.data.splitting import HELD_OUT, fingerprints, split
 from latentmap.discovery import preparing
 
 
-def screen(conditions, *, rows=400, features=40, factors=4, seed=0):
+def screen(conditions, *, rows=400, features=40, factors=4, noise=0.5, seed=0):
     """Independent factors behind noisy sensors. A condition is {factor: shift} or {factor: (shift, spread)}."""
     random = np.random.default_rng(seed)
     mixing, parts = random.normal(size=(factors, features)), []
@@ -20,7 +20,7 @@ def screen(conditions, *, rows=400, features=40, factors=4, seed=0):
         for factor, change in changes.items():
             shift, spread = change if isinstance(change, tuple) else (change, 1)
             z[:, factor] = shift + spread * z[:, factor]
-        values = z @ mixing + 0.5 * random.normal(size=(len(z), features))
+        values = z @ mixing + noise * random.normal(size=(len(z), features))
         parts.append(pd.DataFrame(values).add_prefix("x").assign(arm=name))
     return pd.concat(parts, ignore_index=True)
 
@@ -131,3 +131,43 @@ def test_of_very_many_features_those_of_the_programs_are_kept(monkeypatch):
     table = screen({"A": {0: 2}, "B": {1: 2}}, rows=200)
     noise = pd.DataFrame(np.random.default_rng(1).normal(size=(len(table), 400))).add_prefix("n")
     assert groups(discover(pd.concat([noise, table], axis=1))) == [["A"], ["B"]]
+
+
+def test_more_features_than_rows_keep_the_factors_apart():
+    table = screen({"A": {0: 4}, "B": {1: 4}, "C": {2: 4}, "sham": {}}, rows=30, features=600)
+    assert groups(discover(table)) == [["A"], ["B"], ["C"]]
+
+
+def test_a_sensor_that_drifts_between_experiments_splits_no_factor():
+    table = screen({"A1": {0: 2}, "A2": {0: 4}, "B1": {1: 2}, "B2": {1: 4}}, features=8, factors=3, noise=0.1)
+    table["x0"] += table["arm"].map({"ctrl": 0, "A1": 0.15, "A2": -0.15, "B1": -0.15, "B2": 0.15})
+    assert groups(discover(table)) == [["A1", "A2"], ["B1", "B2"]]
+
+
+def test_a_correlation_that_no_condition_cuts_gives_no_link():
+    table = screen({"A": {0: 3}, "B": {1: 3}}, features=2, factors=2, noise=0)
+    common = np.random.default_rng(1).normal(size=len(table))
+    means = table.groupby("arm").mean()
+    table[["x0", "x1"]] += np.outer(common, means.loc["A"] + means.loc["B"]) / 3
+    draft = discover(table, hard=True)
+    assert len(draft.latents) == 2 and not draft.edges and "stay correlated whichever is hit" in draft.notes[-1]
+
+
+def test_a_factor_that_is_a_sum_of_three_others_spoils_no_edge():
+    conditions = {"A": {0: 3}, "B": {1: 3}, "C": {2: 3}, "all": {0: 1.5, 1: 1.5, 2: 1.5}}
+    draft = discover(screen(conditions, rows=dict.fromkeys(["ctrl", *conditions], 600) | {"all": 200}), hard=True)
+    assert not draft.edges and "No edges were estimated for all:" in " ".join(draft.notes)
+
+
+def test_copied_rows_intensities_and_similar_factors_are_pointed_out():
+    table = screen({"A": {0: 3}, "B": {1: 3}}, features=6, rows=150)
+    assert not discover(table).notes
+    assert "Exactly like another row of their condition: 450 rows" in discover(pd.concat([table, table])).notes[0]
+    intensities = np.exp(table.drop(columns="arm")).assign(arm=table["arm"])
+    assert "Take their logarithms" in discover(intensities).notes[-1]
+    assert "may be one factor" in discover(screen({"A": {0: 3}, "B": {0: 3, 1: 2.6}}, features=6)).notes[0]
+
+
+def test_a_notebook_shows_the_picture_and_keeps_labels_as_text():
+    shown = discover(screen({"<b>$A$": {0: 2}}, rows=100, features=6))._repr_html_()
+    assert "<svg" in shown and "effect and stability" in shown and "<b>" not in shown and "&lt;b&gt;$A$" in shown

@@ -18,6 +18,7 @@ from latentmap.data.matrices import Array
 from latentmap.discovery.embedding import Embedding
 
 _LEAST_SIGNAL = 0.05  # of a change's squared length; keeps a weak change's corrected length positive
+_LEAST_LEFT = 0.5  # of the rest's variance, after the directions took up their share
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +64,12 @@ class Shifts:
         rests = np.array([cloud.rest_sums.sum(axis=0) / len(cloud) for cloud in clouds])
         rest_squares = np.array([cloud.rest_squares.mean(dtype=float) for cloud in clouds])
         rest_variances = (rest_squares - np.einsum("ij,ij->i", rests, rests)) * self.rows / (self.rows - 1)
+        score_variances = np.array([cloud.scores.var(axis=0, ddof=1) for cloud in clouds])
+        rest_variances /= (1 - score_variances @ embedding.leverage.diagonal()).clip(_LEAST_LEFT)
         # Each score's variance, and then the summed variance of the rest.
-        self._variances = np.column_stack([[cloud.scores.var(axis=0, ddof=1) for cloud in clouds], rest_variances])
+        self._variances = np.column_stack([score_variances, rest_variances])
         self.scores, self.rests = means - means[0], rests - rests[0]
+        self._taken_up = embedding.leverage * np.average(rest_variances, weights=self.rows)
 
     @cached_property
     def error(self) -> Array:
@@ -114,7 +118,9 @@ class Shifts:
         is_shift = ~np.isin(members, list(spreads))
         scores = np.array([spreads.get(member, self.scores[member]) for member in members.tolist()])
         rests = np.where(is_shift[:, None], self.rests[members], 0)
-        raw = (scores * weights[:-1]) @ scores.T + weights[-1] * (rests @ rests.T)
+        shifted = np.where(is_shift[:, None], scores, 0)
+        of_rests = rests @ rests.T + shifted @ self._taken_up @ shifted.T
+        raw = (scores * weights[:-1]) @ scores.T + weights[-1] * of_rests
 
         error, imbalance = self.error[members], self.embedding.imbalance[members]
         variance = self._variances @ weights
@@ -141,6 +147,7 @@ class Shifts:
     def _squares(self) -> Array:
         """The squared length of each change in the scores and in the rest, less what the noise adds."""
         raw = np.column_stack([(self.scores**2).sum(axis=1), np.einsum("ij,ij->i", self.rests, self.rests)])
+        raw[:, 1] += np.einsum("ij,ij->i", self.scores @ self._taken_up, self.scores)
         spreads = self._by_part(self._variances)
         return np.asarray(raw - spreads / self.rows[:, None] - spreads[0] * self._shared_error[:, None])
 

@@ -67,6 +67,8 @@ class Embedding:
         knows_noise: Whether there are enough features to tell their noise from the factors.
         is_wide: Whether there are many features for each factor.
         rest_size: How many independent directions the rest is worth. It is 0 where there are few features.
+        leverage: (scores, scores). The directions were fitted to these rows, and so took up some of their noise: for
+            two rows with scores a and b, a·leverage·b of a rest's variance is missing from their rests' product.
         imbalance: (conditions, n). Its rows' inner products are what the estimated effects of the covariates add to
             the covariance of the conditions' differences from the control.
         confounded: The conditions whose difference from the control cannot be told from a covariate's effect.
@@ -77,6 +79,7 @@ class Embedding:
     knows_noise: bool
     is_wide: bool
     rest_size: float
+    leverage: Array
     imbalance: Array
     confounded: list[int]
 
@@ -98,7 +101,10 @@ def embed(screen: Screen, advance: Advance) -> Embedding:
     strengths, axes = strengths[is_varying][::-1], (span @ turn)[:, is_varying][:, ::-1]
     if not len(strengths):
         cause = "the rows of a condition are all alike"
-        raise LatentmapError(cause, "give single measurements, not each condition's mean", reader.place)
+        fix = "give single measurements, not each condition's mean"
+        if screen.covariates:
+            cause, fix = f"{cause}, once the covariates are removed", f"use no id as a covariate, and {fix}"
+        raise LatentmapError(cause, fix, reader.place)
 
     has_rest = span.shape[1] < size
     projection, to_noise_units = axes.astype(np.float32), (1 / (sample.scale * noise_scale)).astype(np.float32)
@@ -118,7 +124,10 @@ def embed(screen: Screen, advance: Advance) -> Embedding:
     rest_size = _rest_size(sample.covariance / scaling, axes, sample.rows) if has_rest else 0.0
     imbalance, confounded = sample.imbalance(np.array(mean_designs) - mean_designs[0])
     is_wide = has_rest or size >= _FEATURES_A_FACTOR * factors.loadings.shape[1]
-    return Embedding(clouds, strengths, knows_noise, is_wide, rest_size, imbalance, confounded)
+    to_scores = axes / np.sqrt(strengths)
+    leverage = linalg.inv(to_scores.T @ (sample.covariance / scaling) @ to_scores) / sample.rows
+    leverage *= 2 * sample.rows / sum(map(len, clouds)) - 1  # outside the sample, the directions' errors add instead
+    return Embedding(clouds, strengths, knows_noise, is_wide, rest_size, leverage, imbalance, confounded)
 
 
 def _rest_size(covariance: Array, axes: Array, rows: int) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +26,7 @@ from latentmap.errors import LatentmapError, Place, counted, listed
 from latentmap.study.sources import written_part
 
 IN_MEMORY = "rows-passed-in-python"  # stands for the file of a screen that has none
+_FEW_REPEATS = 0.1  # of the rows
 # The readers' advice may name keys of a study file, which does not exist yet.
 _READING_KEY = re.compile(r"`(decimal|separator|header)\b")
 _PLAIN_FILE = "save it as a CSV file with commas between cells, decimal points, and the column names in its first line"
@@ -89,6 +90,9 @@ def read_screen(
     drop_missing: bool,
 ) -> Screen:
     """The arguments are those of `discover`. The table is not copied, so that a large screen fits in memory once."""
+    if data is None or isinstance(data, np.ndarray | Mapping):
+        fix = "pass a file, a DataFrame or an AnnData that holds all rows"
+        raise LatentmapError(f"a screen is one table with a column {by!r}", fix)
     _, table = column_labels(data, by, part)
     rows, notes = condition_rows(table, by, control, min_rows=min_rows, drop_missing=drop_missing)
     by, *covariates = (table.title(table.position(name)) for name in (by, *covariates))
@@ -104,7 +108,7 @@ def read_screen(
         name: Covariate(table, position, names_categories([(table, position, in_use)]))
         for name, position in zip(covariates, map(table.position, covariates), strict=True)
     }
-    informing, looks_counted = {}, True
+    informing, looks_counted, repeats = {}, True, 0
     for name, numbers in rows.items():
         for column in columns.values():
             numbers = column.usable(numbers, drop_missing)
@@ -112,12 +116,19 @@ def read_screen(
         looks_counted = looks_counted and not is_no_count(stored(values)).any()
         if counts and not looks_counted:
             _refuse_other_numbers(features, rows[name])
-        informing[name] = rows[name][_informing(values)]
+        prints = fingerprints(values)
+        informing[name] = rows[name][_informing(values, prints)]
+        repeats += len(prints) - len(np.unique(prints))
     if dropped := len(in_use) - sum(map(len, rows.values())):
         notes.append(f"Left out for a missing value: {counted(dropped, 'row')}. `fit` needs --drop-missing too.")
         require_enough_rows(rows, Place(table.source))
     if looks_counted and not counts and (values.min() == 0):
         notes.append("All features are whole numbers from 0 up. If they are counts, pass --counts.")
+    if repeats > _FEW_REPEATS * len(in_use):
+        notes.append(
+            f"Exactly like another row of their condition: {counted(repeats, 'row')}. "
+            "If these are copies, remove them, since they make chance differences look like effects."
+        )
 
     kept = np.concatenate(list(informing.values()))
     described = regressors.described(covariates, [{name: column.values[kept] for name, column in columns.items()}])
@@ -150,9 +161,8 @@ def _features(
     return Features(table, kept), None if kept == positions else list(map(table.title, kept)), notes
 
 
-def _informing(values: Matrix) -> Array:
+def _informing(values: Matrix, prints: Array) -> Array:
     """The places of the rows that `evaluate` does not hold out, by their fingerprints."""
-    prints = fingerprints(values)
     order = np.argsort(prints, kind="stable")
     return order[split({"": Rows(values)}, {"": prints})[""][order] != HELD_OUT]
 

@@ -54,7 +54,8 @@ def _contrasts(study: Study, data: Data, coordinates: Coordinates) -> Iterator[F
     firsts = (name for name, *_ in study.regimes)
     names = sorted(firsts, key=lambda name: (len(study.changes(name)), -len(data.rows[name])))
     all_pairs = list(islice(combinations(names, 2), _MOST_PAIRS))
-    pairs = all_pairs if len(names) <= _ALL_PAIRS_UP_TO else all_pairs[: len(names) - 1]
+    # A draft has compared its conditions with each other already, by a test that sees fainter differences.
+    pairs = all_pairs if len(names) <= _ALL_PAIRS_UP_TO and not study.drafted else all_pairs[: len(names) - 1]
     alike, apart = [], []
     for one, other in pairs:
         comparison = compare(coordinates.of(one), coordinates.of(other))
