@@ -1,7 +1,8 @@
 """Drafting a study from a screen: python -m benchmarks.screens [real | shuffled | simulated | fitted | large]
 
 `real` and `shuffled` read crispr_screen/screen.h5ad in the folder LATENTMAP_DATA. `large` reads the file
-LATENTMAP_LARGE_SCREEN, by default in results/, and first simulates it if it is not there.
+LATENTMAP_LARGE_SCREEN, by default in results/, and first simulates it if it is not there. `picture` draws the real
+screen's draft for the manual.
 """
 
 import os
@@ -21,7 +22,7 @@ from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 
 import latentmap as lm
-from benchmarks.harness import RESULTS, measured, print_table
+from benchmarks.harness import RESULTS, Stopwatch, measured, print_table
 from benchmarks.random_studies import sparse_graph
 from benchmarks.worlds import simulated
 from latentmap.data.counts import log_scaled
@@ -118,17 +119,17 @@ def counts_screen(kind, seed):
     keys = {"measurement": "counts", "covariates": ["batch"]}
     study = true_study(20, 60, 10, seed, kind, edges=kind == "hard", **keys)
     data = simulated(study, seed, 400, 400, features=1000)
-    cells, start = stacked(data), time.perf_counter()
-    draft = lm.discover(
-        cells, "condition", "plain", covariates="batch", counts=True, hard=kind == "hard", progress=False
-    )
-    return study, data, draft, time.perf_counter() - start
+    cells, hard = stacked(data), kind == "hard"
+    with Stopwatch() as watch:
+        draft = lm.discover(cells, "condition", "plain", covariates="batch", counts=True, hard=hard, progress=False)
+    return study, data, draft, watch
 
 
 def drafted(kind, seed):
-    study, data, draft, seconds = counts_screen(kind, seed)
+    study, data, draft, watch = counts_screen(kind, seed)
     placed = {"placed": placed_right(study, draft.latents), "baseline": placed_right(study, clustered(study, data))}
-    return placed | edge_scores(study, draft) | {"factors": len(draft.latents), "seconds": seconds}
+    times = {"seconds": watch.seconds, "cpu": watch.cpu}
+    return placed | edge_scores(study, draft) | {"factors": len(draft.latents)} | times
 
 
 def fitted(seed):
@@ -168,11 +169,17 @@ def real():
             print(f"{command[0]}: {time.perf_counter() - start:.1f} s", flush=True)
 
 
+def picture():
+    draft = lm.discover(REAL, "knockout", "non-targeting", covariates="replicate", counts=True)
+    lm.pictures.save(lm.pictures.draft(draft), Path(__file__).parents[1] / "docs" / "images" / "screen.png", force=True)
+
+
 def large():
-    start = time.perf_counter()
-    draft = lm.discover(LARGE, "condition", "plain", counts=True, hard=True)
-    study, seconds = lm.Study.load(LARGE.with_suffix(".yaml")), time.perf_counter() - start
-    return {"placed": placed_right(study, draft.latents), "seconds": seconds} | edge_scores(study, draft)
+    with Stopwatch() as watch:
+        draft = lm.discover(LARGE, "condition", "plain", counts=True, hard=True)
+    study = lm.Study.load(LARGE.with_suffix(".yaml"))
+    placed = {"factors": len(draft.latents), "placed": placed_right(study, draft.latents)}
+    return placed | edge_scores(study, draft) | {"seconds": watch.seconds, "cpu": watch.cpu}
 
 
 def main(wanted):
@@ -181,12 +188,13 @@ def main(wanted):
         wanted -= {"real", "shuffled"}
     if "real" in wanted:
         real()
+    if "picture" in wanted:
+        picture()
     if "shuffled" in wanted:
-        print(
-            f"Shuffled labels gave a factor in {measured('screens-shuffled', shuffled, [[20]])[0]['found']} runs of 20."
-        )
+        found = measured("screens-shuffled", shuffled, [[20]])[0]["found"]
+        print(f"Shuffled labels gave a factor in {found} runs of 20.")
     if "simulated" in wanted:
-        keys = ["factors", "placed", "baseline", "precision", "recall", "confounders", "seconds"]
+        keys = ["factors", "placed", "baseline", "precision", "recall", "confounders", "seconds", "cpu"]
         rows = measured("screens", drafted, [[kind, seed] for kind in ("soft", "hard") for seed in SEEDS])
         print_table(["kind", "seed", *keys], [[*row["case"], *map(row.get, keys)] for row in rows])
     if "fitted" in wanted:
