@@ -159,6 +159,18 @@ def test_encode_streams_past_a_piece_without_a_usable_row(rows, world, monkeypat
     assert max(lengths) < 40
 
 
+@pytest.mark.parametrize("command", ["encode", "edit"])
+def test_an_ambiguous_file_names_the_flag_that_settles_it(run, rows, world, command):
+    rows = rows.assign(**dict.fromkeys(rows, 1.234))
+    rows.to_csv("rows.csv", sep="\t", decimal=",", index=False)
+    arguments = [*WRITERS[command].split(), "--out", "out.npy"]
+    assert "with --layout" in run(*arguments, status=2).stderr
+    run(*arguments, "--layout", "decimal=,")
+    model = world().model
+    expected = model.encode(rows) if command == "encode" else model.edit(rows, dataset="a", shift={"A": 1})
+    assert np.allclose(np.load("out.npy"), expected)
+
+
 def test_a_layout_is_stated_or_taken_from_the_study(run, rows, world):
     for name in ("plain", "a"):
         body = pd.read_csv(f"w/{name}.csv").assign(note="Łódź").to_csv(index=False)

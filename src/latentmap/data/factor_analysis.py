@@ -11,6 +11,7 @@ from latentmap.data.rows import Array
 
 QUIETEST = 1e-8  # of a feature's variance; keeps a noiseless feature's weight finite
 _ABOVE_EDGE = 1.05  # the largest eigenvalue of noise scatters round the edge
+_MANY = 300  # features
 _SETTLED = 0.02  # the largest relative change of a noise in one round
 
 
@@ -37,9 +38,9 @@ def factor_analysis(covariance: Array, rows: int, *, least: int = 0, most: int =
     size, variances = len(covariance), covariance.diagonal()
     most = min(max(most, least), size)
     noise = _first_noise(covariance, rows)
-    for _ in range(30 if size <= 300 else 4):  # with many features, the first guess is close
+    for _ in range(30 if size <= _MANY else 4):  # with many features, the first guess is close
         scale = np.sqrt(noise)
-        strengths, axes = linalg.eigh(covariance / scale / scale[:, None], driver="evd")
+        strengths, axes = _strongest(covariance / scale / scale[:, None], noise_edge(rows, size), least)
         count = int(np.clip((strengths > noise_edge(rows, size)).sum(), least, most))
         strengths, axes = strengths[::-1][:count], axes[:, ::-1][:, :count]
         loadings = scale[:, None] * axes * np.sqrt(np.maximum(strengths - 1, 0.01))
@@ -50,6 +51,16 @@ def factor_analysis(covariance: Array, rows: int, *, least: int = 0, most: int =
         if np.abs(noise / before - 1).max() < _SETTLED:
             break
     return Factors(loadings, noise)
+
+
+def _strongest(matrix: Array, edge: float, least: int) -> tuple[Array, Array]:
+    """Rising eigenvalues with their vectors: at least those above the `edge`, and no fewer than `least`."""
+    if len(matrix) > _MANY:  # a few vectors cost a third of all
+        strengths, axes = linalg.eigh(matrix, subset_by_value=(edge, np.inf))
+        if len(strengths) >= least:
+            return strengths, axes
+    strengths, axes = linalg.eigh(matrix, driver="evd")
+    return strengths, axes
 
 
 def _first_noise(covariance: Array, rows: int) -> Array:

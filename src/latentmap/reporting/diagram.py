@@ -21,7 +21,11 @@ _GAP = 0.55  # inches, like all lengths here
 
 @styled
 def selection_diagram(study: Study | Graph) -> Figure:
-    """Causes as arrows, confounders dashed, and an S-node on each latent that some domain shifts."""
+    """Causes as arrows, confounders dashed, and an S-node on each latent that some domain shifts.
+
+    Args:
+        study: A study, or only its graph.
+    """
     graph, dims = (study, {}) if isinstance(study, Graph) else (study.graph, study.dims)
     shifted = set() if isinstance(study, Graph) else {s.latent for d in study.domains.values() for s in d.shifts}
     texts = {node: label(node, 16, 3) + f" [{dims.get(node)}]" * (dims.get(node, 1) > 1) for node in graph.nodes}

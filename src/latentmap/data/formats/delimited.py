@@ -26,6 +26,7 @@ from latentmap.study.sources import Layout
 
 _SEPARATORS = "\t;,| "
 _CHUNK_BYTES = 2**22
+_LONG_LINE_BYTES = 4000  # each column of each chunk has its cost, so a wide file gets larger chunks
 _SAMPLE_LINES, _SAMPLE_WIDTH = 300, 1000
 _NO_ROW = re.compile(r"sep=.?|```\w*")  # Excel's hint of the separator, and Markdown's fence
 _LONGEST_CELL = 20  # lines; a stray quote would otherwise swallow rows without a word
@@ -93,12 +94,14 @@ def _regular_columns(text: str, separator: str, width: int) -> list[pa.Array] | 
 def _chunks(path: Path) -> Iterator[bytes]:
     """The content, cut at line ends. UTF-16, known by its NULs, cannot be cut so, and comes whole."""
     size = path.stat().st_size
-    most = limits.unpacked_allowance(size)
+    most, wanted = limits.unpacked_allowance(size), _CHUNK_BYTES
     with understood(path, "text"), open_unpacked(path) as file:
-        while chunk := file.read(_CHUNK_BYTES):
+        while chunk := file.read(wanted):
             chunk += file.read(most) if b"\0" in chunk else file.readline(most)
             limits.require_plausible_unpacking(file.tell(), size, Place(str(path)))
             yield chunk
+            if len(chunk) > _LONG_LINE_BYTES * chunk.count(b"\n"):
+                wanted = 6 * _CHUNK_BYTES
 
 
 def _separator(lines: list[str], place: Place) -> str:
