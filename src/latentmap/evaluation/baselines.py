@@ -11,11 +11,13 @@ from scipy.optimize import linear_sum_assignment
 from latentmap.data.regression import linear_fit, regress, whitened
 from latentmap.data.rows import Array
 from latentmap.evaluation.blocks import Blocks
-from latentmap.evaluation.scores import Scores, correlations, equal_shares, score
+from latentmap.evaluation.scores import Scores, correlations, equal_shares, scores_of
 
 _FEWEST_SOURCES, _FEWEST_COMPONENTS = 12, 60
 _FEWEST_FITTED = 20  # rows
 _ROWS_A_TERM = 10
+_REGRESSED_ROWS = 5000  # for the leak, which need be less precise than the model's own
+_UNMIXED_ROWS = 5000
 
 
 def baselines(
@@ -34,7 +36,7 @@ def baselines(
 
     def scored(values: Array, within: Array) -> Scores:
         learned, inside = (dict(zip(truth, np.hsplit(v[is_held_out], borders), strict=True)) for v in (values, within))
-        return score(learned, held_truth, labels, may_depend_on, within=inside)
+        return scores_of(learned, held_truth, labels, may_depend_on, (), inside, _REGRESSED_ROWS)
 
     for name, values in candidates.items():
         if values.shape[1] >= targets.shape[1]:
@@ -71,6 +73,7 @@ def _fast_ica(values: Array, sources: int) -> Array:
     from sklearn.decomposition import FastICA
 
     white = whitened(values)[:, :sources]
+    some = white[:: len(white) // _UNMIXED_ROWS + 1]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it need not converge to serve as a baseline
-        return np.asarray(FastICA(whiten=False, random_state=0).fit_transform(white))
+        return np.asarray(FastICA(whiten=False, max_iter=100, random_state=0).fit(some).transform(white))

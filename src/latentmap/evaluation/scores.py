@@ -88,18 +88,20 @@ def score(
     )
     inside = outputs if within is None else as_blocks(within, "within", may_depend_on, len(labels))
     require_comparable(outputs, inputs, may_depend_on, may_swap)
-    return _scores(outputs, inputs, labels, may_depend_on, may_swap, inside)
+    return scores_of(outputs, inputs, labels, may_depend_on, may_swap, inside, _REGRESSED_ROWS)
 
 
-def _scores(
+def scores_of(
     learned: Blocks,
     truth: Blocks,
     datasets: Array,
     may_depend_on: Mapping[str, Sequence[str]],
     may_swap: Sequence[Sequence[str]],
     within: Blocks,
+    regressed_rows: int,
 ) -> Scores:
-    most = _REGRESSED_ROWS if len(truth) <= _MANY_LATENTS else _REGRESSED_ROWS // 2
+    """The work of `score`, on checked arguments."""
+    most = regressed_rows if len(truth) <= _MANY_LATENTS else regressed_rows // 2
     pooled, regressed = equal_shares(datasets), equal_shares(datasets, most // 4)[:most]
     outputs, spans = np.hstack(list(learned.values())), _spans(learned)
     inputs, true_spans = np.hstack(list(truth.values())), _spans(truth)

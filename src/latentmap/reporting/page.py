@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from latentmap.learning.model import Model
 
 _LARGEST_DRAWN = 80  # latents; of more, the map is a list, and no plan is made unless there are goals
+_WIDEST_DESIGN = 30  # latents
 _EXPLAINING = 150_000  # latents times datasets, summed over the pairs that get a whole proof
 
 
@@ -169,7 +170,7 @@ def _figures(study: Study, model: Model | None, evaluation: Evaluation | None, i
     figures = {}
     if is_drawn:
         figures["diagram"] = pictures.selection_diagram(study)
-    if is_drawn and study.datasets:
+    if len(study.latents) <= _WIDEST_DESIGN and study.datasets:
         figures["design"] = pictures.design(study)
     if model and model.training["curves"]:
         figures["training"] = pictures.training(model)

@@ -26,7 +26,7 @@ _AVERAGED_ROWS, _LEAST_AVERAGED = 60_000, 300  # of all datasets together, and o
 _STANDARD_ERRORS = 3  # a smaller change may be chance
 _NOISIEST_MEAN = 0.3  # a standard error at which a change of one standard deviation barely shows
 _MOST_PICTURED, _MOST_EDITED = 12, 12  # factors
-_EDITED_ROWS, _EDITED_IMAGES = 500, 4
+_EDITED_ROWS, _EDITED_IMAGES = 300, 4
 _SMALLEST_MOVE = 0.05
 _SORTED_IMAGES, _STEPS, _IMAGES_A_STEP, _THUMBNAIL = 1500, 8, 3, 96  # the last in pixels
 

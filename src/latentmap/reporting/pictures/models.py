@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from latentmap.evaluation.evaluating import Evaluation
     from latentmap.learning.model import Model
 
-_MOST_SCATTERED = 24
+_MOST_SCATTERED = 12
 _COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, INK, "#E69F00", GREY)
 
 
@@ -59,14 +59,14 @@ def latents(evaluation: Evaluation) -> Figure:
     """Each learned latent against its true one, on held-out rows, in a colour for each dataset.
 
     Args:
-        evaluation: One with scores. Of more than 24 latents, those with the most left unexplained are drawn.
+        evaluation: One with scores. Of more than 12 latents, those with the most left unexplained are drawn.
     """
     if evaluation.scores is None or evaluation.points is None:
         raise LatentmapError("there are no true latents to draw", "name their columns under `truth` in the study")
     (learned, truth, datasets), matching = evaluation.points, evaluation.scores.matching
     worst = sorted(truth, key=evaluation.scores.unexplained.__getitem__)[-_MOST_SCATTERED:]
     truth = {latent: block for latent, block in truth.items() if latent in worst}
-    across = min(len(truth), 4 if len(truth) <= 12 else 6)
+    across = min(len(truth), 4)
     figure = Figure(figsize=(2.1 * across + 1, 2 * ceil(len(truth) / across)), layout="constrained")
     names, shown = (list(dict.fromkeys(datasets.tolist())), np.arange(len(datasets)) % (len(datasets) // 1500 + 1) == 0)
     for number, (latent, block) in enumerate(truth.items(), 1):
