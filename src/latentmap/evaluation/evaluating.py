@@ -142,6 +142,7 @@ def evaluate(
         truth = Truth(evidence, loaded)
         scores, points, notes = truth.scored()
         rivals = truth.of_baselines() if scores and baselines else {}
+        advance("done", 1)
     return Evaluation(
         map=fitted.map,
         rows={name: len(one.rows) for name, one in evidence.held_out.items()},

@@ -18,14 +18,18 @@ def nuisance_of(study: Study) -> str | None:
     return last if last.rstrip("_") == "Extra" and is_apart and never_changes and len(study.latents) > 1 else None
 
 
+def without_nuisance(study: Study) -> Study:
+    if (block := nuisance_of(study)) is None:
+        return study
+    graph = Graph(study.latents[:-1], study.graph.directed, study.graph.bidirected)
+    goals = {q: tuple(z for z in others if z != block) for q, others in study.goals.items() if q != block}
+    return replace(study, graph=graph, dims={latent: study.dims[latent] for latent in graph.nodes}, goals=goals)
+
+
 def searched(result: DisentanglementMap) -> DisentanglementMap:
     """The map without the block, if it is only the block's size that rules out the full search for fragile proofs."""
-    study = result.study
-    if is_quick(study) or nuisance_of(study) is None:
-        return result
-    graph = Graph(study.latents[:-1], study.graph.directed, study.graph.bidirected)
-    plain = replace(study, graph=graph, dims={latent: study.dims[latent] for latent in graph.nodes}, goals={})
-    return identify(plain) if is_quick(plain) else result
+    plain = without_nuisance(result.study)
+    return identify(plain) if is_quick(plain) and not is_quick(result.study) else result
 
 
 def fragile_proofs(result: DisentanglementMap, plain: DisentanglementMap) -> dict[Pair, Caveat]:

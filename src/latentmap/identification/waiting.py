@@ -26,6 +26,7 @@ def late_progress(shown: bool) -> Iterator[Advance]:
                 advance(*stages[-1])
                 while not finished.wait(_REFRESH):
                     advance(*stages[-1])
+                advance(*stages[-1])
 
     watcher = threading.Thread(target=show, daemon=True)
     watcher.start()

@@ -16,7 +16,7 @@ from latentmap import files, outputs
 from latentmap.data.checks import check
 from latentmap.errors import LatentmapError, counted, listed, needing_learn
 from latentmap.evaluation.evaluating import Evaluation, evaluate, rows_for
-from latentmap.evaluation.nuisance import fragile_proofs, searched
+from latentmap.evaluation.nuisance import fragile_proofs, searched, without_nuisance
 from latentmap.evaluation.verdicts import KINDS
 from latentmap.identification.assumptions import DRAFTED
 from latentmap.identification.explanation import Explanation
@@ -69,7 +69,7 @@ def report(
         with needing_learn():
             from latentmap.learning.model import as_model
 
-        model = as_model(model)
+        model, study = as_model(model), without_nuisance(study)
         _require_fitted_to(model, study)
     given = data.values() if isinstance(data, Mapping) else [data]
     path = outputs.require_file(out, force=force, reads=[*study.reads, *(model.reads if model else ()), *given])
