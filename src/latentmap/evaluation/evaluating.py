@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from latentmap.data.loading import load_data
 from latentmap.data.rows import Data
 from latentmap.display import Printable
-from latentmap.errors import LatentmapError, unknown
+from latentmap.errors import LatentmapError, needing_learn, unknown
 from latentmap.evaluation.amendments import Repair
 from latentmap.evaluation.checks import diagnose
 from latentmap.evaluation.diagnostics import Diagnostic
@@ -160,9 +160,10 @@ def evaluate(
 
 def as_model(model: Fitted | PathLike) -> Fitted:
     if isinstance(model, str | os.PathLike):
-        import latentmap  # `learning` lies beside this package, so only the top can hand over its class
+        with needing_learn():
+            from latentmap.learning.model import Model
 
-        return latentmap.Model.load(model)
+        return Model.load(model)
     if not hasattr(model, "inspect"):
         cause = f"a model is needed here, but this is of the type {type(model).__name__}"
         raise LatentmapError(cause, "give what `fit` returned, or the path of a model's folder")

@@ -120,7 +120,7 @@ def scores_of(
     def explained(by: frozenset[str]) -> Array:
         columns = [i for latent in truth if latent in by for i in true_spans[latent]]
         asked, shares = sorted({i for own in askers[by] for i in spans[own]}), np.zeros(outputs.shape[1])
-        shares[asked] = r_squared(inputs[np.ix_(regressed, columns)], outputs[np.ix_(regressed, asked)], train)
+        shares[asked] = r_squared(inputs[:, columns][regressed], outputs[:, asked][regressed], train)
         return shares.clip(0, 1)
 
     def fit(own: str, latent: str) -> Array:

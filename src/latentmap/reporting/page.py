@@ -186,7 +186,7 @@ def _plan(study: Study, result: DisentanglementMap) -> Plan | None:
     """
     changed = {latent for name in study.datasets for latent in study.changes(name)}
     factors = [latent for latent in study.latents if study.dims[latent] == 1 or latent in changed]
-    wanted = study.goals or {q: [z for z in study.latents if z != q] for q in factors if len(study.latents) > 1}
+    wanted = study.goals or {q: tuple(z for z in study.latents if z != q) for q in factors}
     if all(set(result.may_depend_on[latent]).isdisjoint(others) for latent, others in wanted.items()):
         return None
     start = replace(result.study, candidates=study.candidates, cannot_intervene=study.cannot_intervene)

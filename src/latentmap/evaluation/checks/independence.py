@@ -94,6 +94,7 @@ def _judged(evidence: Evidence, pair: tuple[int, int], strongest: _Strongest, te
         found = "inconclusive"
     verb = {"failed": "fails", "passed": "holds"}.get(found, "is in doubt")
     where = "over all datasets" if number < 0 else f"in {sample.name}"
-    message = f"{subject} {verb}: a correlation of {correlation:.2f} is left {where}, on {int(rows):,} rows"
+    claim = "" if found == "passed" else "the study makes them independent, but "
+    message = f"{subject} {verb}: {claim}a correlation of {correlation:.2f} is left {where}, on {int(rows):,} rows"
     datasets = (sample.name,) if found == "failed" and number >= 0 else ()
     return Diagnostic("independence", subject, float(correlation), found, message, (a, b), datasets)

@@ -17,14 +17,17 @@ from latentmap.evaluation.evidence import Evidence, Sample
 _MATTERS = 0.02  # nats a row, which is a shift of 0.2 standard deviations
 _MUST_SEE = 0.5  # standard deviations; about what a leak of 0.1 brings in from an ordinary intervention
 _ROWS_A_TERM = 5
+_MOST_SET_ASIDE = 3
 
 
-class _Departures(NamedTuple):
-    """Of each sample from all the others. `effect` is in nats a row, less what chance gives."""
+class _Departure(NamedTuple):
+    """Of a sample from all the others. `effect` is in nats a row, less what chance gives."""
 
-    effect: Array
-    statistic: Array
-    p_value: Array
+    sample: Sample
+    effect: float
+    statistic: float
+    p_value: float
+    is_large: bool
 
 
 def check(evidence: Evidence) -> Iterator[Diagnostic]:
@@ -44,18 +47,12 @@ def _sharing(evidence: Evidence, latent: str) -> list[list[Sample]]:
 
 def _judged(evidence: Evidence, latent: str, group: Sequence[Sample], tests: int) -> Diagnostic:
     own = evidence.study.spans[latent]
-    effect, statistic, p_value = _departures(group, own)
-    is_large = effect > _MATTERS * len(own) ** 0.5
-    # Two samples differ from each other alike. The blame then goes to the one with more going on.
-    order = sorted(
-        range(len(group)), key=lambda n: (not is_large[n], -statistic[n].round(3), group[n] is evidence.plainest)
-    )
-    worst, seen = order[0], detectable(float(np.median([len(sample) for sample in group])), tests)
-    found = outcome(bool(is_large[worst]), p_value[worst], tests, seen <= _MUST_SEE)
+    ranked = _ranked(evidence, group, own)
+    worst, seen = ranked[0], detectable(float(np.median([len(sample) for sample in group])), tests)
+    found = outcome(worst.is_large, worst.p_value, tests, seen <= _MUST_SEE)
     names = [name for sample in group for name in sample.datasets]
     among = listed(names) if len(names) <= 3 else counted(len(names), "dataset")
-    size, shift = float(effect[worst]), f"{np.sqrt(2 * effect[worst]):.2f} standard deviations"
-    failing = tuple(group[n].name for n in order if is_large[n] and p_value[n] < SIGNIFICANT / tests)
+    shift, failing = f"{np.sqrt(2 * worst.effect):.2f} standard deviations", _culprits(evidence, ranked, own, tests)
     if found == "failed":
         message = f"the mechanism of {latent} differs in {listed(failing, 3)}, by as much as a shift of {shift}"
     elif found == "passed":
@@ -63,11 +60,31 @@ def _judged(evidence: Evidence, latent: str, group: Sequence[Sample], tests: int
     elif seen > _MUST_SEE:
         message = f"the rows are too few to show a shift of {latent} under {seen:.2f} standard deviations"
     else:
-        message = f"the mechanism of {latent} may differ in {group[worst].name}, by as much as a shift of {shift}"
-    return Diagnostic("mechanism", latent, size, found, message, (latent,), failing)
+        message = f"the mechanism of {latent} may differ in {worst.sample.name}, by as much as a shift of {shift}"
+    return Diagnostic("mechanism", latent, worst.effect, found, message, (latent,), failing)
 
 
-def _departures(group: Sequence[Sample], coordinates: range) -> _Departures:
+def _ranked(evidence: Evidence, group: Sequence[Sample], coordinates: range) -> list[_Departure]:
+    """The worst first. Two samples differ from each other alike; the blame then goes to the one with more going on."""
+    return sorted(
+        _departures(group, coordinates),
+        key=lambda one: (not one.is_large, -round(one.statistic, 3), one.sample is evidence.plainest),
+    )
+
+
+def _culprits(evidence: Evidence, ranked: list[_Departure], coordinates: range, tests: int) -> tuple[str, ...]:
+    """One odd sample makes every other differ from its rest, so the others are tested again without it."""
+    found: list[str] = []
+    while failing := [one.sample.name for one in ranked if one.is_large and one.p_value < SIGNIFICANT / tests]:
+        if len(found) == _MOST_SET_ASIDE:
+            return (*found, *failing)
+        found.append(failing[0])
+        rest = [one.sample for one in ranked if one.sample.name != failing[0]]
+        ranked = _ranked(evidence, rest, coordinates) if len(rest) > 1 else []
+    return tuple(found)
+
+
+def _departures(group: Sequence[Sample], coordinates: range) -> Iterator[_Departure]:
     """A likelihood-ratio test: one Gaussian regression for all, against one for the sample and one for the rest."""
     rows, borders = np.array([len(sample) for sample in group]), np.cumsum([len(sample) for sample in group])[:-1]
     others, statistic, freedom = rows.sum() - rows, np.zeros(len(group)), 0
@@ -83,7 +100,8 @@ def _departures(group: Sequence[Sample], coordinates: range) -> _Departures:
         statistic += gain / max((np.mean(values[:, -1] ** 4) - 1) / 2, 1)
         freedom += len(context) + 2
     effect = (statistic - freedom).clip(0) / (2 * rows * others / rows.sum())
-    return _Departures(effect, statistic, chdtrc(freedom, statistic.clip(0)))
+    columns = (effect, statistic, chdtrc(freedom, statistic.clip(0)), effect > _MATTERS * len(coordinates) ** 0.5)
+    return map(_Departure, group, *(column.tolist() for column in columns))
 
 
 def _deviance(sums: Array, rows: Array) -> Array:
