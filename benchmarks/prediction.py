@@ -8,6 +8,7 @@ import latentmap as lm
 from benchmarks.harness import measured, middle, print_table
 
 ROWS, SEEDS = 2000, range(5)
+PAIRS = ("AB", "AC")
 ROWS_FOR_THE_TRUTH = 20_000
 WORLDS = {
     "40 linear sensors": ({}, {"mixing": "sensors", "features": 40, "sensor_noise": 0.5}),
@@ -16,27 +17,28 @@ WORLDS = {
 }
 
 
-def one(world, pair, seed):
-    """The chain A -> B -> C, with a hard intervention on each latent. The fit sees no row of the pair together."""
+def errors(world, seed):
+    """The chain A -> B -> C, with a hard intervention on each latent. The fit sees no row of a pair together.
+
+    An error is the mean square over the features, each in its own standard deviations without interventions.
+    """
     keys, options = WORLDS[world]
-    datasets = {"plain": {}} | {latent: {"hard": {latent: "set"}} for latent in "ABC"}
-    both = {"both": {"hard": dict.fromkeys(pair, "set")}}
-    study = lm.Study.from_dict({"graph": "A -> B -> C", "datasets": datasets | both} | keys)
-    rows = dict.fromkeys(datasets, ROWS) | {"both": ROWS_FOR_THE_TRUTH}
+    single = {"plain": {}} | {latent: {"hard": {latent: "set"}} for latent in "ABC"}
+    double = {pair: {"hard": dict.fromkeys(pair, "set")} for pair in PAIRS}
+    study = lm.Study.from_dict({"graph": "A -> B -> C", "datasets": single | double} | keys)
+    rows = dict.fromkeys(single, ROWS) | dict.fromkeys(double, ROWS_FOR_THE_TRUTH)
     data = lm.simulate(study, rows, seed=seed, effects="mild", nuisance=2, **options)
     with warnings.catch_warnings(action="ignore", category=lm.LatentmapWarning):
-        model = lm.fit(study, {name: data[name] for name in datasets}, seed=seed, learner="linear", progress=False)
+        model = lm.fit(study, {name: data[name] for name in single}, seed=seed, progress=False)
 
-    tables = {name: at_one_total(data, name) if keys else data[name] for name in data}
-    means = {name: table.mean(axis=0) for name, table in tables.items()}
-    additive = means[pair[0]] + means[pair[1]] - means["plain"]
-    spread = tables["plain"].std(axis=0)
-
-    def error(guess):
-        return float(np.mean(((guess - means["both"])[spread > 0] / spread[spread > 0]) ** 2))
-
-    predicted, added = error(model.predict(list(pair)).to_numpy()), error(additive)
-    return {"predicted": predicted, "additive": added, "ratio": predicted / added}
+    tables = {name: at_one_total(data, name) if study.measurement == "counts" else data[name] for name in data}
+    means, spread = {name: table.mean(axis=0) for name, table in tables.items()}, tables["plain"].std(axis=0)
+    found = {}
+    for pair in PAIRS:
+        guesses = model.predict(list(pair)).to_numpy(), means[pair[0]] + means[pair[1]] - means["plain"]
+        predicted, added = (float(np.mean(((guess - means[pair]) / spread) ** 2)) for guess in guesses)
+        found[pair] = {"predicted": predicted, "additive": added, "ratio": predicted / added}
+    return found | {"learner": model.training["learner"]}
 
 
 def at_one_total(data, name):
@@ -47,8 +49,8 @@ def at_one_total(data, name):
 if __name__ == "__main__":
     lines = []
     for world in WORLDS:
-        for pair in ("AB", "AC"):
-            found = measured("prediction", one, [(world, pair, seed) for seed in SEEDS])
-            medians = [middle(found, key) for key in ("predicted", "additive", "ratio")]
-            lines.append([world, " and ".join(pair), *medians, max(row["ratio"] for row in found)])
+        found = measured("prediction", errors, [(world, seed) for seed in SEEDS])
+        for pair in PAIRS:
+            medians = [f"{middle(found, pair, key):.4f}" for key in ("predicted", "additive", "ratio")]
+            lines.append([world, " and ".join(pair), *medians, max(row[pair]["ratio"] for row in found)])
     print_table(["Measurement", "Set together", "Error of `predict`", "Of adding", "Ratio", "Worst ratio"], lines)

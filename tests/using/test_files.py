@@ -136,6 +136,23 @@ def test_ids_and_kept_columns_follow_the_latents(run, rows, world, title, writte
     assert "no place for kept" in run(*encode, "--keep", "dose", "--out", "y.npy", status=2).stderr
 
 
+def test_an_index_of_two_levels_is_kept(rows, world):
+    rows.assign(patient=np.arange(40) // 2, visit=[1, 2] * 20).set_index(["patient", "visit"]).to_parquet("in.parquet")
+    lm.encode_file("w/model", "in.parquet", "z.csv", keep="visit")
+    assert list(pd.read_csv("z.csv")) == [*world().model.columns, "patient", "visit"]
+
+
+def test_every_kind_of_file_becomes_every_other(rows, world):
+    names = [f"f.{suffix}" for suffix in ("csv", "parquet", "xlsx", "npy", "h5ad")]
+    model, expected = world().model, world().model.edit(rows, dataset="a", shift={"A": 1})
+    for source in names:
+        lm.edit_file(model, "rows.csv", source, dataset="a")
+        for out in names:
+            lm.encode_file(model, source, f"z{out}", force=True)
+            [edited] = lm.edit_file(model, source, f"e{out}", dataset="a", shift={"A": 1}, force=True)
+            assert np.allclose(model.encode(edited), model.encode(expected)), (source, out)
+
+
 def test_rows_that_lack_several_features_are_told_how_many(rows, world):
     with pytest.raises(lm.LatentmapError, match="2 of the 6 features are no columns here: 'x2' and 'x5'"):
         world().model.encode(rows.drop(columns=["x2", "x5"]))

@@ -123,7 +123,9 @@ def test_a_repeated_dataset_is_combined_or_refused(run, world):
     _, model, folder = world()
     twice = ["--dataset", "a", "--dataset", "b"]
     run("sample", folder / "model", *twice, "--rows", 5, "--out", "s.npy")
-    assert np.array_equal(np.load("s.npy"), model.sample(["a", "b"], 5))
+    run("sample", folder / "model", "--dataset", "a,b", "--rows", 5, "--out", "t.npy")
+    for name in ("s.npy", "t.npy"):
+        assert np.array_equal(np.load(name), model.sample(["a", "b"], 5))
     for command in ("encode", "edit"):
         refused = run(command, folder / "model", folder / "a.csv", *twice, "--out", "z.csv", status=2)
         assert "--dataset is given more than once" in refused.stderr

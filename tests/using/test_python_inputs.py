@@ -1,6 +1,7 @@
 """What people pass in Python, where the examples show something else."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import latentmap as lm
@@ -27,6 +28,30 @@ def test_score_takes_plain_arrays_and_lists():
     z = np.random.default_rng(0).normal(size=(400, 2))
     for latents in (z, {"a": z[:, 0], "b": z[:, 1]}):
         assert lm.score(latents, latents, ["plain"] * 400, {"a": ["a"], "b": ["b"]}).mcc == pytest.approx(1)
+
+
+def test_a_series_is_matched_by_its_labels(world):
+    _, model, folder = world()
+    rows = pd.read_csv(folder / "a.csv", nrows=5).assign(note="x").set_axis(list("vwxyz"))
+    assert np.allclose(model.encode(rows.loc["w"]), model.encode(rows)[1])
+    shifts = pd.Series(np.arange(5.0), rows.index)
+    edits = [model.edit(rows, dataset="a", shift={"A": same}) for same in (shifts.to_numpy(), shifts[::-1])]
+    pd.testing.assert_frame_equal(*edits)
+
+
+def test_what_cannot_be_used_is_named(world):
+    data, model, _ = world()
+    mistakes = {
+        "not all finite": lambda: model.decode([np.nan] * len(model.columns)),
+        "not all finite numbers": lambda: model.decode("z.csv"),
+        "unknown dataset '3'": lambda: model.predict(3),
+        "give a dict": lambda: model.edit(data["a"], dataset="a", shift=["A"]),
+        "of the type ndarray": lambda: lm.encode_file(model, data["a"], "z.csv"),
+        "of the type dict": lambda: model.encode(dict(data)),
+    }
+    for words, mistake in mistakes.items():
+        with pytest.raises(lm.LatentmapError, match=words):
+            mistake()
 
 
 @pytest.mark.parametrize("command", ["identify", "check", "fit --out model"])

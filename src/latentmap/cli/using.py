@@ -141,7 +141,9 @@ def sample(
 
     Example: latentmap sample model --dataset trial --rows 500 --out new.csv
     """
-    lm.sample_file(model, out, dataset=dataset, rows=rows, seed=seed, force=force)
+    loaded = lm.Model.load(model)
+    names = [name for text in dataset for name in split_names(text, loaded.datasets)]
+    lm.sample_file(loaded, out, dataset=names, rows=rows, seed=seed, force=force)
     show(as_json, {"out": str(out), "rows": rows}, f"{counted(rows, 'row')}: {out}")
 
 

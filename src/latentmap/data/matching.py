@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from latentmap.data.categories import Covariate, names_categories
 from latentmap.data.features import Features, feature_positions
@@ -59,8 +60,10 @@ def matched_rows(
         drop_missing: Leave out rows with a missing, infinite or non-numeric feature or covariate.
     """
     names, count = (None, features) if isinstance(features, int) else (features, len(features))
-    if count > 1 and getattr(given, "shape", None) == (count,) and not getattr(given.dtype, "names", None):
-        given = given.to_frame().T if hasattr(given, "to_frame") else given.reshape(1, count)
+    if isinstance(given, pd.Series) and (len(given) == count > 1 or (names and set(names) <= set(given.index))):
+        given = given.to_frame().T.infer_objects()
+    elif count > 1 and getattr(given, "shape", None) == (count,) and not getattr(given.dtype, "names", None):
+        given = given.reshape(1, count)
     table = opened(given, "the rows", part=part, expected=[*(names or ()), *covariates])
     if isinstance(table, Images):
         fix = "give it data like that which it was fitted on"

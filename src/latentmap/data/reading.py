@@ -94,7 +94,10 @@ def _in_memory(given: Any, label: str, part: str | None) -> Table | Images:
     except ValueError:
         array = np.array(None)
     if not array.ndim or not array.size:
-        raise LatentmapError("there are no rows here", "give an array of (rows, features)", Place(label))
+        fix = (
+            f"give an array of (rows, features), a DataFrame or an AnnData; this is of the type {type(given).__name__}"
+        )
+        raise LatentmapError("there are no rows here", fix, Place(label))
     return _from_array(array, label)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,22 @@ def joined(pieces: Iterable[Array], given: Given) -> Matrix:
     is_sparse = sparse.issparse(given.features)
     parts = [sparse.csr_array(piece) if is_sparse and piece.dtype.kind == "i" else piece for piece in pieces]
     return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.vstack(parts)
+
+
+def by_row(changes: Mapping[str, Any] | None, rows: Any) -> dict[str, Any]:
+    """The changes, with each Series in the order of the rows, where both have the same labels."""
+    if not isinstance(changes, Mapping | None):
+        raise LatentmapError("an edit needs a value for each latent", 'give a dict, as in shift={"A": 1}')
+    labels = rows.obs_names if is_anndata(rows) else rows.index if isinstance(rows, pd.DataFrame) else None
+    return {name: _in_order(value, labels) for name, value in (changes or {}).items()}
+
+
+def _in_order(value: Any, labels: pd.Index | None) -> Any:
+    """The 0, 1, 2 that pandas gives to an array are no labels."""
+    if labels is None or not isinstance(value, pd.Series | pd.DataFrame):
+        return value
+    has_labels = value.index.is_unique and not value.index.equals(pd.RangeIndex(len(value)))
+    return value.loc[labels] if has_labels and labels.isin(value.index).all() else value
 
 
 def has_other_columns(rows: Any) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -160,7 +161,7 @@ class Model:
         self._parts.warn_if_unfinished()
         if isinstance(latents, pd.DataFrame | pd.Series):
             latents = dense(matched_rows(latents, self.columns).values)
-        z = np.atleast_2d(np.asarray(latents, dtype=float))
+        z = _as_latents(latents)
         if z.shape[1:] != (len(self.columns),):
             raise LatentmapError(f"the latents have the shape {z.shape}", f"give (rows, {len(self.columns)})")
         return _shown(generating.expected(self._parts, self._parts.in_priors_units(z)))
@@ -184,13 +185,14 @@ class Model:
             rows: What to edit.
             dataset: Its mechanisms carry the change on to the descendants.
             set: {latent or coordinate: value}, in `encode`'s units. A value is a number, or one for each row.
+                A Series is matched with the rows' own labels.
             shift: The same, added to each row's own value.
             propagate: If false, all other learned latents stay fixed.
             part: As in `encode`.
         """
         part = part or usual_part(self.study, rows)
         given = self._read(rows, part)
-        pieces = editing.edited(self._parts, given, dataset, set or {}, shift or {}, propagate)
+        pieces = editing.edited(self._parts, given, dataset, *(forms.by_row(c, rows) for c in (set, shift)), propagate)
         if isinstance(given.features, Images):
             return np.concatenate([given.features.in_own_form(pixels) for pixels in pieces])
         edited = forms.in_own_form(rows, given.matched, forms.joined(pieces, given), part)
@@ -303,9 +305,16 @@ def parts_of(model: Model) -> Parts:
     return model._parts
 
 
+def _as_latents(latents: Any) -> Array:
+    with suppress(TypeError, ValueError):
+        if np.isfinite(z := np.atleast_2d(np.asarray(latents, dtype=float))).all():
+            return z
+    raise LatentmapError("the latents are not all finite numbers", "give an array or a DataFrame, as `encode` does")
+
+
 def names_of(datasets: str | Sequence[str]) -> list[str]:
     """One name or several, as a list."""
-    names = [datasets] if isinstance(datasets, str) else list(datasets)
+    names = list(map(str, datasets if isinstance(datasets, Iterable) and not isinstance(datasets, str) else [datasets]))
     if not names:
         raise LatentmapError("no dataset is named", "name one or more")
     return names

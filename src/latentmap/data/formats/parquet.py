@@ -49,9 +49,7 @@ def pieces(path: Path) -> Iterator[Table]:
 
 def of_arrow(content: pa.Table, source: str) -> Table:
     """Each column keeps its type and its nulls. One with a list of numbers a row, an embedding, becomes several."""
-    about = content.schema.pandas_metadata or {}
-    index = [name for name in about.get("index_columns", []) if name in content.column_names]
-    names, columns = [], []
+    index, names, columns = index_columns(content.schema), [], []
     for name, column in zip(content.column_names, content.columns, strict=True):
         if (embedding := _embedding(column)) is not None:
             columns += list(embedding.T)
@@ -67,6 +65,11 @@ def of_arrow(content: pa.Table, source: str) -> Table:
     if len(notes) != 1:
         return table
     return replace(table, index=table.column(notes[0]).rename(None if index[0].startswith("__") else index[0]))
+
+
+def index_columns(schema: pa.Schema) -> list[str]:
+    """The columns that were a DataFrame's index."""
+    return [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if name in schema.names]
 
 
 def _of_dataset(dataset: pyarrow.dataset.Dataset, content: pa.Table, path: Path) -> Table:

@@ -140,7 +140,9 @@ def _put(path: Path, elements: Mapping[str, Any]) -> None:
 
 
 def _storable(element: Any) -> Any:
-    """Many of scanpy's functions know SciPy's sparse matrices, but not its sparse arrays."""
+    """Many of scanpy's functions know SciPy's sparse matrices, but not its sparse arrays. anndata writes no map."""
+    if isinstance(element, np.memmap):
+        return np.asarray(element)
     return sparse.csr_matrix(element) if sparse.issparse(element) else element
 
 

@@ -22,7 +22,15 @@ from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
 from latentmap.learning import annotating
 from latentmap.learning.encoders.protocol import Given
-from latentmap.learning.exporting.tables import LayoutKeys, guarded, named_ids, read_rows, with_columns
+from latentmap.learning.exporting.tables import (
+    LayoutKeys,
+    as_file,
+    guarded,
+    named_ids,
+    read_rows,
+    with_columns,
+    with_names,
+)
 from latentmap.learning.model import Model, as_model, parts_of
 from latentmap.learning.opening import usual_part
 from latentmap.learning.parts import Parts
@@ -58,7 +66,7 @@ def encode_file(
         drop_missing: Leave out rows with a missing value. In a copy of an .h5ad file they stay, with NaN as latents.
         force: Replace earlier output.
     """
-    model, source, keep = as_model(model), Path(file), [keep] if isinstance(keep, str) else list(keep)
+    model, source, keep = as_model(model), as_file(file), [keep] if isinstance(keep, str) else list(keep)
     parts = parts_of(model)
     path = guarded(out, force, [*model.reads, source])
     parts.regime_to_encode(dataset, unbiased)
@@ -131,6 +139,7 @@ def _write_anndata(path: Path, source: Path, parts: Parts, given: Given, latents
         elements |= annotating.gene_loadings(parts, matched, saving_annotated.genes_in(source))
         saving_annotated.write_amended(path, source, elements | {annotating.LATENTS: every_row})
     else:
+        matched = with_names(matched, parts.encoder.features)
         table = matched.table
         if _starts_with_ids(matched):
             table = replace(table, index=table.column(0))

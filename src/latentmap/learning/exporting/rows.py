@@ -19,7 +19,15 @@ from latentmap.data.table import MatrixColumns, Table
 from latentmap.learning import editing, forms
 from latentmap.learning.editing import Changes
 from latentmap.learning.exporting import images
-from latentmap.learning.exporting.tables import LayoutKeys, guarded, named_ids, read_rows, with_columns
+from latentmap.learning.exporting.tables import (
+    LayoutKeys,
+    as_file,
+    guarded,
+    named_ids,
+    read_rows,
+    with_columns,
+    with_names,
+)
 from latentmap.learning.model import Model, as_model, names_of, parts_of
 from latentmap.learning.opening import usual_part
 
@@ -55,7 +63,7 @@ def edit_file(
         drop_missing: Leave out rows with a missing value.
         force: Replace earlier output.
     """
-    model, source, set_to, shift = as_model(model), Path(file), set or {}, shift or {}
+    model, source, set_to, shift = as_model(model), as_file(file), set or {}, shift or {}
     parts = parts_of(model)
     parts.warn_if_unfinished()
     if parts.has_images:
@@ -68,6 +76,8 @@ def edit_file(
     [given] = read_rows(parts, source, part=part, layout=layout, drop_missing=drop_missing, in_pieces=False)
     matched = given.matched
     assert matched is not None
+    if saving_annotated.is_anndata_name(path):
+        matched = with_names(matched, model.features)
     table = matched.table
     if set_to or shift:
         table = _with_edits(

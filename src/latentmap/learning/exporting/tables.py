@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,9 @@ import pandas as pd
 
 from latentmap import files, outputs
 from latentmap.data import reading, writing
+from latentmap.data.formats import parquet
 from latentmap.data.formats.saving_annotated import is_anndata_name
+from latentmap.data.matching import MatchedRows
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, LatentmapWarning, counted, unknown
 from latentmap.learning.encoders.protocol import Given
@@ -32,6 +36,14 @@ def guarded(out: files.PathLike, force: bool, reads: Iterable[object], *, may_be
     return path
 
 
+def as_file(file: files.PathLike) -> Path:
+    """The input's path."""
+    if not isinstance(file, str | os.PathLike):
+        cause = f"the path of a file is needed here, but this is of the type {type(file).__name__}"
+        raise LatentmapError(cause, "for rows in memory, use `Model.encode` or `Model.edit`")
+    return Path(file)
+
+
 def read_rows(
     parts: Parts, file: Path, *, part: str | None, layout: LayoutKeys | None, drop_missing: bool, in_pieces: bool
 ) -> Iterator[Given]:
@@ -48,6 +60,11 @@ def read_rows(
         raise LatentmapError(error.cause, fix, error.place) from None
 
 
+def with_names(matched: MatchedRows, features: tuple[str, ...] | None) -> MatchedRows:
+    """For an AnnData, which must name its columns: those without names get the names of the model's `features`."""
+    return matched if matched.table.names else replace(matched, table=replace(matched.table, names=features))
+
+
 def with_columns(table: Table, columns: Iterable[tuple[str, pd.Series]]) -> Table:
     """With these (name, column) at the end. A name that is taken gets `.input` added."""
     taken, added = set(table.names or ()), {}
@@ -61,6 +78,8 @@ def with_columns(table: Table, columns: Iterable[tuple[str, pd.Series]]) -> Tabl
 
 def named_ids(table: Table) -> list[tuple[str, pd.Series]]:
     """The table's row ids for `with_columns`, if it has any."""
+    if table.ids is None and table.schema is not None:  # an index of several levels
+        return [(name, table.column(table.position(name))) for name in parquet.index_columns(table.schema)]
     return [] if table.ids is None else [(str(table.ids.name or "id"), table.ids)]
 
 
