@@ -44,7 +44,8 @@ def test_the_draft_serves_the_other_commands_as_it_is(run):
 @pytest.mark.parametrize("names", [("null", "1", "no"), ("a: b #c", "x -> y; 'z\"", "α/β\nγ"), ("graph", "<<", "[~]")])
 @pytest.mark.parametrize("suffix", [".yaml", ".json"])
 def test_odd_names_come_back_from_the_file(tmp_path, names, suffix):
-    screen = table(names).rename(columns={"x0": "gene: 1, #2", "x1": "null"}).assign(cell_id=lambda t: t.index)
+    screen = table(names).rename(columns={"x0": "gene: 1, #2", "x1": "null"})
+    screen["a\x85b: id"] = screen.index
     draft = lm.discover(screen, "arm", "ctrl", hard=True, progress=False)
     draft.save(tmp_path / f"study{suffix}")
     saved = lm.Study.load(tmp_path / f"study{suffix}")
@@ -60,6 +61,7 @@ def test_columns_that_measure_nothing_are_left_out_and_named(run):
     screen.to_csv("screen.csv")
     shown = " ".join(run(*COMMAND, "--ignore", "mine").stdout.split())
     assert "dose (only restates the condition)" in shown and "edges cannot be told from the data" in shown
+    assert "# Note: Not taken for features" in Path("study.yaml").read_text()
     study = lm.Study.load("study.yaml")
     assert study.features == tuple(f"x{n}" for n in range(6)) and not study.changes("sham")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def bookkeeping(names: Sequence[str], values: Array, rows: Mapping[str, Array], 
         reasons["is the sum of the others"] = (2 * cells == others.sum(axis=1, keepdims=True)).all(axis=0)
     found: dict[str, str] = {}
     for reason, applies in reasons.items():
-        found |= {names[column]: reason for column in np.flatnonzero(applies) if names[column] not in found}
+        found |= {name: reason for name in compress(names, applies) if name not in found}
     return found if len(found) < len(names) else {}
 
 

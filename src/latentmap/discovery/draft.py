@@ -93,4 +93,4 @@ class Draft(Printable):
             self.study.save(target, force=force)
         else:
             document = self.study.to_dict(folder=target.parent) | {"graph": list(self.latents)}
-            files.write_text(target, commented(document, self.conditions, self.edges, self.hard))
+            files.write_text(target, commented(document, self.conditions, self.edges, self.hard, self.notes))

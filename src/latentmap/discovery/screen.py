@@ -54,7 +54,7 @@ class Screen:
 
     @property
     def has_counts(self) -> bool:
-        return self.keys["measurement"] == "counts"
+        return bool(self.keys["measurement"] == "counts")
 
     def values(self, rows: Array) -> Matrix:
         """The features of these rows."""
@@ -164,7 +164,7 @@ def _features(
 def _informing(values: Matrix, prints: Array) -> Array:
     """The places of the rows that `evaluate` does not hold out, by their fingerprints."""
     order = np.argsort(prints, kind="stable")
-    return order[split({"": Rows(values)}, {"": prints})[""][order] != HELD_OUT]
+    return np.asarray(order[split({"": Rows(values)}, {"": prints})[""][order] != HELD_OUT])
 
 
 def _refuse_other_numbers(features: Features, rows: Array) -> None:

@@ -22,10 +22,14 @@ _HEADING = (
 
 
 def commented(
-    document: Mapping[str, Any], conditions: Mapping[str, Condition], edges: Sequence[Edge], hard: bool
+    document: Mapping[str, Any],
+    conditions: Mapping[str, Condition],
+    edges: Sequence[Edge],
+    hard: bool,
+    notes: Sequence[str],
 ) -> str:
     """The text of a study. `document` is its `to_dict`, with only a list of the latents under `graph`."""
-    lines = [*_comment(_HEADING), "drafted: true"]
+    lines = [*_comment(_HEADING), *(line for note in notes for line in _comment(f"Note: {note}")), "drafted: true"]
     is_unsaved = document["data"]["file"].endswith(IN_MEMORY)
     lines.append(_line(f"data: {_flow(document['data'])}", "save the rows, and name their file" if is_unsaved else ""))
     lines += [f"{key}: {_flow(document[key])}" for key in ("measurement", "covariates") if key in document]
@@ -93,4 +97,5 @@ def _line(text: str, comment: str) -> str:
 
 
 def _comment(text: str) -> list[str]:
-    return textwrap.wrap(text, _WIDTH, initial_indent="# ", subsequent_indent="# ")
+    printable = "".join(letter if letter.isprintable() else " " for letter in text)  # YAML has more line breaks
+    return textwrap.wrap(printable, _WIDTH, initial_indent="# ", subsequent_indent="# ")

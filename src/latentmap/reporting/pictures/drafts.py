@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _MOST_NAMED = 60  # conditions; of more, only the factors are named
 _COSINES = LinearSegmentedColormap.from_list("cosines", [ORANGE, "white", BLUE])
 _BARS, _ARCS, _GAP = 1.5, 1.6, 0.25  # inches
+_OFFSET = 0.25  # of the height of a factor's box
 
 
 @styled
@@ -110,7 +111,9 @@ def _factors(axes: Axes, found: Draft, blocks: dict[str, range], name_width: flo
         font = 9 if len(found.effective) <= 30 else 7
         axes.text(name_width / 2, heights[factor], label(factor), ha="center", va="center", color=INK, fontsize=font)
     for edge in found.edges:
-        start, end = (heights[factor] for factor in edge.ends)
+        # Arrows leave a factor below its middle and arrive above it, so that no tail hides under a head.
+        offsets = (0, 0) if edge.is_confounder else (_OFFSET, -_OFFSET)
+        start, end = (heights[q] + offset * len(blocks[q]) for q, offset in zip(edge.ends, offsets, strict=True))
         reach = name_width + 1.3 * _ARCS * (abs(end - start) / len(found.effective)) ** 0.6
         corners = [(name_width, start), (reach, start), (reach, end), (name_width, end)]
         axes.add_patch(
