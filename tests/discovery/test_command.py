@@ -79,6 +79,7 @@ def without_labels(screen):
         (None, ["--counts"], "needs whole numbers", "leave out --counts"),
         (None, ["--latents", "0"], "cannot be 0 factors", "1 or more"),
         (None, ["--out", "screen.csv", "--force"], "read as an input", "another name"),
+        (None, ["--out", "study.csv"], "cannot be written as .csv", ".yaml"),
         (None, ["--picture", "draft.gif"], "cannot be written as .gif", ".svg"),
         (lambda screen: screen[:100], [], "the only condition is 'ctrl'", "--by"),
         (lambda screen: screen[:303], [], "'sham' has 3 rows", "--min-rows 10"),

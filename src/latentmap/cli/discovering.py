@@ -8,7 +8,7 @@ import typer
 import latentmap as lm
 from latentmap import outputs
 from latentmap.cli.common import AsJson, Force, show
-from latentmap.errors import LatentmapError, Place
+from latentmap.errors import LatentmapError, Place, needing_learn
 
 
 def discover(
@@ -40,8 +40,11 @@ def discover(
 
     Example: latentmap discover screen.h5ad --by knockout --control non-targeting --counts --out study.yaml
     """
+    with needing_learn():
+        from latentmap.discovery.draft import STUDY_SUFFIXES
+
     if out:
-        out = outputs.require_file(out, force=force, reads=[data])
+        out = outputs.require_file(out, force=force, reads=[data], suffixes=STUDY_SUFFIXES)
     if picture:
         picture = outputs.require_file(picture, force=force, reads=[data], suffixes=(".svg", ".png", ".pdf"))
         if out and out.resolve() == picture.resolve():

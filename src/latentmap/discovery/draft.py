@@ -14,6 +14,8 @@ from latentmap.display import Printable
 from latentmap.errors import LatentmapError
 from latentmap.study import Study
 
+STUDY_SUFFIXES = (".yaml", ".yml", ".json")  # under another, the file could be taken for data
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Draft(Printable):
@@ -88,7 +90,7 @@ class Draft(Printable):
             path: The file. The data's path is written relative to its folder.
             force: Whether to replace an earlier file. The data are never replaced.
         """
-        target = outputs.require_file(path, force=force, reads=self.study.reads)
+        target = outputs.require_file(path, force=force, reads=self.study.reads, suffixes=STUDY_SUFFIXES)
         if target.suffix.lower() == ".json":
             self.study.save(target, force=force)
         else:
