@@ -6,6 +6,7 @@ import pytest
 
 import latentmap as lm
 from latentmap.learning.learners import neural
+from latentmap.learning.learners.linear import learner as linear
 
 CHAIN = {
     "graph": "A -> B",
@@ -21,10 +22,13 @@ class World(NamedTuple):
     """Holds the simulated files, study.yaml and model/."""
 
 
-@pytest.fixture(autouse=True)
-def _brief_neural_training(monkeypatch):
-    """These tests are of a model's uses, for which a network that has only begun to bend will do."""
-    monkeypatch.setattr(neural, "_SEGMENT_STEPS", 10)
+@pytest.fixture(autouse=True, scope="module")
+def _brief_training():
+    """These tests are of a model's uses, for which one start, and a network that has only begun to bend, will do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(linear, "_MOST_STARTS", 1)
+        patch.setattr(neural, "_SEGMENT_STEPS", 10)
+        yield
 
 
 @pytest.fixture(scope="session")

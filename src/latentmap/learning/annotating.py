@@ -17,7 +17,7 @@ from latentmap.version import __version__
 LATENTS, LOADINGS, RECORD = "obsm/X_latentmap", "varm/latentmap", "uns/latentmap"
 
 
-def annotations(parts: Parts, latents: Array, options: Mapping[str, Any]) -> dict[str, Any]:
+def elements(parts: Parts, latents: Array, options: Mapping[str, Any]) -> dict[str, Any]:
     """The latents, and the record of what they are. `options` are those with which they were encoded."""
     stated = {name: value for name, value in options.items() if value is not None}
     record = {

@@ -83,7 +83,7 @@ class Disentangler(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self._names = rows.names[:width] if isinstance(rows, Table) and rows.names else None
         matched = parts_of(self.model_).read(content.take(np.arange(1))).matched
         self._order_in_x = np.argsort(matched.positions) if matched else slice(None)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = X.columns.to_numpy(dtype=object)
         return self

@@ -145,7 +145,7 @@ class Model:
             raise LatentmapError("a view of a backed AnnData cannot be changed", "annotate `adata.to_memory()`")
         given = self._read(adata, part)
         latents = self._parts.encoded(given, dataset, unbiased)
-        elements = annotating.annotations(self._parts, latents, {"dataset": dataset, "unbiased": unbiased})
+        elements = annotating.elements(self._parts, latents, {"dataset": dataset, "unbiased": unbiased})
         if given.matched:
             elements |= annotating.gene_loadings(self._parts, given.matched, adata.var_names)
         for key, element in elements.items():
@@ -192,7 +192,8 @@ class Model:
         """
         part = part or usual_part(self.study, rows)
         given = self._read(rows, part)
-        pieces = editing.edited(self._parts, given, dataset, *(forms.by_row(c, rows) for c in (set, shift)), propagate)
+        set, shift = forms.by_row(set, rows), forms.by_row(shift, rows)
+        pieces = editing.edited(self._parts, given, dataset, set, shift, propagate)
         if isinstance(given.features, Images):
             return np.concatenate([given.features.in_own_form(pixels) for pixels in pieces])
         edited = forms.in_own_form(rows, given.matched, forms.joined(pieces, given), part)

@@ -61,7 +61,7 @@ class CovariateEffects:
 
     def require_known(self, given: Given, *, warn: bool = True) -> None:
         """Refuses a level that the fit did not see, and warns of a covariate that the rows lack."""
-        source = given.matched and given.matched.table.source
+        source = given.matched.table.source if given.matched else None
         covariates.coded(self.regressors, given.covariates, len(given), source)
         absent = [repr(regressor.name) for regressor in self.regressors if regressor.name not in given.covariates]
         if absent and warn:

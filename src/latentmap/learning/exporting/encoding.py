@@ -129,7 +129,7 @@ def _kept(given: Given, keep: list[str]) -> list[tuple[str, pd.Series]]:
 
 
 def _write_anndata(path: Path, source: Path, parts: Parts, given: Given, latents: Array, options: Any) -> None:
-    elements, matched = annotating.annotations(parts, latents, options), given.matched
+    elements, matched = annotating.elements(parts, latents, options), given.matched
     if matched is None:
         names = next((column for _, column in _ids(given)), None)
         saving_annotated.write_new(path, replace(Table.of_array(latents[:, :0], str(path)), index=names), [], elements)
