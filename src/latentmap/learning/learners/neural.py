@@ -22,7 +22,7 @@ from latentmap.learning.learners.linear.solving import Solution, Solver
 from latentmap.learning.learners.protocol import Learned, Problem
 from latentmap.learning.measurement.linear import NoisyLinear
 from latentmap.learning.measurement.marginals import Affine
-from latentmap.learning.measurement.neural import Coder, NoisyNeural
+from latentmap.learning.measurement.neural import Coder, LocalSpread, NoisyNeural
 from latentmap.learning.parts import Fit
 from latentmap.learning.priors.mechanisms import linear_mechanisms
 from latentmap.learning.priors.prior import Prior
@@ -35,21 +35,24 @@ from latentmap.learning.training.torch_state import one_thread, seeded
 _HIDDEN = 96
 _BATCH = 256
 _SEGMENT_STEPS = 200
-_EFFORT_OF_SECOND = 0.5
+_EFFORT_OF_SECOND = 0.6
+_HIGHEST_BETA = 4
+_TOLL_OF_NUISANCE = 0.5
 _UNREDUCED_UP_TO = 128  # features; more are modelled through their directions above the noise
 _QUIETEST_START = 0.05  # of an input's spread; with less noise, the network could not move
 _SILENT = 0.3  # a code's variance, as a share of its noise's
 
 
 class _Round(NamedTuple):
-    """`toll` is a further cost of the nuisance's codes, which makes those that only hold curvature fall silent."""
+    """`pressure` is the share of the highest safe β that is used. A round that `prunes` finds the dimension."""
 
     segments: int
     rate: float
-    toll: float
+    pressure: float
+    prunes: bool = False
 
 
-_ROUNDS = (_Round(12, 8e-3, toll=7), _Round(20, 6e-3, toll=0))
+_ROUNDS = (_Round(8, 1e-2, pressure=1, prunes=True), _Round(20, 1e-2, pressure=0.4), _Round(3, 2e-3, pressure=0))
 
 
 class NeuralLearner:
@@ -124,16 +127,23 @@ class _Training:
         coder.decoder.first.reset_parameters()
         return coder.to(self.device)
 
+    def _safe_beta(self) -> float:
+        """A code falls silent where β exceeds 1 plus its ratio of signal to noise. No latent of the study may."""
+        weakest = self.start.fit.measurement.reliability(self.start.fit.prior)[: self.structure.size].min()
+        return float(min(1 + 0.75 * weakest / max(1 - weakest, 1e-9), _HIGHEST_BETA))
+
     def _train(self, name: str, coder: Coder, start: Prior, round_: _Round) -> None:
-        segments, rate, toll = round_
         cluster, (training, validation) = self.trainer.journal.cluster, self.rows.samplers()
-        prior = Prior(start.structure).to(self.device)
+        prior, size = Prior(start.structure).to(self.device), start.structure.size
         prior.conditionals.assign(start.conditionals.coefficients)
-        tolls = torch.where(torch.arange(prior.structure.size) < self.structure.size, 0.0, toll).to(self.device)
+        local_spread = LocalSpread(self.rows.width, size, _HIDDEN).to(self.device)
+        beta, toll = 1 + round_.pressure * (self._safe_beta() - 1), torch.zeros(size, device=self.device)
+        toll[self.structure.size :] = _TOLL_OF_NUISANCE if round_.prunes else 0
 
         def loss_of(x: Tensor, regimes: Tensor, weights: Tensor, random: np.random.Generator) -> Tensor:
-            noise = torch.from_numpy(random.standard_normal((*x.shape[:2], prior.structure.size), np.float32))
-            return (coder.loss(x, prior, regimes, noise.to(self.device), tolls) * weights).sum()
+            noise = torch.from_numpy(random.standard_normal((*x.shape[:2], size), np.float32)).to(self.device)
+            noise, entropy = (noise, 0) if round_.prunes else local_spread(x, noise)
+            return ((coder.loss(x, prior, regimes, noise, beta=beta, toll=toll) - entropy) * weights).sum()
 
         def loss(random: np.random.Generator) -> Tensor:
             return loss_of(*training.draw(random, _BATCH), random.spawn(cluster.size)[cluster.rank])
@@ -143,10 +153,9 @@ class _Training:
             random = np.random.default_rng(0)
             return float(cluster.total(loss_of(*validation.draw(random, 8000), random)))
 
-        task = Task(
-            nn.ModuleList([coder, prior]), loss, lambda moments, _: Adam(moments), held_out, rate, _SEGMENT_STEPS
-        )
-        self.trainer.run(name, "training the neural measurement", task, ceil(segments * self.problem.length), segments)
+        modules, segments = nn.ModuleList([coder, prior, local_spread]), ceil(round_.segments * self.problem.length)
+        task = Task(modules, loss, lambda moments, _: Adam(moments), held_out, round_.rate, _SEGMENT_STEPS)
+        self.trainer.run(name, "training the neural measurement", task, segments, round_.segments)
 
     def _aligned(self, name: str, coder: Coder) -> Solution:
         @torch.no_grad()

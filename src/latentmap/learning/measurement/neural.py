@@ -19,6 +19,8 @@ from latentmap.learning.measurement.marginals import Affine, residuals
 from latentmap.learning.measurement.noisy import Noisy
 from latentmap.learning.priors.prior import Prior
 
+_PACE_OF_SPREAD = 0.2  # its gradient is noisy, so it learns more slowly than the coder
+
 
 class _Network(nn.Module):
     """A linear map, and beside it two hidden layers, which start as nothing."""
@@ -49,10 +51,13 @@ class Coder(nn.Module):
         """Of the code's precision."""
         return self.log_sharpness.exp()[:, None] * (self.tilt.triu(1) + torch.eye(len(self.tilt)).to(self.tilt))
 
-    def loss(self, y: Tensor, prior: Prior, regimes: Tensor, noise: Tensor, toll: Tensor | float = 0) -> Tensor:
+    def loss(
+        self, y: Tensor, prior: Prior, regimes: Tensor, noise: Tensor, *, beta: float = 1, toll: Tensor | float = 0
+    ) -> Tensor:
         """The negative evidence lower bound of each row of (groups, rows, inputs), with this draw of `noise`.
 
-        `toll` is a further cost for each nat that a coordinate carries, as in a β-VAE (Higgins et al. 2017).
+        With `beta` above 1, each nat that the codes carry costs that many times more, as in a β-VAE (Higgins et al.
+        2017). `toll` adds a share to this for single coordinates.
         """
         coefficients, used, root = prior.conditionals.coefficients, prior.table[regimes], self.root
         slopes, shift = residuals(coefficients, prior.targets).rows(used)
@@ -60,12 +65,13 @@ class Coder(nn.Module):
         factor = torch.linalg.cholesky_ex(slopes.mT @ slopes + precision).L
         spread = torch.linalg.solve_triangular(factor, torch.eye(len(root)).to(y), upper=False)
         mean = (self.encoder(y) @ precision - shift[:, None] @ slopes) @ (spread.mT @ spread)
-        error = (self.decoder(mean + noise @ spread) - y) * torch.exp(-self.log_noise)
+        jitter = noise @ spread
+        error = (self.decoder(mean + jitter) - y) * torch.exp(-self.log_noise)
         distortion = error.square().sum(2) / 2 + (self.log_noise.sum() + y.shape[2] * math.log(2 * math.pi) / 2)
         narrowing = ((coefficients.log_scale[used] + factor.diagonal(dim1=1, dim2=2).log()) * (1 + toll)).sum(1)
-        from_spread = ((slopes @ spread.mT).square().sum((1, 2)) - len(root)) / 2 + narrowing
-        rate: Tensor = (mean @ slopes.mT + shift[:, None]).square().sum(2) / 2 + from_spread[:, None]
-        return distortion + rate  # type: ignore[no-any-return]
+        surprise = ((mean @ slopes.mT + shift[:, None]).square() + (jitter @ slopes.mT).square() - 1).sum(2) / 2
+        loss: Tensor = distortion / beta + surprise + narrowing[:, None]
+        return loss
 
     @torch.no_grad()
     def rebased(self, view: Affine) -> Coder:
@@ -84,6 +90,27 @@ class Coder(nn.Module):
         coder = Coder(**self.settings | {"size": len(new_root)})
         coder.load_state_dict(state)
         return coder.to(self.tilt.device)
+
+
+class LocalSpread(nn.Module):
+    """Reshapes the code's noise row by row, during training only.
+
+    With one covariance for all rows, the bound would favour latents in which the decoder is equally steep everywhere,
+    and bend the true ones to get them.
+    """
+
+    def __init__(self, inputs: int, size: int, hidden: int) -> None:
+        super().__init__()
+        self.first, self.last = nn.Linear(inputs, hidden), nn.Linear(hidden, size * size, bias=False)
+        nn.init.zeros_(self.last.weight)
+
+    def forward(self, y: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """The reshaped noise, and the entropy that each row's has gained."""
+        units = nn.functional.silu(self.first(y))
+        centred = units - units.mean((0, 1))  # so that the coder's own covariance stays the typical one
+        shape = _PACE_OF_SPREAD * self.last(centred).view(*noise.shape, -1)
+        log_scales = shape.diagonal(dim1=2, dim2=3)
+        return noise * log_scales.exp() + (noise[..., None] * shape.triu(1)).sum(2), log_scales.sum(2)
 
 
 @dataclass(frozen=True, eq=False)
