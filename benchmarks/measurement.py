@@ -111,7 +111,7 @@ def ceiling(data, reference, test, with_network):
     if test.features.shape[1] > 4 * size + 100:
         rivals.append((make_pipeline(StandardScaler(), PCA(2 * size + 20, random_state=0), RidgeCV()), [own, *pooled]))
     if with_network:
-        network = MLPRegressor((128, 128), early_stopping=True, max_iter=80, random_state=0)
+        network = MLPRegressor(hidden_layer_sizes=(128, 128), early_stopping=True, max_iter=80, random_state=0)
         rivals.append((make_pipeline(StandardScaler(), network), [own, *pooled]))
     scores = []
     for rival, parts in rivals:

@@ -153,6 +153,7 @@ def test_two_processes_share_sparse_counts_with_a_covariate(tmp_path):
 
 @pytest.mark.parametrize(("learner", "checks"), [("linear", 0), ("linear", 6), ("neural", 0), ("neural", 30)])
 def test_the_noisy_learners_stop_on_time_and_resume_to_the_unbroken_model(tmp_path, monkeypatch, learner, checks):
+    monkeypatch.setattr("latentmap.learning.learners.neural._SEGMENT_STEPS", 10)
     study, calls = lm.example("lemma-7"), count()
     data = lm.simulate(study, 300, mixing="saturating", effects="mild", sensor_noise=0.4)
     options = {"learner": learner, "effort": 0.1, "progress": False}

@@ -69,7 +69,7 @@ def test_each_features_noise_is_its_own():
 def test_the_neural_learner_straightens_what_the_linear_one_cannot():
     curved = {"mixing": "network", "features": 40, "nuisance": 1, "sensor_noise": 0.3}
     linear, data = fitted(fit={"learner": "linear"}, **curved)
-    neural, _ = fitted(fit={"effort": 0.4}, **curved)
+    neural, _ = fitted(fit={"effort": 0.3}, **curved)
     assert neural.training["learner"] == "neural"
     assert "curved" in neural.training["why"]
     assert neural.columns == ("A", "B", "C", "Extra")
