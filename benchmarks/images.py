@@ -1,7 +1,10 @@
-"""ColorMNISTBar: scores and edits on held-out images.
+"""Scores on held-out images: of drawn scenes, and of ColorMNISTBar with its edits.
 
-python -m benchmarks.images
+python -m benchmarks.images [bars spots shapes photographs colormnistbar] [--seeds N]
 """
+
+import argparse
+import warnings
 
 import numpy as np
 import torch
@@ -9,10 +12,20 @@ from matplotlib import colormaps
 from torch import nn
 
 import latentmap as lm
-from benchmarks.harness import RESULTS, measured, middle, print_table
-from benchmarks.learner import timed_fit
+from benchmarks.harness import RESULTS, Stopwatch, measured, middle, print_table
+from benchmarks.scenes import SCENES, scene
 from latentmap.data import splitting
 from latentmap.simulation.colormnistbar import BAR_ROWS, source_digits
+
+ENCODERS = {"photographs": "facebook/dinov2-small"}
+
+
+def timed_fit(study, data, seed, **options):
+    warnings.simplefilter("ignore", lm.LatentmapWarning)
+    fit = lm.fit
+    with Stopwatch() as watch:
+        model = fit(study, data, seed=seed, progress=False, device="cpu", **options)
+    return model, {"Seconds": watch.seconds, "CPU seconds": watch.cpu}
 
 
 def held_out(data):
@@ -96,25 +109,39 @@ def scores_of(model, data, classify):
     return found | edit_rates(model, held_out(data), scores.correlation, classify)
 
 
-def fitted(seed):
+def colormnistbar(seed):
     folder = RESULTS / f"colormnistbar-{seed}"
     study = lm.write_colormnistbar(folder / "data", seed=seed, force=True)
-    model, seconds = timed_fit(study, None, seed, out=folder / "model", force=True)
+    model, cost = timed_fit(study, None, seed, out=folder / "model", force=True)
     classify, accuracy = digit_classifier()
-    return scores_of(model, lm.load_data(study), classify) | {
-        "The classifier's own accuracy": accuracy,
-        "Seconds": seconds,
+    return scores_of(model, lm.load_data(study), classify) | {"The classifier's own accuracy": accuracy} | cost
+
+
+def drawn_scene(name, seed):
+    study, data = scene(name, seed)
+    model, cost = timed_fit(study, data, seed, encoder=ENCODERS.get(name), out=RESULTS / f"{name}-{seed}", force=True)
+    evaluation = lm.evaluate(model, data)
+    found = {
+        f"MCC of {name}": one.mcc for name, one in {"the model": evaluation.scores, **evaluation.baselines}.items()
     }
+    found["MCC within the plain dataset"] = evaluation.scores.mcc_within["plain"]
+    return found | cost | {"model": f"{model.training['encoder']}; {model.training['chosen']}"}
 
 
 def main():
-    rows = measured("images", fitted, [[seed] for seed in range(3)])
-    lines = [
-        [key, middle(rows, key), min(r[key] for r in rows), max(r[key] for r in rows)]
-        for key in rows[0]
-        if key != "case"
-    ]
-    print_table(["Measure", "Median", "Least", "Most"], lines)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help="by default, all")
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    for name in arguments.rows or [*SCENES, "colormnistbar"]:
+        if name == "colormnistbar":
+            rows = measured("images", colormnistbar, [[seed] for seed in range(arguments.seeds)])
+        else:
+            rows = measured("scenes", drawn_scene, [[name, seed] for seed in range(arguments.seeds)])
+        print(name, *sorted({row["model"] for row in rows if "model" in row}), sep="\n", end="\n\n")
+        keys = [key for key in rows[0] if key not in ("case", "model")]
+        lines = [[key, middle(rows, key), min(r[key] for r in rows), max(r[key] for r in rows)] for key in keys]
+        print_table(["Measure", "Median", "Least", "Most"], lines)
 
 
 if __name__ == "__main__":

@@ -10,20 +10,29 @@ from PIL import Image
 import latentmap as lm
 from latentmap.data import splitting
 from latentmap.data.writing import write_array
-from latentmap.learning.encoders import autoencoder
+from latentmap.learning.learners.convolutional import variational
+from latentmap.learning.learners.flow import alignment
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 STORED = Path(__file__).parents[1] / "fixtures"
 
 
+@pytest.fixture(autouse=True)
+def short_training(monkeypatch):
+    monkeypatch.setattr(variational, "_SEGMENT_STEPS", 25)
+    monkeypatch.setattr(alignment, "_rounds", lambda size: 1)
+    monkeypatch.setattr(alignment, "_MOST_ROTATIONS", 3)
+
+
 def test_colormnistbar_from_example_to_edit(run):
-    run("example", "colormnistbar", "--out", "cm", "--rows", 600)
+    run("example", "colormnistbar", "--out", "cm", "--rows", 300)
     data = lm.load_data(lm.Study.load("cm/study.yaml"))
     parts = splitting.split(data.rows, {})
     sources = [{g for name in data for g in data.rows[name].groups[parts[name] == part]} for part in range(3)]
     assert sum(map(len, sources)) == len(set().union(*sources))
 
-    run("fit", "cm/study.yaml", "--out", "m", "--effort", 0.2)
+    run("fit", "cm/study.yaml", "--out", "m", "--effort", 0.1)
+    assert lm.Model.load("m").training["chosen"].startswith("convolutional")
     assert abs(json.loads(run("evaluate", "m", "--json").stdout)["correlation"]["BarColor"]["BarColor"]) > 0.8
     np.save("few.npy", few := np.load("cm/plain.npy")[:20])
     for out, amount in (("low.npy", -1), ("high.npy", 1)):
@@ -55,7 +64,16 @@ def test_colormnistbar_from_idx_files_has_the_stated_colours(tmp_path):
     assert data.truth["shifted"]["BarColor"].mean() < 0.2 < 0.9 < data.truth["bright_bar"]["BarColor"].mean()
 
 
-def test_large_grey_jpegs_with_more_coordinates_and_a_resume(tmp_path, monkeypatch):
+def test_colormnistbar_never_overwrites_its_source(tmp_path):
+    write_array(tmp_path / "plain.npy", source := np.full((10, 8, 8), 255, np.uint8))
+    write_array(tmp_path / "labels.npy", np.arange(10))
+    with pytest.raises(lm.LatentmapError, match="read as an input"):
+        lm.write_colormnistbar(tmp_path, images=tmp_path / "plain.npy", labels=tmp_path / "labels.npy", force=True)
+    assert np.array_equal(np.load(tmp_path / "plain.npy"), source)
+
+
+@pytest.mark.parametrize("learner", ["neural", "flow"])
+def test_large_grey_jpegs_with_more_coordinates_and_a_resume(tmp_path, monkeypatch, learner):
     rng = np.random.default_rng(0)
     for name, light in (("plain", 80), ("lit", 150)):
         (tmp_path / name).mkdir()
@@ -64,13 +82,13 @@ def test_large_grey_jpegs_with_more_coordinates_and_a_resume(tmp_path, monkeypat
             Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(tmp_path / name / f"{number}.jpg")
     datasets = {"plain": {"data": "plain"}, "lit": {"soft": ["Light"], "data": "lit"}}
     study = lm.Study.from_dict({"graph": "Light; Slope", "datasets": datasets}, folder=tmp_path)
-    options = {"coordinates": {"Light": 2}, "effort": 0.4, "progress": False}
-    monkeypatch.setattr(autoencoder, "_SEGMENT_STEPS", 4)
+    options = {"coordinates": {"Light": 2}, "learner": learner, "effort": 0.3, "progress": False}
+    monkeypatch.setattr(variational, "_SEGMENT_STEPS", 2)
     model = lm.fit(study, **options)
-    assert model.study.dims == {"Light": 2, "Slope": 1, "Extra": 9}
+    assert model.columns[:3] == ("Light.1", "Light.2", "Slope")
     assert model.edit(tmp_path / "lit", dataset="lit").shape == (30, 70, 90, 1)
 
-    lm.fit(study, out=tmp_path / "m", time_limit=1, **options)
+    lm.fit(study, out=tmp_path / "m", time_limit=0.5, **options)
     resumed = lm.fit(study, out=tmp_path / "m", resume=True, **options)
     assert np.array_equal(resumed.encode(tmp_path / "lit"), model.encode(tmp_path / "lit"))
     assert np.array_equal(lm.Model.load(tmp_path / "m").encode(tmp_path / "lit"), model.encode(tmp_path / "lit"))

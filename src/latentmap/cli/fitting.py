@@ -35,6 +35,13 @@ def fit(
         Literal["auto", "linear", "neural", "flow"],
         typer.Option(help="`linear` and `neural` model noise, `flow` none. `auto` takes the simplest that fits."),
     ] = "auto",
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="For images: a pretrained network, by its Hugging Face name or its folder.",
+        ),
+    ] = None,
     prior: Annotated[
         Literal["auto", "linear", "neural"], typer.Option(help="Of the flow. `auto` goes by validation likelihood.")
     ] = "auto",
@@ -69,6 +76,7 @@ def fit(
         force=force,
         device=device,
         learner=learner,
+        encoder=encoder,
         prior=prior,
         preset=preset,
         effort=effort,

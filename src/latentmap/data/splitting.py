@@ -30,7 +30,8 @@ def fingerprints(features: Matrix | Images) -> Array:
     hides nothing. Where even that would merge most of the rows, they count to the last bit.
     """
     if isinstance(features, Images):
-        return format_1_fingerprints(features)
+        with np.errstate(over="ignore"):  # half precision tells dim 16-bit images apart, which bytes would not
+            return _hashed(image.tobytes() for piece in features.pieces() for image in piece.read().astype("<f2"))
     prints = _row_hashes(features, _rounded)
     distinct = len(np.unique(prints))
     if features.dtype.itemsize > 4 and 2 * distinct < len(prints):

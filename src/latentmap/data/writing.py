@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import gzip
 import struct
+import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
@@ -14,7 +16,8 @@ import numpy as np
 from latentmap import files
 from latentmap.data.formats import saving
 from latentmap.data.formats.arrays import IDX_TYPES
-from latentmap.data.images import as_bytes
+from latentmap.data.images import as_bytes, for_display, pictures
+from latentmap.data.images.base import side_by_side
 from latentmap.data.matrices import Array
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
@@ -63,16 +66,27 @@ def write_pieces(path: Path, pieces: Iterable[Table], decimal_mark: str | None =
 
 def write_array(path: Path, array: Array) -> None:
     """.npz, IDX (a name with idx or ubyte in it), or else .npy."""
-    with _created(path) as file:
+    write_array_pieces(path, [array], len(array))
+
+
+def write_array_pieces(path: Path, pieces: Iterable[Array], rows: int) -> None:
+    """As `write_array`, for an array of so many `rows` whose `pieces` are written as they come."""
+    rest = iter(pieces)
+    first = next(rest)
+    shape, dtype = (rows, *first.shape[1:]), first.dtype
+    with _created(path) as file, ExitStack() as stack:
         if path.name.lower().endswith(".npz"):
-            np.savez(file, array)
-        elif is_idx_name(path):
-            codes = {np.dtype(dtype).newbyteorder("="): code for code, dtype in IDX_TYPES.items()}
-            code = codes.get(array.dtype.newbyteorder("="), 0x0E)
-            file.write(struct.pack(f">xxBB{array.ndim}I", code, array.ndim, *array.shape))
-            file.write(array.astype(IDX_TYPES[code]).tobytes())
+            archive = stack.enter_context(zipfile.ZipFile(file, "w"))
+            file = stack.enter_context(archive.open("arr_0.npy", "w", force_zip64=True))
+        if is_idx_name(path):
+            codes = {np.dtype(known).newbyteorder("="): code for code, known in IDX_TYPES.items()}
+            code = codes.get(dtype.newbyteorder("="), 0x0E)
+            file.write(struct.pack(f">xxBB{len(shape)}I", code, len(shape), *shape))
+            dtype = np.dtype(IDX_TYPES[code])
         else:
-            np.save(file, array)
+            np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+        for piece in chain([first], rest):
+            file.write(np.ascontiguousarray(piece, dtype).reshape(-1).view(np.uint8).data)
 
 
 def is_idx_name(path: Path) -> bool:
@@ -91,12 +105,9 @@ def has_types(path: Path) -> bool:
 
 
 def write_image(path: Path, pixels: Array) -> None:
-    """One (height, width, channels) image, of bytes or with white at 1."""
-    from PIL import Image
-
-    content = pixels if pixels.dtype == np.uint8 else as_bytes(pixels)
-    with files.atomic(path) as scratch:
-        Image.fromarray(content[..., 0] if content.shape[2] == 1 else content).save(scratch, quality=95)
+    """One (height, width, channels) image to look at: of whole numbers, or with white at 1."""
+    content = pixels if pixels.dtype in (np.uint8, np.uint16) else as_bytes(for_display(pixels))
+    pictures.write(path, side_by_side(content))
 
 
 def _suffix(path: Path) -> str:

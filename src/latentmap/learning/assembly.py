@@ -8,11 +8,14 @@ from numbers import Integral
 
 import numpy as np
 
+from latentmap import files
 from latentmap.data.matrices import Array, dense
 from latentmap.data.splitting import VALIDATION
 from latentmap.errors import LatentmapError, LatentmapWarning, counted, unknown
 from latentmap.learning.encoders.choice import fit_encoder
 from latentmap.learning.encoders.covariates import CovariateEffects
+from latentmap.learning.encoders.images.choice import Request
+from latentmap.learning.encoders.images.hub import Weights
 from latentmap.learning.learners import choice
 from latentmap.learning.learners.protocol import Problem, with_extra_block
 from latentmap.learning.measurement.counts import CountLaw
@@ -39,9 +42,19 @@ class Settings:
     prior: str
     preset: str
     effort: float
+    encoder: Weights | None
 
     @classmethod
-    def checked(cls, study: Study, seed: int, learner: str, prior: str, preset: str, effort: float) -> Settings:
+    def checked(
+        cls,
+        study: Study,
+        seed: int,
+        learner: str,
+        prior: str,
+        preset: str,
+        effort: float,
+        encoder: files.PathLike | None,
+    ) -> Settings:
         options = (("learner", learner, choice.LEARNERS), ("prior", prior, PRIORS), ("preset", preset, PRESETS))
         for kind, given, known in options:
             if given not in known:
@@ -50,17 +63,23 @@ class Settings:
             fix = f"use a whole seed of 0 or more, and an effort above 0 and up to {_MOST_EFFORT}"
             raise LatentmapError("these settings are impossible", fix)
         choice.require_compatible(learner, prior, preset)
-        return cls(int(seed), learner, prior, preset, float(effort))
+        weights = None if encoder is None else Weights.named(str(encoder))
+        return cls(int(seed), learner, prior, preset, float(effort), weights)
+
+    @property
+    def request(self) -> Request:
+        is_flow = self.preset == "paper" or self.prior == "neural"
+        return Request(self.encoder, "flow" if is_flow else self.learner)
 
 
 def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal) -> Parts:
     """`study` is the user's, with any datasets that have no rows."""
     trainer = Trainer(journal, settings.seed)
-    encoder, encoded = fit_encoder(prepared, trainer, settings.effort)
-    covariates = CovariateEffects.fit(prepared.regressors, encoded)
-    rows = encoded.through(covariates.removed)
+    encoding = fit_encoder(prepared, trainer, settings.effort, settings.request)
+    covariates = CovariateEffects.fit(prepared.regressors, encoding.rows)
+    rows = encoding.rows.through(covariates.removed)
     problem = Problem(prepared.study, rows, trainer, settings.effort, settings.prior, prepared.has_images)
-    name, learner, why = choice.choose(problem, settings.learner, settings.preset)
+    name, learner, why = encoding.choice or choice.choose(problem, settings.learner, settings.preset)
     learned = learner.fit(problem)
 
     modelled = with_extra_block(prepared.study, learned.fit.prior.structure.size)
@@ -75,7 +94,8 @@ def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal
     centre, spread = learned.units or _units(learned.fit, rows)
     training = asdict(settings) | {
         "learner": name,
-        "why": why,
+        "encoder": encoding.description,
+        "why": f"{encoding.why} {why}".strip(),
         "version": __version__,
         "finished": not journal.was_cut_short,
         "processes": journal.cluster.size,
@@ -86,7 +106,7 @@ def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal
     return Parts(
         study=modelled,
         unrun={name: dataset for name, dataset in study.datasets.items() if name not in modelled.datasets},
-        encoder=encoder,
+        encoder=encoding.encoder,
         covariates=covariates,
         fit=learned.fit,
         counts=_count_law(learned.fit, rows, covariates) if study.measurement == "counts" else None,

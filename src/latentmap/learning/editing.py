@@ -22,6 +22,8 @@ def edited(
     parts: Parts, given: Given, dataset: str, set_to: Changes, shift: Changes, propagate: bool
 ) -> Iterator[Array]:
     """The edited features, a piece at a time. Images have white at 1."""
+    if parts.has_images:
+        parts.image_encoder.require_drawing()
     parts.regime(dataset)
     before, random = parts.latents(given), np.random.default_rng(0)
     after = _changed(parts, before, dataset, set_to, shift, propagate) if set_to or shift else before
@@ -30,11 +32,15 @@ def edited(
         if parts.counts:
             old, new = (np.hstack([latents[part], parts.covariates.design(codes)]) for latents in (before, after))
             yield parts.counts.move(dense(piece.features), old, new, random)
-        elif after is before:
+        elif after is before and not parts.has_images:
             yield parts.encoder.decode(parts.encoder.encode(piece.features))
         else:
             moved = parts.fit.measurement.move(numbers, before[part], after[part])
-            yield parts.encoder.decode(parts.covariates.added(_finite(moved), codes))
+            yield _rewritten(parts, piece, parts.covariates.added(_finite(moved), codes))
+
+
+def _rewritten(parts: Parts, piece: Given, numbers: Array) -> Array:
+    return parts.image_encoder.redraw(piece.features, numbers) if parts.has_images else parts.encoder.decode(numbers)
 
 
 def target(study: Study, name: str) -> tuple[str, list[int]]:

@@ -35,6 +35,7 @@ def fit(
     force: bool = False,
     device: str = "auto",
     learner: str = "auto",
+    encoder: files.PathLike | None = None,
     prior: str = "auto",
     preset: str = "default",
     effort: float = 1.0,
@@ -56,6 +57,8 @@ def fit(
         device: "auto" (CUDA where there is one), "cpu", "cuda" or "mps". The linear learner always uses the CPU.
         learner: "linear" or "neural" for noisy measurements, "flow" for noiseless ones, or "auto" for the simplest
             that obeys the study. `model.training["why"]` gives the reason.
+        encoder: For images: a pretrained network to read them with, by its folder or its name on Hugging Face,
+            such as "facebook/dinov2-small". Such a model cannot draw images.
         prior: For the flow: "linear", "neural", or "auto" for whichever has the better validation likelihood.
         preset: "paper" is the flow and training of the paper's section 5.1.2.
         effort: Scales the length of all training.
@@ -70,10 +73,14 @@ def fit(
     (1000, 2)
     """
     started, study = time.monotonic(), _with_coordinates(as_study(study), coordinates)
-    settings = Settings.checked(study, seed, learner, prior, preset, effort)
+    settings = Settings.checked(study, seed, learner, prior, preset, effort, encoder)
     if not (time_limit is None or time_limit > 0):
         raise LatentmapError("the time limit is impossible", "give a positive number of seconds")
-    reads = [*study.reads, *(data.values() if isinstance(data, Mapping) else [data])]
+    reads = [
+        *study.reads,
+        encoder,
+        *(data.values() if isinstance(data, Mapping) else [data]),
+    ]
     with (
         joined(device) as cluster,
         claimed(out, cluster, reads, resume=resume, force=force) as (folder, scratch),

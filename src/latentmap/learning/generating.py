@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
 
 import numpy as np
 from scipy.special import ndtri
 
 from latentmap.data.rows import Array
+from latentmap.errors import LatentmapError
 from latentmap.learning.parts import Parts
 from latentmap.learning.priors.combining import combined_changes, conditionals_under
 from latentmap.study import Mechanism
@@ -28,7 +30,9 @@ def expected(parts: Parts, latents: Array) -> Iterator[Array]:
 
 def sampled(parts: Parts, datasets: Sequence[str], rows: int, seed: int) -> Iterator[Array]:
     """New rows, a piece at a time, under the interventions of all these datasets together."""
-    random = np.random.default_rng(seed)
+    if not all(isinstance(number, Integral) for number in (rows, seed)) or rows < 1 or seed < 0:
+        raise LatentmapError("there is nothing to draw", "ask for 1 row or more, with a whole seed of 0 or more")
+    random = np.random.default_rng(int(seed))
     changes = combined_changes(parts.whole_study, datasets)
     latents = _latents(parts, changes, random.standard_normal((rows, len(parts.centre))))
     for part in parts.slices(rows):

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ import pandas as pd
 from latentmap import files
 from latentmap.data import splitting
 from latentmap.data.formats.annotated import is_anndata
-from latentmap.data.images import Images, as_bytes
+from latentmap.data.images import Images
 from latentmap.data.inspection import Inspection
 from latentmap.data.matching import matched_rows
 from latentmap.data.matrices import Array, dense
@@ -25,6 +24,7 @@ from latentmap.errors import LatentmapError
 from latentmap.identification.result import DisentanglementMap, identify
 from latentmap.learning import annotating, editing, forms, generating
 from latentmap.learning.editing import Changes
+from latentmap.learning.encoders.images.pretrained import PretrainedEncoder
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.inspecting import inspection
 from latentmap.learning.opening import usual_part
@@ -90,6 +90,11 @@ class Model:
         return self._parts.encoder.features
 
     @property
+    def can_draw(self) -> bool:
+        """False for a model with a pretrained encoder: it encodes images, but cannot decode, edit or sample any."""
+        return not isinstance(self._parts.encoder, PretrainedEncoder)
+
+    @property
     def training(self) -> Mapping[str, Any]:
         """The settings, the `learner` and `why` it was taken, the curves, and whether the fit was `finished`."""
         return self._parts.training
@@ -153,7 +158,7 @@ class Model:
             getattr(adata, group)[name] = element
 
     def decode(self, latents: Any) -> Array:
-        """The features without noise, at average covariates; or images as bytes. Counts are expected values.
+        """The features without noise, at average covariates; or images. Counts are expected values.
 
         Args:
             latents: (rows, coordinates) in `encode`'s units, or a DataFrame with `columns` among its own.
@@ -164,7 +169,7 @@ class Model:
         z = _as_latents(latents)
         if z.shape[1:] != (len(self.columns),):
             raise LatentmapError(f"the latents have the shape {z.shape}", f"give (rows, {len(self.columns)})")
-        return _shown(generating.expected(self._parts, self._parts.in_priors_units(z)))
+        return _shown(self._parts, generating.expected(self._parts, self._parts.in_priors_units(z)))
 
     def edit(
         self,
@@ -214,7 +219,7 @@ class Model:
         return self.map.unprotected(dataset, edited, propagation(self.study, dataset, edited) if propagate else ())
 
     def sample(self, dataset: str | Sequence[str], rows: int, *, seed: int = 0) -> Array:
-        """New rows with noise, at average covariates; or images as bytes.
+        """New rows with noise, at average covariates; or images.
 
         Args:
             dataset: Its name; or several, whose interventions then act together. It need have had no rows, if all
@@ -222,10 +227,8 @@ class Model:
             rows: How many.
             seed: The same seed gives the same rows.
         """
-        if not all(isinstance(number, Integral) for number in (rows, seed)) or rows < 1 or seed < 0:
-            raise LatentmapError("there is nothing to draw", "ask for 1 row or more, with a whole seed of 0 or more")
         self._parts.warn_if_unfinished()
-        return _shown(generating.sampled(self._parts, names_of(dataset), int(rows), int(seed)))
+        return _shown(self._parts, generating.sampled(self._parts, names_of(dataset), rows, seed))
 
     def predict(self, datasets: str | Sequence[str], *, additive: bool = False) -> Any:
         """Each feature's expected value when the interventions of these datasets act together.
@@ -237,11 +240,13 @@ class Model:
             additive: Give the simple guess instead: the value without interventions, plus each dataset's own change.
 
         Returns:
-            A Series by feature, or the mean image as bytes.
+            A Series by feature, or the mean image.
         """
         self._parts.warn_if_unfinished()
         mean = (generating.additive_guess if additive else generating.predicted)(self._parts, names_of(datasets))
-        return _shown([mean[None]])[0] if self._parts.has_images else pd.Series(mean, self._feature_index())
+        return (
+            _shown(self._parts, [mean[None]])[0] if self._parts.has_images else pd.Series(mean, self._feature_index())
+        )
 
     def loadings(self, *, relative: bool = False) -> Any:
         """How much each feature changes for one unit of each latent, with the other latents held.
@@ -321,7 +326,7 @@ def names_of(datasets: str | Sequence[str]) -> list[str]:
     return names
 
 
-def _shown(pieces: Iterable[Array]) -> Array:
-    """Tables as they are, and images as bytes, without an axis for a single channel."""
-    rows = np.concatenate([as_bytes(piece) if piece.ndim > 2 else piece for piece in pieces])
+def _shown(parts: Parts, pieces: Iterable[Array]) -> Array:
+    """Tables as they are, and images in the type of the fit's, without an axis for a single channel."""
+    rows = np.concatenate([parts.image_encoder.frame.drawn(piece) if parts.has_images else piece for piece in pieces])
     return rows[..., 0] if rows.ndim > 2 and rows.shape[3] == 1 else rows

@@ -8,15 +8,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from latentmap.data.images import images_at_once
 from latentmap.data.reading import opened
 from latentmap.data.rows import Array, Rows, slices
 from latentmap.errors import LatentmapError, LatentmapWarning
 from latentmap.learning.encoders.covariates import CovariateEffects
-from latentmap.learning.encoders.protocol import Encoder, Given
+from latentmap.learning.encoders.protocol import Encoder, Given, ImageEncoder
 from latentmap.learning.encoders.table import TableEncoder
 from latentmap.learning.measurement.counts import CountLaw
 from latentmap.learning.measurement.protocol import Measurement
@@ -80,6 +81,11 @@ class Parts:
         return not isinstance(self.encoder, TableEncoder)
 
     @property
+    def image_encoder(self) -> ImageEncoder:
+        """Of a model that `has_images`."""
+        return cast(ImageEncoder, self.encoder)
+
+    @property
     def columns(self) -> tuple[str, ...]:
         return tuple(name for names in coordinate_names(self.study.dims).values() for name in names)
 
@@ -112,6 +118,8 @@ class Parts:
         return [given.take(part) for part in self.slices(len(given))]
 
     def slices(self, rows: int) -> list[slice]:
+        if self.has_images:
+            return slices(rows, images_at_once(self.image_encoder.frame.shape))
         return slices(rows, max(_CELLS_AT_ONCE // self.encoder.size, 1))
 
     def latents(self, given: Given, regime: int | None = None, unbiased: bool = False) -> Array:

@@ -121,4 +121,5 @@ def _thumbnails(images: Images) -> Array:
     """Every image is read, so that a damaged one shows before the fit."""
     cells = [np.unique(np.linspace(0, size, _THUMBNAIL, endpoint=False).astype(int)) for size in images.shape[:2]]
     small = (np.add.reduceat(np.add.reduceat(piece.read(), cells[0], 1), cells[1], 2) for piece in images.pieces())
-    return np.vstack([np.broadcast_to(t, (*t.shape[:3], 3)).reshape(len(t), -1) for t in small])
+    channels = 3 if images.shape[2] == 1 else images.shape[2]  # grey datasets may stand beside colour ones
+    return np.vstack([np.broadcast_to(t, (*t.shape[:3], channels)).reshape(len(t), -1) for t in small])

@@ -13,6 +13,9 @@ from latentmap.data.matrices import Array, slices
 from latentmap.errors import LatentmapError, Place
 
 MOST_CHANNELS = 64
+HOT_PIXELS = 1e-4  # the share at either end that does not count towards the range
+OVERSHOOT = 0.25  # noise and resampling carry floats this far past black and white
+_DIM = 0.25  # of white; images that never reach this are stretched
 _WHITE_OF_TYPE = {"bool": 1, "uint8": 255, "uint16": 65535}
 _VALUES_AT_ONCE = 2**24
 _IMAGES_AT_ONCE = 512
@@ -99,3 +102,27 @@ def as_type(values: Array, dtype: np.dtype[Any]) -> Array:
 def as_bytes(pixels: Array) -> Array:
     """`pixels` with white at 1, as values from 0 to 255."""
     return np.asarray((pixels.clip(0, 1) * 255).round().astype(np.uint8))
+
+
+def for_display(pixels: Array) -> Array:
+    """`pixels` with white at 1, in one channel or three, and between 0 and 1.
+
+    Images that are dim, or on another scale, are stretched together. Other numbers of channels stand side by side.
+
+    >>> for_display(np.zeros((5, 8, 8, 2))).shape
+    (5, 8, 16, 1)
+    """
+    low, high = np.quantile(pixels, [HOT_PIXELS, 1 - HOT_PIXELS])
+    if not is_usual_range(low, high) and high > low:
+        pixels = (pixels - low) / (high - low)
+    return side_by_side(pixels).clip(0, 1)
+
+
+def side_by_side(pixels: Array) -> Array:
+    """Grey and colour `pixels` as they are, and any others as one grey image with the channels in a row."""
+    return pixels if pixels.shape[-1] in (1, 3) else np.concatenate(np.split(pixels, pixels.shape[-1], -1), axis=-2)
+
+
+def is_usual_range(low: float, high: float) -> bool:
+    """Whether pixels from `low` to `high`, with white at 1, can be seen as they are."""
+    return bool(low > -OVERSHOOT and _DIM < high < 1 + OVERSHOOT)

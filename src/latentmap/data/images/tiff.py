@@ -50,7 +50,7 @@ class Stack:
         part = int(np.searchsorted(self._starts, number, side="right")) - 1
         series, stored = self._parts[part]
         image = stored[np.unravel_index(number - self._starts[part], stored.shape[: series.outer])]
-        return series.shown(np.asarray(image).reshape(1, *image.shape[:2], -1))[0]
+        return np.asarray(series.shown(np.asarray(image).reshape(1, *image.shape[:2], -1))[0])
 
 
 def write(path: Path, images: Iterable[Array], like: Header) -> None:

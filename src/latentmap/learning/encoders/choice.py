@@ -5,23 +5,21 @@ from __future__ import annotations
 from dataclasses import replace
 
 from latentmap.errors import LatentmapError
-from latentmap.learning.encoders import autoencoder
-from latentmap.learning.encoders.pictures import PictureEncoder
-from latentmap.learning.encoders.protocol import Encoder
+from latentmap.learning.encoders.images.choice import Request, fit_image_encoder
+from latentmap.learning.encoders.protocol import Encoding
 from latentmap.learning.encoders.table import TableEncoder
 from latentmap.learning.training.loop import Trainer
 from latentmap.learning.training.preparation import Prepared
-from latentmap.learning.training.rows import TrainingRows
 
 
-def fit_encoder(prepared: Prepared, trainer: Trainer, effort: float) -> tuple[Encoder, TrainingRows]:
-    """The encoder, and the rows of the fit as its numbers."""
+def fit_encoder(prepared: Prepared, trainer: Trainer, effort: float, request: Request) -> Encoding:
     is_counted = prepared.study.measurement == "counts"
-    if not prepared.has_images:
-        rows = prepared.table_rows()
-        table = TableEncoder.fit(rows, prepared.features, is_counted)
-        return table, replace(rows, numbers_of=lambda features, _: table.encode(features))
-    if is_counted:
-        raise LatentmapError("images cannot be read as counts", "take `measurement` out of the study")
-    with trainer.journal.time_limited_to(autoencoder.SHARE_OF_FIT):
-        return PictureEncoder.fit(prepared, trainer, effort)
+    if prepared.has_images:
+        if is_counted:
+            raise LatentmapError("images cannot be read as counts", "take `measurement` out of the study")
+        return fit_image_encoder(prepared, trainer, effort, request)
+    if request.weights:
+        raise LatentmapError("an encoder reads images, but these data are a table", "leave out --encoder")
+    rows = prepared.table_rows()
+    table = TableEncoder.fit(rows, prepared.features, is_counted)
+    return Encoding(table, replace(rows, numbers_of=lambda features, _: table.encode(features)))

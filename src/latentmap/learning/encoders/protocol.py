@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from latentmap.data.covariates import Regressor
 from latentmap.data.images import Images
 from latentmap.data.matching import MatchedRows
 from latentmap.data.rows import Array
+
+if TYPE_CHECKING:
+    from latentmap.learning.encoders.images.frame import Frame
+    from latentmap.learning.learners.choice import Choice
+    from latentmap.learning.training.rows import TrainingRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,3 +50,28 @@ class Encoder(Protocol):
 
     def decode(self, numbers: Array) -> Array:
         """Features again: a matrix, or (images, height, width, channels) with white at 1."""
+
+
+class ImageEncoder(Encoder, Protocol):
+    @property
+    def frame(self) -> Frame:
+        """The size and the units of the images."""
+
+    def redraw(self, features: Images, numbers: Array) -> Array:
+        """These images, had they these numbers, on the scale of their own `read`."""
+
+    def require_drawing(self) -> None:
+        """Refuses if `decode` and `redraw` would."""
+
+
+class Encoding(NamedTuple):
+    """A fitted encoder, and the rows of the fit as its numbers.
+
+    `description` and `why` tell the user how images are read. `choice` is the learner, where the two go together.
+    """
+
+    encoder: Encoder
+    rows: TrainingRows
+    description: str | None = None
+    why: str = ""
+    choice: Choice | None = None

@@ -11,9 +11,8 @@ from torch import Tensor, nn
 
 from latentmap import limits
 from latentmap.errors import listed
-from latentmap.learning.encoders.autoencoder import Autoencoder
 from latentmap.learning.encoders.covariates import CovariateEffects
-from latentmap.learning.encoders.pictures import PictureEncoder
+from latentmap.learning.encoders.images.painting import Autoencoder, PaintingEncoder
 from latentmap.learning.encoders.protocol import Encoder
 from latentmap.learning.encoders.table import TableEncoder
 from latentmap.learning.measurement.columns import Columns
@@ -43,9 +42,10 @@ def read(model: dict[str, Any], study: Study, tensors: dict[str, Tensor]) -> Par
     encoder: Encoder = TableEncoder(len(columns.centre), model["features"] and tuple(model["features"]))
     if pictures := model["pictures"]:
         network = _filled(Autoencoder(pictures["shape"], len(columns.centre)), "autoencoder", tensors)
-        encoder = PictureEncoder(network, pictures["low"], pictures["high"])
+        encoder = PaintingEncoder(network, pictures["low"], pictures["high"])
     training = model["training"] | {
         "learner": "flow",
+        "encoder": "painting autoencoder" if pictures else None,
         "why": "The release that fitted this model had no other learner.",
         "chosen": _in_words(model["training"]["chosen"]),
         "tried": [entry | {"model": _in_words(entry["model"])} for entry in model["training"]["tried"]],

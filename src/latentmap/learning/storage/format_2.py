@@ -17,14 +17,21 @@ from torch import Tensor, nn
 from latentmap import limits
 from latentmap.data.covariates import Regressor
 from latentmap.errors import LatentmapError
-from latentmap.learning.encoders.autoencoder import Autoencoder
 from latentmap.learning.encoders.covariates import CovariateEffects
-from latentmap.learning.encoders.pictures import PictureEncoder
+from latentmap.learning.encoders.images.embedding import EmbeddingEncoder
+from latentmap.learning.encoders.images.frame import Frame
+from latentmap.learning.encoders.images.hub import Weights
+from latentmap.learning.encoders.images.painting import Autoencoder, PaintingEncoder
+from latentmap.learning.encoders.images.pixels import PixelEncoder
+from latentmap.learning.encoders.images.pretrained import PretrainedEncoder
+from latentmap.learning.encoders.images.resizing import ResizingEncoder
 from latentmap.learning.encoders.table import TableEncoder
 from latentmap.learning.measurement import layers
 from latentmap.learning.measurement.columns import Columns
+from latentmap.learning.measurement.convolutional import Convolutional, Straightening
 from latentmap.learning.measurement.counts import CountLaw
 from latentmap.learning.measurement.flow import Invertible
+from latentmap.learning.measurement.image_network import ImageNetwork
 from latentmap.learning.measurement.linear import NoisyLinear
 from latentmap.learning.measurement.neural import Coder, NoisyNeural
 from latentmap.learning.parts import Fit, Parts
@@ -35,7 +42,14 @@ from latentmap.study import Study
 FORMAT = 2
 KINDS: dict[str, type[Any]] = {
     "table encoder": TableEncoder,
-    "picture encoder": PictureEncoder,
+    "frame": Frame,
+    "pixel encoder": PixelEncoder,
+    "resizing encoder": ResizingEncoder,
+    "embedding encoder": EmbeddingEncoder,
+    "image network": ImageNetwork,
+    "pretrained encoder": PretrainedEncoder,
+    "pretrained weights": Weights,
+    "painting encoder": PaintingEncoder,
     "painting autoencoder": Autoencoder,
     "covariate": Regressor,
     "covariate effects": CovariateEffects,
@@ -45,6 +59,8 @@ KINDS: dict[str, type[Any]] = {
     "linear measurement": NoisyLinear,
     "neural measurement": NoisyNeural,
     "coder": Coder,
+    "convolutional measurement": Convolutional,
+    "straightening": Straightening,
     "count law": CountLaw,
     "invertible measurement": Invertible,
     "columns": Columns,

@@ -27,12 +27,12 @@ class Batch(NamedTuple):
 class Sampler:
     """`values` may be a memory map. `members` holds the row numbers of each regime."""
 
-    def __init__(self, values: Array, members: Sequence[Array], cluster: Cluster, emphasis: Array | float = 1) -> None:
+    def __init__(self, values: Array, members: Sequence[Array], cluster: Cluster) -> None:
         self.values, self.cluster = values, cluster
         self.counts = np.array([len(rows) for rows in members])
         self._rows, self._starts = np.concatenate(members), np.cumsum(self.counts) - self.counts
         # Small datasets carry most of the evidence on what changes, so they count for more than their rows.
-        self.shares = np.sqrt(self.counts) * emphasis / (np.sqrt(self.counts) * emphasis).sum()
+        self.shares = np.sqrt(self.counts) / np.sqrt(self.counts).sum()
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -95,10 +95,10 @@ class TrainingRows:
         matrix = self.scratch.mapped(name, pieces, len(self.parts))
         return TrainingRows([matrix], self.covariates, self.regimes, self.parts, self.ranks, self.scratch)
 
-    def samplers(self, emphasis: Array | float = 1) -> tuple[Sampler, Sampler]:
+    def samplers(self) -> tuple[Sampler, Sampler]:
         """Batches of stored rows, for training and for validation."""
         [values], cluster = self.matrices, self.scratch.cluster
-        training, validation = (Sampler(values, self._members(p), cluster, emphasis) for p in (TRAINING, VALIDATION))
+        training, validation = (Sampler(values, self._members(p), cluster) for p in (TRAINING, VALIDATION))
         return training, validation
 
     def _members(self, part: int) -> list[Array]:

@@ -19,9 +19,6 @@ from latentmap.learning.training.torch_state import one_thread
 
 _SAMPLE_CELLS = 20_000_000
 _WILDEST = 50  # one wild reading must not overflow single precision
-# No prior is quite right for an embedding, and the misfit bends the flow. Datasets with hard
-# interventions assume least, so with images they count this many times.
-_CUT_EMPHASIS = 4
 
 
 @dataclass(frozen=True)
@@ -36,9 +33,7 @@ class FlowLearner:
         columns = Columns.fit(sample.astype(float), sum(problem.study.dims.values()), random)
         codes = rows.through(lambda x, _: columns.encode(x, random).clip(-_WILDEST, _WILDEST).astype(np.float32))
         study = with_extra_block(problem.study, columns.size)
-        is_cut = np.array([bool(study.datasets[name].hard) for name, *_ in study.regimes])
-        emphasis = np.where(is_cut & problem.is_embedding, _CUT_EMPHASIS, 1)
-        fitter = FlowFitter(problem.trainer, *codes.stored("codes").samplers(emphasis))
+        fitter = FlowFitter(problem.trainer, *codes.stored("codes").samplers())
         search = Search(fitter, study, problem.prior, problem.length)
         with one_thread():
             found = (
@@ -60,8 +55,8 @@ def _learned(found: Found, columns: Columns, problem: Problem, units: tuple[Arra
         fit_of(found.best.density),
         found.mechanisms.cpu().double().requires_grad_(False),
         str(found.best.recipe),
-        second=found.second and fit_of(found.second),
-        free=found.free and fit_of(found.free),
+        second=fit_of(found.second) if found.second else None,
+        free=fit_of(found.free) if found.free else None,
         units=units,
         tried=tuple({"model": str(a.recipe), "loss": a.loss} for a in found.tried if math.isfinite(a.loss)),
         curves=tuple(problem.trainer.curves_of(found.best.runs)),

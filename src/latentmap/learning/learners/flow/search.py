@@ -74,7 +74,7 @@ class Search:
         free = None if self.journal.out_of_time() else self._without_the_study(best)
         if self.journal.out_of_time():
             return Found(best, mechanisms, None, None, self.tried)
-        return Found(best, mechanisms, second and second.density, free, self.tried)
+        return Found(best, mechanisms, second.density if second else None, free, self.tried)
 
     def run_paper(self) -> Found:
         """Section 5.1.2 as it stands: one start, under the study's prior from the first step."""

@@ -1,0 +1,200 @@
+"""A pretrained network, from the Hugging Face hub or a folder. Only safetensors are loaded, and no code is fetched."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import inspect
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from latentmap.data.rows import Array
+from latentmap.errors import LatentmapError, Place, listed
+
+_CONFIG, _PREPROCESSOR = "config.json", "preprocessor_config.json"
+_WEIGHTS = ("model.safetensors", "model-*.safetensors")
+_USUAL_SIDE = 224
+_USUAL_STEP = 32  # the pixels that a convolutional network's last layer takes together
+_FEWEST_PATCHES = 4  # along the longer side
+_PIXELS_AT_ONCE = 200_000
+_EXAMPLE = "name a network for images in the format of `transformers`, such as facebook/dinov2-small"
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Which network: its name on the hub with the commit there, or its folder; and the checksum of its files."""
+
+    name: str
+    revision: str | None
+    sha256: str
+
+    @classmethod
+    def named(cls, name: str) -> Weights:
+        """Those in the folder `name`, or else the hub's newest."""
+        _require_extra()
+        if Path(name).expanduser().is_dir():
+            folder = Path(name).expanduser().resolve()
+            return cls(str(folder), None, _checksum(folder, name))
+        folder = _downloaded(name, None)
+        return cls(name, folder.name, _checksum(folder, name))
+
+    def folder(self) -> Path:
+        """Where these very weights are."""
+        _require_extra()
+        folder = _downloaded(self.name, self.revision) if self.revision else Path(self.name)
+        if not folder.is_dir() or _checksum(folder, self.name) != self.sha256:
+            cause = "the network with which this model was fitted has been moved or changed"
+            raise LatentmapError(cause, "put its files back here, or fit again", Place(self.name))
+        return folder
+
+
+class Network:
+    """Gives for each layer the mean of its features over the image. It ignores the network's head."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.name, folder = weights.name, weights.folder()
+        with _explained(self.name):
+            self._module = _loaded(folder, self.name)
+            path = folder / _PREPROCESSOR
+            stated = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+        stated = stated if stated.get("do_normalize", True) else {}
+        self._mean, self._spread = (torch.tensor(stated.get(key, 0.5)) for key in ("image_mean", "image_std"))
+        self._config = self._module.config
+        takes_any_size = "interpolate_pos_encoding" in inspect.signature(self._module.forward).parameters
+        self._options = {"interpolate_pos_encoding": True} if takes_any_size else {}
+
+    def size_for(self, shape: tuple[int, int, int]) -> tuple[int, int]:
+        """The nearest size in whole patches. Enlarging adds only time, and reducing is for images above 224 pixels."""
+        step = self._patch or 1
+        scale = np.clip(max(shape[:2]), max(_FEWEST_PATCHES * step, _USUAL_STEP), _USUAL_SIDE) / max(shape[:2])
+        height, width = (max(round(side * scale / step), 1) * step for side in shape[:2])
+        return height, width
+
+    @torch.no_grad()
+    def layers(self, pixels: Array, device: torch.device | str = "cpu") -> list[Array]:
+        """(images, features) for each layer, of (images, height, width, channels) between 0 and 1.
+
+        The channels of an image that is not in colour pass through the network one by one, as grey images.
+        """
+        channels = getattr(self._config, "num_channels", 3)
+        views = torch.from_numpy(pixels)
+        if views.shape[3] != channels:
+            views = views.movedim(3, 1).flatten(0, 1)[..., None].expand(-1, -1, -1, channels)
+        found = []
+        with _explained(self.name):
+            for batch in views.split(max(_PIXELS_AT_ONCE // views[0, ..., 0].numel(), 1)):
+                inputs = ((batch - self._mean) / self._spread).permute(0, 3, 1, 2).to(device)
+                outputs = self._module.to(device)(pixel_values=inputs, output_hidden_states=True, **self._options)
+                found.append([self._pooled(state, inputs).cpu() for state in outputs.hidden_states])
+        return [torch.cat(layer).reshape(len(pixels), -1).numpy() for layer in zip(*found, strict=True)]
+
+    @property
+    def _patch(self) -> int | None:
+        return int(np.max(getattr(self._config, "patch_size", None) or 0)) or None
+
+    def _pooled(self, state: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
+        if state.ndim == 4:
+            return state.mean((2, 3))
+        # A transformer's patches come last, after any tokens that stand for the whole image.
+        return state[:, -(inputs[0, 0].numel() // (self._patch or 1) ** 2) :].mean(1)
+
+
+def _require_extra() -> None:
+    if importlib.util.find_spec("transformers") is None:
+        cause = "a pretrained encoder needs transformers, which comes with the `pretrained` extra"
+        raise LatentmapError(cause, 'in the latentmap checkout, run: pip install ".[learn,pretrained]"')
+
+
+def _downloaded(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+
+    wanted = [_CONFIG, _PREPROCESSOR, *_WEIGHTS, "model.safetensors.index.json"]
+    if revision:  # a commit never changes, so a copy in the cache needs no connection
+        with suppress(OSError):
+            return Path(snapshot_download(name, revision=revision, allow_patterns=wanted, local_files_only=True))
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=wanted))
+    except Exception as error:
+        cause = f"there is no such folder, and the download failed: {_first_line(error)}"
+        fix = (
+            "check the name (such as facebook/dinov2-small) and the connection; or download the network elsewhere, "
+            "with `hf download NAME --local-dir FOLDER`, and name that folder"
+        )
+        raise LatentmapError(cause, fix, Place(name)) from None
+
+
+def _checksum(folder: Path, name: str) -> str:
+    weights = sorted(path for pattern in _WEIGHTS for path in folder.glob(pattern))
+    if not weights or not (folder / _CONFIG).is_file():
+        cause = f"this network has no {'model.safetensors' if not weights else _CONFIG}"
+        raise LatentmapError(cause, f"{_EXAMPLE}; pickled weights can run code, and are never loaded", Place(name))
+    whole = hashlib.sha256()
+    with _explained(name):
+        for path in filter(Path.exists, [folder / _CONFIG, folder / _PREPROCESSOR, *weights]):
+            with path.open("rb") as file:
+                whole.update(hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()
+
+
+def _loaded(folder: Path, name: str) -> Any:
+    import transformers
+
+    config = json.loads((folder / _CONFIG).read_text(encoding="utf-8"))
+    if config.get("model_type") not in transformers.CONFIG_MAPPING:
+        raise LatentmapError(
+            "this network needs code that is not in transformers, and none is run", _EXAMPLE, Place(name)
+        )
+    # Each of these would have `transformers` load other files than those checked, or fetch a kernel.
+    if {"transformers_weights", "quantization_config"} & set(config) or (folder / "adapter_config.json").exists():
+        raise LatentmapError("quantised networks and adapters are not loaded", _EXAMPLE, Place(name))
+    with _quiet(transformers.logging):
+        module, report = transformers.AutoModel.from_pretrained(
+            folder,
+            use_safetensors=True,
+            trust_remote_code=False,
+            local_files_only=True,
+            attn_implementation="eager",
+            dtype=torch.float32,
+            output_loading_info=True,
+        )
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise LatentmapError(f"the weights lack {listed(missing, most=2)}", "download them again", Place(name))
+    module = getattr(module, "vision_model", module)  # the half for images, where there is one for text too
+    if module.main_input_name != "pixel_values":
+        raise LatentmapError("this network does not take images", _EXAMPLE, Place(name))
+    return module.eval().requires_grad_(False)
+
+
+@contextmanager
+def _quiet(logging: Any) -> Iterator[None]:
+    """`transformers` would list the head's weights as unexpected."""
+    level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except LatentmapError:
+        raise
+    except Exception as error:
+        raise LatentmapError(f"this network cannot be used: {_first_line(error)}", _EXAMPLE, Place(name)) from None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

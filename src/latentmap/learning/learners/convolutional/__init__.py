@@ -1,0 +1,1 @@
+"""The neural learner for images."""
