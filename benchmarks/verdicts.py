@@ -1,6 +1,9 @@
 """Can a verdict be trusted? Sound and faulty studies are fitted, judged without their truth, and then scored with it.
 
-python -m benchmarks.verdicts [FIRST_SEED [SEEDS]]
+python -m benchmarks.verdicts [sound] [faulty]
+
+A latent is bad with a leak over 0.1, or an R² under 0.7 on what the map allows. It is good with a proof, a leak of at
+most 0.05, and an R² of at least 0.8.
 """
 
 import random
@@ -10,11 +13,12 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 import latentmap as lm
-from benchmarks.harness import print_table
+from benchmarks.harness import measured, print_table
 from benchmarks.random_studies import sparse_graph
 from latentmap.graph import Graph
 
@@ -24,7 +28,7 @@ FRESH_ROWS = 400  # of each dataset, for the true scores
 
 @dataclass
 class Case:
-    """`true` and `stated` are the keys of two studies. `mending` is the line that turns one into the other."""
+    """`true` and `stated` are the keys of two studies. `mending` is the repair that turns one into the other."""
 
     true: dict
     stated: dict
@@ -35,10 +39,10 @@ class Case:
     spoil: Callable | None = None  # alters each dataset's features and true latents in place
 
 
-def design(rng, kinds=("hard",), each=None, confounded=None):
-    size = rng.randint(4, 6)
+def design(rng, kinds=("hard",), confounded=None, size=None):
+    size = size or rng.randint(4, 6)
     graph = sparse_graph(rng, size, rng.choice([0, 0, 1]) if confounded is None else confounded)
-    each = each or rng.choice([1, 2])
+    each = rng.choice([1, 2])
     datasets = {
         f"{latent}_{number}": {rng.choice(kinds): [latent]}
         for latent in graph.nodes
@@ -47,7 +51,7 @@ def design(rng, kinds=("hard",), each=None, confounded=None):
     return {"graph": graph, "datasets": {"plain": {}} | datasets}
 
 
-def sound(kinds=("hard",), keys=None, **options):
+def drawn(kinds=("hard",), keys=None, **options):
     def build(rng):
         study = design(rng, kinds) | (keys or {})
         return Case(study, study, **options)
@@ -55,8 +59,8 @@ def sound(kinds=("hard",), keys=None, **options):
     return build
 
 
-def retargeted(rng, keep):
-    study = design(rng)
+def retargeted(rng, keep, size=None):
+    study = design(rng, size=size)
     name = rng.choice(list(study["datasets"])[1:])
     [target] = study["datasets"][name]["hard"]
     other = rng.choice([latent for latent in study["graph"].nodes if latent != target])
@@ -64,9 +68,9 @@ def retargeted(rng, keep):
     return study, study | {"datasets": study["datasets"] | {name: entry}}, name, target, other
 
 
-def wrong_target(rng):
-    right, wrong, name, target, _ = retargeted(rng, keep=False)
-    return Case(right, wrong, mending=(name, {target}))
+def wrong_target(rng, size=None):
+    right, wrong, name, target, _ = retargeted(rng, keep=False, size=size)
+    return Case(right, wrong, world={"features": 8 * size} if size else {}, mending=(name, {target}))
 
 
 def off_target(rng):
@@ -131,38 +135,37 @@ def outliers(features, truth, random):
         values += is_wild * random.normal(0, 15, values.shape) * values.std(axis=0)
 
 
+EXACT = {"mixing": "tanh", "effects": "strong", "sensor_noise": 0.0, "nuisance": 0, "features": None}
+NETWORK = {"mixing": "network", "sensor_noise": 0.3}
+# Each kind of study, and how many are drawn. The fewer, the slower their fits are.
 SOUND = {
-    "hard interventions": sound(),
-    "hard and soft": sound(("hard", "soft")),
-    "few experiments": few_experiments,
-    "a vector latent": sound(keys={"dims": {"V2": 2}}),
-    "counts": sound(keys={"measurement": "counts"}, world={"features": 300, "sensor_noise": 0.3}),
-    "skewed noise": sound(world={"noise": "non-gaussian"}),
+    "hard interventions": (drawn(), 5),
+    "hard and soft": (drawn(("hard", "soft")), 5),
+    "few experiments": (few_experiments, 3),
+    "a vector latent": (drawn(keys={"dims": {"V2": 2}}), 3),
+    "counts": (drawn(keys={"measurement": "counts"}, world={"features": 300, "sensor_noise": 0.3}), 5),
+    "skewed noise": (drawn(world={"noise": "non-gaussian"}), 5),
+    "the paper's strong effects": (drawn(world={"effects": "strong", "sensor_noise": 0.2}, rows=1500), 2),
+    "a flow": (drawn(learner="flow", world=EXACT, rows=2000), 1),
+    "the neural learner": (drawn(learner="neural", world=NETWORK, rows=1500), 1),
 }
 FAULTY = {
-    "a wrong target": wrong_target,
-    "an off-target effect": off_target,
-    "a missing edge": missing_edge,
-    "a missing confounder": missing_confounder,
-    "a missing latent": unnamed_latent,
-    "half of the rows escape": sound(spoil=escaping(0.5)),
-    "nine in ten escape": sound(spoil=escaping(0.9)),
-    "undeclared batches": sound(spoil=batches),
-    "outliers": sound(spoil=outliers),
-    "few rows": sound(("hard", "soft"), rows=90),
-    "heavy noise": sound(world={"sensor_noise": 2.0}),
-    "a linear learner, saturating sensors": sound(world={"mixing": "saturating"}),
-    "a linear learner, curved mechanisms": sound(world={"mechanisms": "nonlinear", "effects": "strong"}),
-}
-EXACT = {"mixing": "tanh", "effects": "strong", "sensor_noise": 0.0, "nuisance": 0, "features": None}
-SLOW_SOUND = {
-    "the paper's strong effects": sound(world={"effects": "strong", "sensor_noise": 0.2}, rows=1500),
-    "a flow": sound(learner="flow", world=EXACT, rows=2000),
-    "the neural learner": sound(learner="neural", world={"mixing": "network", "sensor_noise": 0.3}, rows=1500),
-}
-SLOW_FAULTY = {
-    "a linear learner, a network": sound(world={"mixing": "network", "sensor_noise": 0.3}),
-    "a flow, noisy sensors": sound(learner="flow", world=EXACT | {"sensor_noise": 0.4}, rows=1000),
+    "a wrong target": (wrong_target, 15),
+    "a wrong target among 20 latents": (partial(wrong_target, size=20), 2),
+    "an off-target effect": (off_target, 5),
+    "a missing edge": (missing_edge, 5),
+    "a missing confounder": (missing_confounder, 5),
+    "a missing latent": (unnamed_latent, 4),
+    "half of the rows escape": (drawn(spoil=escaping(0.5)), 4),
+    "nine in ten escape": (drawn(spoil=escaping(0.9)), 3),
+    "undeclared batches": (drawn(spoil=batches), 1),
+    "outliers": (drawn(spoil=outliers), 3),
+    "few rows": (drawn(("hard", "soft"), rows=90), 5),
+    "heavy noise": (drawn(world={"sensor_noise": 2.0}), 5),
+    "a linear learner, saturating sensors": (drawn(world={"mixing": "saturating"}), 4),
+    "a linear learner, a network": (drawn(world=NETWORK), 3),
+    "a linear learner, curved mechanisms": (drawn(world={"mechanisms": "nonlinear", "effects": "strong"}), 4),
+    "a flow, noisy sensors": (drawn(learner="flow", world=EXACT | {"sensor_noise": 0.4}, rows=1000), 1),
 }
 
 
@@ -208,20 +211,24 @@ def judged(case, model, rows, scores, seconds):
     return counts
 
 
-def main(first=0, seeds=10):
+def of_one_kind(name):
     warnings.simplefilter("ignore", lm.LatentmapWarning)
-    lines, totals = [], {}
-    for title, quick, slow in (("Sound", SOUND, SLOW_SOUND), ("Faulty", FAULTY, SLOW_FAULTY)):
-        for name, build in (quick | slow).items():
-            chosen = range(first, first + (seeds if name in quick else seeds // 5))
-            counts = sum((judged(*fitted(build, seed)) for seed in chosen), Counter())
-            totals[title] = totals.get(title, Counter()) + counts
-            lines.append(line(f"{title}: {name}", counts))
-            print(*lines[-1], file=sys.stderr)
-    lines += [line(f"All {title.lower()} studies", counts) for title, counts in totals.items()]
+    build, studies = (SOUND | FAULTY)[name]
+    return dict(sum((judged(*fitted(build, seed)) for seed in range(studies)), Counter()))
+
+
+def main(*parts):
+    lines, slow = [], 0
+    for part, kinds in (("sound", SOUND), ("faulty", FAULTY)):
+        if part in parts or not parts:
+            rows = measured("verdicts", of_one_kind, [[name] for name in kinds])
+            counts = [Counter({key: n for key, n in row.items() if key != "case"}) for row in rows]
+            total = sum(counts, Counter())
+            lines += [*map(line, kinds, counts), line(f"**All {part} studies**", total)]
+            slow += total["slow"]
     verdicts = ["Supported", "Weak", "Contradicted", "Untested"]
     print_table(["Studies", "Latents", *verdicts, "Bad, yet supported", "Good, and supported", "Repair named"], lines)
-    print("Evaluations that took over twice the fit, and over 10 s:", sum(totals.values(), Counter())["slow"])
+    print("Evaluations that took over twice the fit, and over 10 s:", slow)
 
 
 def line(name, counts):
@@ -231,4 +238,4 @@ def line(name, counts):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])
