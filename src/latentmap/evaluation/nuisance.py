@@ -19,11 +19,10 @@ def nuisance_of(study: Study) -> str | None:
 
 
 def without_nuisance(study: Study) -> Study:
-    if (block := nuisance_of(study)) is None:
+    if nuisance_of(study) is None:
         return study
     graph = Graph(study.latents[:-1], study.graph.directed, study.graph.bidirected)
-    goals = {q: tuple(z for z in others if z != block) for q, others in study.goals.items() if q != block}
-    return replace(study, graph=graph, dims={latent: study.dims[latent] for latent in graph.nodes}, goals=goals)
+    return replace(study, graph=graph, dims={latent: study.dims[latent] for latent in graph.nodes})
 
 
 def searched(result: DisentanglementMap) -> DisentanglementMap:

@@ -19,7 +19,7 @@ _WEAKENING = ("convergence", "noise", "agreement", "curvature")  # the more basi
 _UNNAMED = 0.1  # of a dataset's squared shift; as much as the leak that a supported latent may have
 _MORE_ROWS = "Collect more rows, or add a stronger intervention on {latent}."
 _DISCRETE = "Make it a covariate, or split the rows by it into datasets."
-_LACKS_A_LATENT = "Add a latent for what else these datasets change, and make it a target of theirs."
+_LACKS_A_LATENT = "If these datasets change something else too, add a latent for it, as a target of theirs."
 _MORE_FLEXIBLE = {
     "linear": "Fit again with `--learner neural`.",
     "neural": "Fit again with more `--effort`; or, if the features have no noise, with `--learner flow`.",
@@ -79,9 +79,9 @@ def judge(evidence: Evidence, diagnostics: Sequence[Diagnostic], repairs: Sequen
     for latent in evidence.study.latents:
         checks = [check for check in diagnostics if latent in check.latents and check.outcome != "passed"]
         mending = _mending(evidence, latent, repairs, misses_curves)
-        widening = mending if repairs else _LACKS_A_LATENT
+        widening = mending if repairs or misses_curves else _LACKS_A_LATENT
         objections = [
-            *_contradictions(evidence, latent, faults, mending),
+            *_contradictions(latent, faults, widening if latent == evidence.nuisance else mending),
             *([] if misses_curves else _side_effects(evidence, latent, faults, widening)),
             *_want_of_proof(evidence, latent),
             *_weaknesses(evidence, latent, checks),
@@ -132,9 +132,7 @@ def _mending(evidence: Evidence, latent: str, repairs: Sequence[Repair], misses_
     return _sentence(of_the_study, ())
 
 
-def _contradictions(
-    evidence: Evidence, latent: str, faults: Sequence[Diagnostic], mending: str
-) -> Iterator[_Objection]:
+def _contradictions(latent: str, faults: Sequence[Diagnostic], mending: str) -> Iterator[_Objection]:
     for fault in (fault for fault in faults if latent in fault.latents):
         advice = _DISCRETE if fault.kind == "continuity" else mending
         yield _Objection("contradicted", _sentence(fault.message, fault.latents), advice)

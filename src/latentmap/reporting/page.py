@@ -138,13 +138,13 @@ def _require_fitted_to(model: Model, study: Study) -> None:
 
 
 def _of_the_data(study: Study, data: Any, drop_missing: bool) -> dict[str, Any]:
-    """The map needs no data, so files that cannot be read are said on the page, and do not stop it."""
+    """The page fits nothing, so what would stop a fit is said on it, and does not stop it."""
     if data is None and not any(map(study.source, study.datasets)):
         return {}
     try:
         return {"data_check": check(study, data, drop_missing=drop_missing)}
     except LatentmapError as error:
-        return {"unreadable": str(error)}
+        return {"refusal": str(error)}
 
 
 def _of_the_model(study: Study, model: Model, data: Any, drop_missing: bool) -> dict[str, Any]:
@@ -158,7 +158,7 @@ def _of_the_model(study: Study, model: Model, data: Any, drop_missing: bool) -> 
     usable = [latent for latent in study.latents if evaluation.verdicts[latent].verdict != "contradicted"]
     return found | {
         "evaluation": evaluation,
-        "data_check": check(fitted.with_datasets(rows), rows),
+        **_of_the_data(fitted.with_datasets(rows), rows, drop_missing),
         "comparison": comparison(evaluation, evaluation.scores) if evaluation.scores else None,
         "effects": panels.effects(model, rows, study.latents),
         "strips": panels.strips(model, rows, study.latents),
