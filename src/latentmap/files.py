@@ -105,14 +105,6 @@ def read_text(path: Path) -> str:
     return decode(read_bytes(path, limits.TEXT_BYTES), Place(str(path)))
 
 
-def require_unused(path: Path, force: bool) -> None:
-    """Refuse to overwrite earlier output. A folder with nothing in it but our own scratch files is unused."""
-    if force or not path.exists():
-        return
-    if not path.is_dir() or not all(entry.name.startswith((SCRATCH_PREFIX, LOCK_NAME)) for entry in path.iterdir()):
-        raise LatentmapError("already exists", "choose another name, or pass --force", Place(str(path)))
-
-
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A scratch path that replaces `path` only once it is whole and on disk.

@@ -41,7 +41,7 @@ def require_file(
         if suffixes is not None and not target.name.lower().endswith(tuple(suffixes)):
             cause = f"this cannot be written as {target.suffix or 'a file without a suffix'}"
             raise _refusal(target, cause, f"end the name in one of {', '.join(suffixes)}")
-        files.require_unused(target, force)
+        _require_unused(target, force)
         _try_writing_in(target.parent)
     return target
 
@@ -63,7 +63,7 @@ def require_folder(
         _require_unread(target, [target] if writes is None else [target / name for name in writes], reads)
         if target.exists() and not target.is_dir():
             raise _refusal(target, "this is a file, but the output is a folder", "choose another name")
-        files.require_unused(target, force)
+        _require_unused(target, force)
         _try_writing_in(target)
     return target
 
@@ -109,6 +109,15 @@ def _named(path: files.PathLike, kind: str) -> Path:
         raise LatentmapError(f"the output {str(path)!r} has no name of its own", f"name a new {kind}")
     # Once `new` has been made, `new/../old.csv` is old.csv.
     return _real(Path(path)) if ".." in Path(path).parts and not os.path.lexists(Path(path).parent) else Path(path)
+
+
+def _require_unused(path: Path, force: bool) -> None:
+    """A folder with nothing in it but our own scratch files is unused."""
+    if force or not path.exists():
+        return
+    ours = (files.SCRATCH_PREFIX, files.LOCK_NAME)
+    if not path.is_dir() or not all(entry.name.startswith(ours) for entry in path.iterdir()):
+        raise _refusal(path, "already exists", "choose another name, or pass --force")
 
 
 def _require_unread(target: Path, replaced: Iterable[Path], reads: Iterable[object]) -> None:

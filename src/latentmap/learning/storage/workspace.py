@@ -71,7 +71,7 @@ def save_copy(parts: Parts, out: files.PathLike, force: bool) -> None:
     folder = outputs.require_folder(out, force=force, reads=parts.whole_study.reads, writes=storage.FILES)
     checkpoint = folder / storage.CHECKPOINT
     with outputs.locked(folder):
-        files.require_unused(folder, force)
+        outputs.require_folder(folder, force=force)  # another writer may have come and gone
         storage.save(parts, folder)
         with suppress(LatentmapError):  # a damaged one cannot be resumed
             if checkpoint.exists() and fingerprint_of(checkpoint) != parts.fingerprint:
@@ -83,5 +83,5 @@ def _clear(folder: Path, force: bool) -> None:
     if (folder / storage.CHECKPOINT).exists() and not force:
         fix = "pass --resume to go on with it, or --force to start afresh"
         raise LatentmapError("this folder holds an unfinished fit", fix, Place(str(folder)))
-    files.require_unused(folder, force)
+    outputs.require_folder(folder, force=force)
     (folder / storage.CHECKPOINT).unlink(missing_ok=True)
