@@ -7,6 +7,7 @@ from numbers import Integral
 
 import numpy as np
 from scipy.special import ndtri
+from scipy.stats import qmc
 
 from latentmap.data.rows import Array
 from latentmap.errors import LatentmapError
@@ -102,7 +103,5 @@ def _mean(parts: Parts, latents: Array) -> Array:
 
 def _even_noise(rows: int, size: int) -> Array:
     """Standard normal points that fill the space evenly, in opposite pairs, so that a linear mean is exact."""
-    from scipy.stats import qmc  # slow to import, and `encode` does without
-
     half = ndtri(qmc.Sobol(size, seed=0).random(rows // 2).clip(1e-9, 1 - 1e-9))
     return np.vstack([half, -half])
