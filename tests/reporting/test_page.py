@@ -1,12 +1,17 @@
+import base64
+import io
 import random
 import re
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import latentmap as lm
 from benchmarks.random_studies import sparse_graph, with_interventions
+from tests.learning.test_image_encoders import STUDY, tinted, tiny_network
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 needs_browser = pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium on the PATH")
@@ -138,3 +143,15 @@ def test_the_map_is_shown_even_if_the_data_are_missing(tmp_path):
     assert "lost.csv" in section(page, "data")
     assert "intervention on" in section(page, "goals")
     assert not any(section(page, name) for name in ("verdicts", "loadings", "effects", "edits", "checks", "model"))
+
+
+@pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+def test_a_model_that_cannot_draw_shows_real_images_along_each_factor(tmp_path):
+    images, _ = tinted()
+    model = lm.fit(STUDY, images, encoder=tiny_network(tmp_path / "net"), learner="linear", effort=0.1, progress=False)
+    page = lm.report(STUDY, tmp_path / "report.html", model=model, data=images)
+    assert section(page, "edits") is None
+    encoded = re.search('along Top" src="data:image/png;base64,([^"]*)', page.read_text("utf-8"))[1]
+    green = np.asarray(Image.open(io.BytesIO(base64.b64decode(encoded))), float)[..., 1]
+    top_bars = green[25].reshape(8, -1).mean(axis=1)
+    assert abs(np.corrcoef(top_bars, range(8))[0, 1]) > 0.85

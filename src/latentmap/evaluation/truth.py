@@ -80,7 +80,14 @@ class Truth:
 def _flat(features: Matrix | Images) -> Array:
     if not isinstance(features, Images):
         return dense(features).astype(float)
-    stride = max(1, max(features.shape[:2]) // _GRID)
-    grids = (piece.read()[:, ::stride, ::stride] for piece in features.pieces())
+    grids = (_coarse(piece.read()) for piece in features.pieces())
     coloured = [np.broadcast_to(grid, (*grid.shape[:3], 3)) if grid.shape[3] == 1 else grid for grid in grids]
     return np.vstack([grid.reshape(len(grid), -1) for grid in coloured]).astype(float)
+
+
+def _coarse(pixels: Array) -> Array:
+    """The mean of each cell of a grid. Picking single pixels would leave the baselines all of their noise."""
+    for axis in (1, 2):
+        cells = np.array_split(pixels, min(_GRID, pixels.shape[axis]), axis)
+        pixels = np.stack([cell.mean(axis) for cell in cells], axis)
+    return pixels

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from latentmap.data.images import Images, as_bytes
+from latentmap.data.images import Images, as_bytes, for_display
 from latentmap.data.rows import Array, Data, Rows
 from latentmap.errors import LatentmapError
 from latentmap.evaluation.evidence import taken
@@ -113,7 +113,9 @@ def strips(model: Model, data: Data, latents: Sequence[str]) -> list[tuple[str, 
     found = []
     for latent, column in list(_columns(model, latents))[:_MOST_PICTURED]:
         chosen = np.argsort(values[:, model.columns.index(column)]).take(ranks.astype(int), mode="clip")
-        lines = [np.hstack([_thumbnail(*images[number]) for number in line]) for line in chosen]
+        small = np.stack([_thumbnail(*images[number]) for number in chosen.ravel()])
+        framed = np.pad(for_display(small), ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=1)
+        lines = [np.hstack(list(line)) for line in np.split(framed, _IMAGES_A_STEP)]
         found.append((latent, column, _png(np.vstack(lines))))
     return found
 
@@ -121,7 +123,7 @@ def strips(model: Model, data: Data, latents: Sequence[str]) -> list[tuple[str, 
 def edits(model: Model, data: Data, latents: Sequence[str]) -> list[Edit]:
     """Of scalar latents. In a table, only an edit that has descendants shows more than the loadings do."""
     study, dataset = model.study, _reference(model, data)
-    if not getattr(model, "can_draw", True):
+    if not model.can_draw:
         return []
     has_effects = study.cut_graph(dataset).children
     editable = [latent for latent in latents if study.dims[latent] == 1 and (data.has_images or has_effects[latent])]
@@ -162,13 +164,12 @@ def _spread_over(rows: Rows, most: int) -> Rows:
 
 
 def _thumbnail(images: Images, number: int) -> Array:
-    """In colour, with a white edge. Of many channels, the first three are shown."""
+    """Each channel is resized by itself, so that any number of them will do, in any range."""
     from PIL import Image
 
-    pixels = as_bytes(images.take(slice(number, number + 1)).read()[0])
-    picture = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]).convert("RGB")
-    small = np.asarray(picture.resize((_THUMBNAIL, _THUMBNAIL), Image.Resampling.BOX)) / 255
-    return np.pad(small, ((1, 1), (1, 1), (0, 0)), constant_values=1)
+    channels = np.moveaxis(images.take(slice(number, number + 1)).read()[0], -1, 0).astype(np.float32)
+    size = [max(round(side * _THUMBNAIL / max(images.shape[:2])), 1) for side in images.shape[:2]]
+    return np.dstack([Image.fromarray(one).resize((size[1], size[0]), Image.Resampling.BOX) for one in channels])
 
 
 def _png(pixels: Array) -> str:
