@@ -40,7 +40,7 @@ def write_delimited(file: IO[bytes], pieces: Iterable[Table], separator: str | N
         for part in slices(len(table), max(2**20 // len(columns), 1000)):
             cells = [_cells(column[part], separator, mark) for column in columns]
             lines = pc.binary_join_element_wise(*cells, separator).to_pylist()
-            file.write("".join(f"{line}\n" if line else '""\n' for line in lines).encode())
+            file.write("\n".join([line or '""' for line in lines] + [""]).encode())
 
 
 def write_parquet(file: IO[bytes], pieces: Iterable[Table]) -> None:
