@@ -21,7 +21,7 @@ _MORE_ROWS = "Collect more rows, or add a stronger intervention on {latent}."
 _DISCRETE = "Make it a covariate, or split the rows by it into datasets."
 _LACKS_A_LATENT = "If these datasets change something else too, add a latent for it, as a target of theirs."
 _MORE_FLEXIBLE = {
-    "linear": "Fit again with `--learner neural`.",
+    "linear": "Try `--learner neural`, and compare the verdicts.",
     "neural": "Fit again with more `--effort`; or, if the features have no noise, with `--learner flow`.",
     "flow": "Fit again with more `--effort`; or, if the features are noisy, with `--learner neural`.",
 }
@@ -128,7 +128,7 @@ def _mending(evidence: Evidence, latent: str, repairs: Sequence[Repair], misses_
         of_the_study = "check the graph and the targets of these datasets, and fit again"
     if misses_curves:
         flexible = _MORE_FLEXIBLE[evidence.training["learner"]]
-        return f"The learner misses curves, and may be at fault. {flexible} If the check still fails, {of_the_study}."
+        return f"The learner misses curves, and may be at fault. {flexible} If this remains, {of_the_study}."
     return _sentence(of_the_study, ())
 
 

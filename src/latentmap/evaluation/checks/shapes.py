@@ -19,6 +19,7 @@ _LEVELS = (2, 3, 4, 5)
 _CLUMPED = 0.6  # of the variance that as many levels would leave of a uniform variable, the flattest continuous case
 _ROWS_A_LEVEL = 50
 _CURVED = 0.05  # of a latent's own noise: half the leak that is tolerated, as products catch only part of a curve
+_UNSURE = 0.04  # a standard error at which a curve as large as that leak would often be missed
 _CURVED_ROWS = 12_000
 _PRODUCTS_UP_TO = 32  # coordinates; of any more, only the squares are tried
 _TAIL = 0.02  # of a dataset's rows, at each end, do not count for its range
@@ -72,10 +73,12 @@ def curvature(evidence: Evidence) -> Iterator[Diagnostic]:
         is_foreign = ~np.isin(first, own) & ~np.isin(second, own)
         share = float(max((one[own] * other[own])[:, is_foreign].sum(axis=1).max(), 0))
         error = max(is_foreign.sum(), 1) ** 0.5 / half
-        found = outcome(share > _CURVED, float(ndtr(-share / error)), len(evidence.owners), has_power=True)
-        message = f"{share:.0%} of what the model takes for {latent}'s own variation is a curve in other latents"
-        if found == "passed":
-            message = f"{latent} holds no curve in the other latents"
+        found = outcome(share > _CURVED, float(ndtr(-share / error)), len(evidence.owners), error < _UNSURE)
+        message = f"{latent} is bent by other latents: curves in them explain about {share:.0%} of its own variation"
+        if found == "inconclusive":
+            message = f"the rows are too few to tell whether {latent} is bent by other latents"
+        elif found == "passed":
+            message = f"{latent} is not bent by other latents"
         yield Diagnostic("curvature", latent, share, found, message, (latent,))
 
 

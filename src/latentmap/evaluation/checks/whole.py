@@ -17,6 +17,7 @@ _MUST_SEE = 0.25  # nats a row
 _STANDARD_ERRORS = 4
 _WILDEST_GAP = 20
 _TELLING_APART = 0.56  # area under the curve
+_FEWEST_CLASSIFIED = 200  # rows; with fewer, that area is within chance
 _MOST_COMPARED = 40  # datasets
 
 
@@ -58,4 +59,6 @@ def _residuals(evidence: Evidence) -> Diagnostic:
     verb = f"does not yet fit {listed(failing, 3)}" if failing else "fits each dataset"
     message = f"the model {verb} (a classifier tells its residuals from pure noise with AUC {area:.2f})"
     found: Outcome = "failed" if failing else "passed"
+    if not failing and max(map(len, samples)) < _FEWEST_CLASSIFIED:
+        found, message = "inconclusive", "the rows are too few to tell whether the model fits each dataset"
     return Diagnostic("convergence", "the residuals", area, found, message, evidence.factors, failing)
