@@ -49,6 +49,28 @@ def test_colormnistbar_from_example_to_edit(run):
     assert "data:image/png" in Path("r.html").read_text()
 
 
+def test_a_moving_spot_is_learned_by_the_network_and_moved_by_an_edit():
+    random, (y, x), images, places = np.random.default_rng(0), np.indices((12, 12)) - 5.5, {}, {}
+    shifts = {"plain": (0, 0), "right": (1.2, 0), "low": (0, 1.2)}
+    for name, shift in shifts.items():
+        across, down = places[name] = 1.3 * (random.normal(size=(2, 600)) + np.array(shift)[:, None])
+        images[name] = np.exp(-((x - across[:, None, None]) ** 2 + (y - down[:, None, None]) ** 2) / 8)
+    datasets = {"plain": {}, "right": {"hard": ["Across"]}, "low": {"hard": ["Down"]}}
+    model = lm.fit(
+        lm.Study.from_dict({"graph": "Across; Down", "datasets": datasets}), images, effort=0.7, progress=False
+    )
+    assert model.training["chosen"].startswith("convolutional")
+    correlations = np.corrcoef(model.encode(images["plain"])[:, :2].T, places["plain"])[:2, 2:].diagonal()
+    assert np.abs(correlations).min() > 0.9
+
+    def centres(pictures):
+        bright = (pictures - 0.3).clip(0)
+        return np.array([(bright * axis).sum() for axis in (x, y)]) / bright.sum()
+
+    edited = model.edit(images["plain"], dataset="plain", shift={"Across": np.sign(correlations[0])})
+    assert centres(edited) - centres(images["plain"]) == pytest.approx([1.4, 0], abs=0.5)
+
+
 def test_colormnistbar_from_idx_files_has_the_stated_colours(tmp_path):
     write_array(tmp_path / "images-ubyte.gz", np.full((10, 8, 8), 255, np.uint8))
     write_array(tmp_path / "labels-ubyte", np.arange(10, dtype=np.uint8))

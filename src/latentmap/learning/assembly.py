@@ -78,7 +78,7 @@ def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal
     encoding = fit_encoder(prepared, trainer, settings.effort, settings.request)
     covariates = CovariateEffects.fit(prepared.regressors, encoding.rows)
     rows = encoding.rows.through(covariates.removed)
-    problem = Problem(prepared.study, rows, trainer, settings.effort, settings.prior, prepared.has_images)
+    problem = Problem(prepared.study, rows, trainer, settings.effort, settings.prior, encoding.is_embedding)
     name, learner, why = encoding.choice or choice.choose(problem, settings.learner, settings.preset)
     learned = learner.fit(problem)
 

@@ -68,6 +68,7 @@ class Encoding(NamedTuple):
     """A fitted encoder, and the rows of the fit as its numbers.
 
     `description` and `why` tell the user how images are read. `choice` is the learner, where the two go together.
+    `is_embedding` says that a network made the numbers.
     """
 
     encoder: Encoder
@@ -75,3 +76,4 @@ class Encoding(NamedTuple):
     description: str | None = None
     why: str = ""
     choice: Choice | None = None
+    is_embedding: bool = False

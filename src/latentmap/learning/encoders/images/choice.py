@@ -1,4 +1,4 @@
-"""How images are read: by a linear model of their pixels where that serves, and otherwise by a network."""
+"""How images are read: as a table of pixels where those are nearly linear, and otherwise by a network."""
 
 from __future__ import annotations
 
@@ -14,20 +14,17 @@ from latentmap.learning.encoders.protocol import Encoding
 from latentmap.learning.learners.choice import Choice
 from latentmap.learning.learners.convolutional.learner import ConvolutionalLearner
 from latentmap.learning.learners.linear.curvature import without_curvature
-from latentmap.learning.learners.linear.learner import WORK, LinearFit, LinearLearner, fit_linear
+from latentmap.learning.learners.linear.learner import WORK, LinearLearner, fit_linear
 from latentmap.learning.learners.linear.reduction import reduce
 from latentmap.learning.learners.misfit import misfit
 from latentmap.learning.learners.protocol import Problem
 from latentmap.learning.priors.structure import obeying
 from latentmap.learning.training.loop import Trainer
 from latentmap.learning.training.preparation import Prepared
-from latentmap.learning.training.rows import TrainingRows
 
-# These are looser than for tables, since a network that must first learn to see starts far behind.
-_CURVED = 0.08  # of the pixels' signal
-_MOST_GAP, _MOST_BEND = 0.02, 0.05
+_CURVED = 0.08  # of the pixels' signal; where things move, it is 0.2 or more
+_MOST_GAP = 0.02  # nats a coordinate
 _SHARE_OF_TRIAL = 0.1
-_OUT_OF_TIME = "Time ran out before anything but a linear model of the pixels was tried."
 
 
 class Request(NamedTuple):
@@ -42,10 +39,11 @@ def fit_image_encoder(prepared: Prepared, trainer: Trainer, effort: float, reque
     if request.weights:
         encoder, rows, evidence = pretrained.fit_pretrained(request.weights, frame, prepared, journal)
         why = f"Of the network's layers 0 to {len(evidence) - 1}, layer {encoder.layer} tells the datasets apart best."
-        return Encoding(encoder, rows, f"layer {encoder.layer} of {request.weights.name}", why)
+        return Encoding(encoder, rows, f"layer {encoder.layer} of {request.weights.name}", why, is_embedding=True)
     if request.learner == "flow":
         with journal.time_limited_to(embedding.SHARE_OF_FIT):
-            return Encoding(*embedding.EmbeddingEncoder.fit(frame, prepared, trainer, effort), "autoencoder")
+            autoencoder, rows = embedding.EmbeddingEncoder.fit(frame, prepared, trainer, effort)
+        return Encoding(autoencoder, rows, "autoencoder", is_embedding=True)
     if request.learner == "linear" or (request.learner == "auto" and prepared.study.assume.mixing == "linear"):
         return Encoding(*PixelEncoder.fit(frame, prepared), "pixels")
     why = "You asked for the neural learner."
@@ -53,19 +51,26 @@ def fit_image_encoder(prepared: Prepared, trainer: Trainer, effort: float, reque
         journal.expect(WORK, until=_SHARE_OF_TRIAL)
         journal.advance("trying a linear model of the pixels", 0)
         pixels, rows = PixelEncoder.fit(frame, prepared)
-        if linear := _adequate_linear_fit(prepared, rows, trainer, effort):
-            why = _OUT_OF_TIME if journal.out_of_time() else "A linear model of the pixels obeys the study."
-            return Encoding(pixels, rows, "pixels", choice=Choice("linear", LinearLearner(linear), why))
-        why = "The pixels are no linear function of the latents, so a convolutional network reads them."
+        plain = rows.through(CovariateEffects.fit(prepared.regressors, rows).removed)
+        problem = Problem(prepared.study, plain, trainer, effort)
+        if _curvature(problem) <= _CURVED:
+            return Encoding(pixels, rows, "pixels", choice=_linear_if_adequate(problem))
+        why = "The pixels are far from a linear function of the latents, so a convolutional network reads them."
     resizing, rows = ResizingEncoder.fit(frame, prepared)
     return Encoding(resizing, rows, "pixels", choice=Choice("neural", ConvolutionalLearner(resizing.shape), why))
 
 
-def _adequate_linear_fit(prepared: Prepared, rows: TrainingRows, trainer: Trainer, effort: float) -> LinearFit | None:
-    rows, structure = rows.through(CovariateEffects.fit(prepared.regressors, rows).removed), obeying(prepared.study)
-    # Curved pixels vary in hundreds of directions, to which a fit would be slow as well as useless.
-    if without_curvature(reduce(rows, structure.size), rows, structure.size)[1] > _CURVED:
+def _curvature(problem: Problem) -> float:
+    size = sum(problem.study.dims.values())
+    return without_curvature(reduce(problem.rows, size), problem.rows, size)[1]
+
+
+def _linear_if_adequate(problem: Problem) -> Choice | None:
+    """None leaves the choice as for a table. Only the gap counts here: a cluttered background passes for a bend."""
+    structure = obeying(problem.study)
+    linear = fit_linear("linear on pixels", problem, structure)
+    if problem.trainer.journal.out_of_time():
+        return Choice("linear", LinearLearner(linear), "Time ran out before anything but the linear model was tried.")
+    if misfit(linear.fit, problem.rows, structure.size).gap > _MOST_GAP:
         return None
-    linear = fit_linear("linear on pixels", Problem(prepared.study, rows, trainer, effort), structure)
-    gap, bend = misfit(linear.fit, rows, structure.size)
-    return linear if trainer.journal.out_of_time() or (gap <= _MOST_GAP and bend <= _MOST_BEND) else None
+    return Choice("linear", LinearLearner(linear), "A linear model of the pixels obeys the study.")
