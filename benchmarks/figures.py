@@ -25,7 +25,7 @@ SHOWN = ("Digit", "DigitColor", "BarColor")
 @styled
 def figure_15():
     """For each setting, the map above the correlation of each learned latent with its true one, over the seeds."""
-    figure, results = Figure(figsize=(10, 4.4), layout="constrained"), results_of("paper")
+    figure, results = Figure(figsize=(10, 4.4), layout="constrained"), results_of("paper", seeds=10)
     for setting, (above, below) in zip(SETTINGS[:4], figure.subplots(2, 4).T, strict=True):
         result = lm.identify(lm.example(setting))
         draw_map_graph(above, result)

@@ -1,28 +1,25 @@
-"""The learner's quality and speed.
+"""The flow's quality and speed, on noiseless simulations.
 
-    python -m benchmarks.learner ROW [--data FOLDER]
+    python -m benchmarks.learner ROW... [--seeds N]
 
 The defaults were tuned on seeds from 100 up. These runs use seeds from 0.
 """
 
 import argparse
 import random
-import time
-import warnings
-from pathlib import Path
 
 import latentmap as lm
 from benchmarks.harness import measured, middle, print_table
+from benchmarks.measurement import timed_fit
 from benchmarks.random_studies import sparse_graph, with_interventions
 
 SETTINGS = ("chain", "chain-do", "collider", "non-markovian", "epilepsy")
-ONE_SEED_EACH = [(setting, seed) for seed, setting in enumerate(SETTINGS)]
 SIMULATED = {
-    "paper": ([(setting, seed) for seed in range(10) for setting in SETTINGS], {}),
-    "coupling": (ONE_SEED_EACH, {"mixing": "coupling"}),
-    "nonlinear": (ONE_SEED_EACH, {"mechanisms": "nonlinear", "noise": "non-gaussian"}),
-    "cauca": ([("cauca", seed) for seed in range(5)], {"layers": 3}),
-    "wide": ([("wide", seed) for seed in range(3)], {"features": 100, "sensor_noise": 0.01}),
+    "paper": {},
+    "coupling": {"mixing": "coupling"},
+    "nonlinear": {"mechanisms": "nonlinear", "noise": "non-gaussian"},
+    "cauca": {"layers": 3},
+    "wide": {"features": 100, "sensor_noise": 0.01},
 }
 
 
@@ -45,92 +42,61 @@ def summary(scores):
     }
 
 
-def timed_fit(study, data, seed, **options):
-    warnings.simplefilter("ignore", lm.LatentmapWarning)
-    fit, started = lm.fit, time.perf_counter()
-    model = fit(study, data, seed=seed, progress=False, device="cpu", **options)
-    return model, time.perf_counter() - started
-
-
-def fit_and_score(study, data, seed, preset_seeds=1):
-    """The paper's preset takes as long again, so it runs on the first seeds only."""
-    model, seconds = timed_fit(study, data, seed)
+def simulated(row, setting, seed):
+    """The paper's preset gets the time that our fit took. That doubles the work, so it runs on seed 0 only."""
+    study = study_of(setting, seed)
+    data = lm.simulate(study, 10_000, seed=seed, **SIMULATED[row])
+    model, cost = timed_fit(study, data, seed)
     evaluation = lm.evaluate(model, data)
     result = {name: summary(scores) for name, scores in {"ours": evaluation.scores, **evaluation.baselines}.items()}
-    if seed < preset_seeds:
-        rival, _ = timed_fit(study, data, seed, preset="paper", time_limit=seconds)
+    if seed == 0:
+        rival, _ = timed_fit(study, data, seed, preset="paper", time_limit=cost["seconds"])
         result["preset"] = summary(lm.evaluate(rival, data, baselines=False).scores)
-    flagged = sorted({check.kind for check in evaluation.diagnostics if not check.passed})
-    return result | {
-        "seconds": seconds,
-        "chosen": model.training["chosen"],
-        "flagged": flagged,
-        "matching": evaluation.scores.matching,
-    }
-
-
-def simulated(row, setting, seed):
-    study = study_of(setting, seed)
-    return fit_and_score(study, lm.simulate(study, 10_000, seed=seed, **SIMULATED[row][1]), seed, 1 + (row == "paper"))
-
-
-def light_tunnel(folder, seed):
-    return fit_and_score(lm.Study.load(Path(folder) / "light_tunnel" / "study.yaml"), None, seed)
+    return result | cost | {"chosen": model.training["chosen"], "matching": evaluation.scores.matching}
 
 
 def scaled(rows, datasets):
     entries = {"plain": {}} | {f"d{n}": {"hard": [f"V{n % 3 + 1}"]} for n in range(datasets - 1)}
     study = lm.Study.from_dict({"graph": "V1 -> V2 -> V3", "datasets": entries})
     data = lm.simulate(study, rows, seed=0)
-    model, seconds = timed_fit(study, data, 0)
-    return {"seconds": seconds, "ours": summary(lm.evaluate(model, data, baselines=False).scores)}
+    model, cost = timed_fit(study, data, 0)
+    return cost | {"ours": summary(lm.evaluate(model, data, baselines=False).scores)}
 
 
-def results_of(row):
-    return measured(row, simulated, [[row, *case] for case in SIMULATED[row][0]])
+def results_of(row, seeds):
+    """`coupling` and `nonlinear` take the paper's settings in turn, one for each seed."""
+    if row == "paper":
+        cases = [(setting, seed) for seed in range(seeds) for setting in SETTINGS]
+    else:
+        takes_turns = row in ("coupling", "nonlinear")
+        cases = [(SETTINGS[seed % len(SETTINGS)] if takes_turns else row, seed) for seed in range(seeds)]
+    return measured(row, simulated, [[row, *case] for case in cases])
 
 
-def print_simulated(row):
-    results, lines = results_of(row), []
-    rivals = ("preset", "FastICA", "raw features")
+def lines_of(row, seeds):
+    results = results_of(row, seeds)
     for setting in SETTINGS if row == "paper" else [row]:
         own = [result for result in results if setting in result["case"]]
         good = sum(max(r["ours"]["leak"], r["ours"]["unexplained"]) <= 0.05 for r in own)
         ours = [middle(own, "ours", key) for key in ("leak", "unexplained", "mcc")]
-        cost = [
-            f"{middle(own, 'seconds'):.0f} ({max(r['seconds'] for r in own):.0f})",
-            f"{max(r['gb'] for r in own):.1f}",
-        ]
+        cost = [f"{middle(own, 'cpu'):.0f} ({max(r['cpu'] for r in own):.0f})", f"{middle(own, 'fit_gb'):.1f}"]
+        rivals = ("preset", "FastICA", "raw features")
         others = [f"{middle(own, name, 'leak'):.2f}, {middle(own, name, 'mcc'):.2f}" for name in rivals]
-        lines.append([setting, *ours, f"{good} of {len(own)}", *cost, *others])
-    print_table(
-        ["Study", "Leak", "1 − R²", "MCC", "Both ≤ 0.05", "Seconds (most)", "GB", "Paper preset", "FastICA", "Raw"],
-        lines,
-    )
-    print(f"`evaluate` flagged {sum(bool(result['flagged']) for result in results)} of these {len(results)} fits.")
+        yield [setting, *ours, f"{good} of {len(own)}", *cost, *others]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("row", choices=[*SIMULATED, "light-tunnel", "scaling"])
-    parser.add_argument("--data", default="../shared/data", help="the folder that holds light_tunnel/")
+    parser.add_argument("rows", nargs="+", choices=[*SIMULATED, "scaling"])
+    parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
-    if arguments.row in SIMULATED:
-        print_simulated(arguments.row)
-    elif arguments.row == "scaling":
+    if lines := [line for row in arguments.rows if row in SIMULATED for line in lines_of(row, arguments.seeds)]:
+        scores = ["Leak", "1 − R²", "MCC", "Both ≤ 0.05"]
+        print_table(["Study", *scores, "CPU seconds (most)", "GB", "Paper preset", "FastICA", "Raw"], lines)
+    if "scaling" in arguments.rows:
         results = measured("scaling", scaled, [[10_000, 4], [100_000, 4], [10_000, 40]])
-        lines = [[*r["case"], round(r["seconds"]), f"{r['gb']:.2f}", r["ours"]["leak"]] for r in results]
-        print_table(["Rows a dataset", "Datasets", "Seconds", "GB", "Leak"], lines)
-    elif not (Path(arguments.data) / "light_tunnel").is_dir():
-        print(f"Skipped: there is no light_tunnel/ in {arguments.data}. Name its folder with --data.")
-    else:
-        results = measured("light-tunnel", light_tunnel, [[arguments.data, seed] for seed in range(3)])
-        names = ("ours", "preset", "FastICA", "raw features", "supervised")
-        print_table(
-            ["", "MCC in the reference", "MCC pooled"],
-            [[n, middle(results, n, "within"), middle(results, n, "mcc")] for n in names],
-        )
-        print(f"{middle(results, 'seconds'):.0f} s a fit.")
+        lines = [[*r["case"], round(r["cpu"]), f"{r['fit_gb']:.2f}", r["ours"]["leak"]] for r in results]
+        print_table(["Rows a dataset", "Datasets", "CPU seconds", "GB", "Leak"], lines)
 
 
 if __name__ == "__main__":

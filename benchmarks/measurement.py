@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import anndata
 import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
@@ -23,6 +24,7 @@ from sklearn.preprocessing import StandardScaler
 import latentmap as lm
 from benchmarks import worlds
 from benchmarks.harness import Stopwatch, measured, middle, peak_gb, print_table
+from benchmarks.screens import large_screen
 from latentmap.data.rows import Data, Rows
 
 
@@ -43,8 +45,8 @@ WORLDS = {
     "counts": World(20, 400, {"nuisance": 5, "features": 1000}, COUNTS),
     "60": World(60, 500, {"nuisance": 20, "features": 400}),
     "200": World(200, 500, {"nuisance": 20, "features": 2000}, LINEAR),
-    "cells": World(30, 13_750, {"nuisance": 5, "features": 2000, "depth": 1000}, LINEAR | COUNTS),
 }
+REAL = ("light-tunnel", "light-tunnel-linear", "screen")
 REFERENCE_ROWS, TEST_ROWS = 5000, 2000
 SCREEN = {
     "graph": "IFN -> IRF; SMAD",
@@ -132,6 +134,17 @@ def simulated(name, seed):
     return cost | {"ours": within(model, test, "plain"), "ceiling": ceiling(data, "plain", test, is_curved)}
 
 
+def many_cells(seed):
+    """From the file, whose reading counts. The test is the reference's held-out cells."""
+    study = lm.Study.load(large_screen().with_suffix(".yaml"))
+    model, cost = timed_fit(study, None, seed)
+    data = lm.load_data(study)
+    is_seen = model.has_seen(data["plain"])
+    kept, test = (_part(data.rows["plain"], np.flatnonzero(rows)) for rows in (is_seen, ~is_seen))
+    data = Data({**data.rows, "plain": kept}, data.columns)
+    return cost | {"ours": within(model, test, "plain"), "ceiling": ceiling(data, "plain", test, with_network=False)}
+
+
 def light_tunnel(folder, mixing, seed):
     """Half of the reference's rows are the test, so that the figure is not one of few rows."""
     study = lm.Study.load(Path(folder) / "light_tunnel" / "study.yaml")
@@ -151,8 +164,6 @@ def light_tunnel(folder, mixing, seed):
 
 def screen(folder, seed):
     """JAK2 is in no training set of ours. The supervised classifier learns from half of its cells."""
-    import anndata
-
     cells = anndata.read_h5ad(Path(folder) / "crispr_screen" / "screen.h5ad")
     knockout = cells.obs["knockout"].to_numpy()
     is_test = np.random.default_rng(seed).random(len(cells)) < 0.5
@@ -171,6 +182,8 @@ def screen(folder, seed):
 def results_of(row, folder, seeds):
     if row in WORLDS:
         return measured("measurement", simulated, [[row, seed] for seed in seeds])
+    if row == "cells":
+        return measured("cells", many_cells, [[seed] for seed in seeds])
     if row == "screen":
         return measured("screen", screen, [[folder, seed] for seed in seeds])
     mixing = "linear" if row == "light-tunnel-linear" else None
@@ -179,12 +192,12 @@ def results_of(row, folder, seeds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="+", choices=[*WORLDS, "light-tunnel", "light-tunnel-linear", "screen"])
+    parser.add_argument("rows", nargs="+", choices=[*WORLDS, "cells", *REAL])
     parser.add_argument("--data", default="../shared/data", help="the folder with light_tunnel/ and crispr_screen/")
     parser.add_argument("--seeds", type=int, default=3)
     arguments, lines = parser.parse_args(), []
     for row in arguments.rows:
-        if row not in WORLDS and not Path(arguments.data).is_dir():
+        if row in REAL and not Path(arguments.data).is_dir():
             print(f"Skipped {row}: there is no folder {arguments.data}. Name the real data's folder with --data.")
             continue
         results = results_of(row, arguments.data, range(arguments.seeds))
