@@ -166,6 +166,7 @@ FAULTY = {
     "a linear learner, a network": (drawn(world=NETWORK), 3),
     "a linear learner, curved mechanisms": (drawn(world={"mechanisms": "nonlinear", "effects": "strong"}), 4),
     "a flow, noisy sensors": (drawn(learner="flow", world=EXACT | {"sensor_noise": 0.4}, rows=1000), 1),
+    "a flow, many noisy sensors": (drawn(learner="flow", world={"sensor_noise": 2.5, "nuisance": 0}), 1),
 }
 
 

@@ -162,6 +162,16 @@ def test_an_untrained_flow_is_not_supported():
     assert "supported" not in kinds(evaluation).values()
 
 
+def test_noise_that_a_flow_takes_for_signal_makes_it_weak():
+    study = lm.Study.from_dict({"graph": "A -> B", "datasets": {n: DATASETS[n] for n in list(DATASETS)[:5]}})
+    data = lm.simulate(study, 1000, **SENSORS | {"sensor_noise": 2.0, "features": 12, "nuisance": 0})
+    model = lm.fit(study, data, learner="flow", prior="linear", effort=0.1, progress=False)
+    evaluation = lm.evaluate(model, data, baselines=False)
+    assert evaluation.scores.unexplained["B"] > 0.3
+    assert evaluation.verdicts["B"].verdict == "weak"
+    assert evaluation.verdicts["B"].reliability < 0.7
+
+
 def test_strict_exits_with_1_on_rows_that_contradict_the_model(run, tmp_path):
     data, model = sound()
     model.save("model")

@@ -66,6 +66,13 @@ class Inspection(Protocol):
         """In the prior's units."""
 
     @property
+    def unmodelled_noise(self) -> Array:
+        """The share of each coordinate's variance in this dataset that is noise, though the model takes it as exact.
+
+        It shows only where the features are more than the coordinates, in what the model cannot reproduce of them.
+        """
+
+    @property
     def rows_of_the_fit(self) -> int:
         """Of all datasets together."""
 

@@ -16,7 +16,7 @@ from latentmap.evaluation.scores import Scores, correlations, equal_shares, scor
 _FEWEST_SOURCES, _FEWEST_COMPONENTS = 12, 60
 _FEWEST_FITTED = 20  # rows
 _ROWS_A_TERM = 10
-_REGRESSED_ROWS = 5000  # for the leak, which need be less precise than the model's own
+_REGRESSED_ROWS = 3600  # for the leak, which need be less precise than the model's own
 _UNMIXED_ROWS = 5000
 
 

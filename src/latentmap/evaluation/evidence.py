@@ -24,6 +24,7 @@ FEWEST_HELD_OUT = 12
 FEWEST_CHECKED = 30  # rows of a dataset
 _HELD_OUT_ROWS, _CHECKED_ROWS, _REHEARSED_ROWS = 60_000, 40_000, 6000  # of all datasets together
 _LEAST_HELD_OUT, _LEAST_CHECKED, _MOST_CHECKED = 200, 400, 3000  # of a dataset that has so many
+_DISTURBED_ROWS = 1000
 _ALONE_FROM = 100  # rows; smaller replicates are checked together
 _FARTHEST_NOISE = 5  # so that one wild row fails no check
 
@@ -160,7 +161,20 @@ def gather(model: Fitted, data: Data) -> Evidence:
             held_out[name] = HeldOut(new, own.latents, own.within, own.loss, own.free_loss, own.second)
     drawn, estimated = map(np.vstack, zip(*rehearsals, strict=True))
     checked = tuple(sample for sample in _pooled(samples) if len(sample) >= FEWEST_CHECKED)
-    return Evidence(model.map, model.training, model.reliability, checked, held_out, seen, drawn, estimated)
+    return Evidence(model.map, model.training, _reliability(model, data), checked, held_out, seen, drawn, estimated)
+
+
+def reference_of(study: Study, data: Data) -> str:
+    """The dataset with the fewest changes; of equals, the largest."""
+    return min(data, key=lambda name: (len(study.changes(name)), -len(data.rows[name])))
+
+
+def _reliability(model: Fitted, data: Data) -> dict[str, float]:
+    """The model's own, less the noise that it takes for signal."""
+    study, name = model.map.study, reference_of(model.map.study, data)
+    rows = taken(data.rows[name], np.arange(min(len(data.rows[name]), _DISTURBED_ROWS)))
+    lost = model.inspect(rows, name).unmodelled_noise
+    return {q: share * (1 - float(lost[study.spans[q]].mean())) for q, share in model.reliability.items()}
 
 
 def taken(rows: Rows, chosen: Array) -> Rows:

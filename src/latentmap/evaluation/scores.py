@@ -18,7 +18,7 @@ from latentmap.evaluation.blocks import Blocks, as_blocks, as_labels, require_co
 from latentmap.study import coordinate_names
 
 _FEWEST_POOLED = 50
-_REGRESSED_ROWS = 12_000
+_REGRESSED_ROWS = 8000
 _MANY_LATENTS = 20  # each has a regression of its own, so more than this get half the rows
 
 

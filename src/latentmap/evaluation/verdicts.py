@@ -171,6 +171,8 @@ def _want_of_proof(evidence: Evidence, latent: str) -> Iterator[_Objection]:
 
 def _weaknesses(evidence: Evidence, latent: str, checks: Sequence[Diagnostic]) -> Iterator[_Objection]:
     advice = _ADVICE | {"curvature": _MORE_FLEXIBLE[evidence.training["learner"]]}
+    if evidence.training["learner"] == "flow":
+        advice["noise"] = "A flow takes the features as exact, which these are not. Fit again with `--learner auto`."
     if not evidence.training["finished"]:
         advice["convergence"] = "Finish it with `fit --resume`."
     for kind in _WEAKENING:
@@ -239,6 +241,6 @@ def blind_spots(evidence: Evidence) -> Iterator[str]:
             "The learned latent is then the true one less its cause's effect."
         )
     yield "An intervention that also moves something which no other dataset moves. The two are learned as one latent."
-    if min(evidence.reliability.values()) > 1 - 1e-6:
-        yield "Measurement noise. This model takes the rows as exact, so any noise is part of its latents."
+    if evidence.training["learner"] == "flow":
+        yield "Noise in features that are hardly more than the latents. A flow takes it for part of the latents."
     yield "Whether a latent is what its name says. It is whatever its datasets change."

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
+from scipy.stats import iqr
 
 from latentmap.data.inspection import Inspection, LinearLaw
 from latentmap.data.matrices import Array
@@ -85,6 +86,20 @@ class _Inspected:
             return LinearLaw(slopes, offset, identity)
         response = np.linalg.solve(slopes.T, measurement.mixing.T)
         return LinearLaw(slopes, offset, identity - np.linalg.inv(identity + response @ response.T))
+
+    @property
+    def unmodelled_noise(self) -> Array:
+        measurement, prior = self.parts.fit.measurement, self.parts.fit.prior
+        size, features = prior.structure.size, self.numbers.shape[1]
+        if isinstance(measurement, Noisy) or features <= size:
+            return np.zeros(size)
+        random = np.random.default_rng(self.regime)
+        latents = measurement.infer(self.numbers, prior)
+        clean, noisy = (measurement.infer(measurement.generate(latents, draw), prior) for draw in (None, random))
+        # Quartiles, since a flow magnifies the noise of a few rows enormously.
+        share = (iqr(noisy - clean, axis=0) / np.maximum(iqr(latents, axis=0), 1e-12)) ** 2
+        # The noise was measured beside the coordinates' own directions, and so is too small by their share.
+        return np.asarray((share * features / (features - size)).clip(0, 1))
 
     @property
     def rows_of_the_fit(self) -> int:

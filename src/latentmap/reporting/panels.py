@@ -13,7 +13,7 @@ import numpy as np
 from latentmap.data.images import Images, as_bytes, for_display
 from latentmap.data.rows import Array, Data, Rows
 from latentmap.errors import LatentmapError
-from latentmap.evaluation.evidence import taken
+from latentmap.evaluation.evidence import reference_of, taken
 from latentmap.evaluation.nuisance import nuisance_of
 from latentmap.study import coordinate_names
 
@@ -84,7 +84,7 @@ def effects(model: Model, data: Data, latents: Sequence[str]) -> Effects | None:
 
 
 def _effects(model: Model, data: Data, latents: Sequence[str], unbiased: bool) -> Effects:
-    shown, reference = list(_columns(model, latents)), _reference(model, data)
+    shown, reference = list(_columns(model, latents)), reference_of(model.study, data)
     places, most = [model.columns.index(column) for _, column in shown], _AVERAGED_ROWS // len(data)
     means, variances = {}, {}
     for name, rows in data.rows.items():
@@ -122,7 +122,7 @@ def strips(model: Model, data: Data, latents: Sequence[str]) -> list[tuple[str, 
 
 def edits(model: Model, data: Data, latents: Sequence[str]) -> list[Edit]:
     """Of scalar latents. In a table, only an edit that has descendants shows more than the loadings do."""
-    study, dataset = model.study, _reference(model, data)
+    study, dataset = model.study, reference_of(model.study, data)
     if not model.can_draw:
         return []
     has_effects = study.cut_graph(dataset).children
@@ -151,11 +151,6 @@ def _edit(model: Model, rows: Rows, dataset: str, latent: str, usable: Sequence[
 def _columns(model: Model, latents: Sequence[str]) -> Iterator[tuple[str, str]]:
     names = coordinate_names(model.study.dims)
     return ((latent, column) for latent in latents for column in names[latent][:_COORDINATES_SHOWN])
-
-
-def _reference(model: Model, data: Data) -> str:
-    """The dataset with the fewest changes; of equals, the largest."""
-    return min(data, key=lambda name: (len(model.study.changes(name)), -len(data.rows[name])))
 
 
 def _spread_over(rows: Rows, most: int) -> Rows:

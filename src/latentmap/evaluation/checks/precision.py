@@ -21,7 +21,7 @@ _FEWEST_COMPARED, _MOST_COMPARED = 45, 3000  # rows
 def noise(evidence: Evidence) -> Iterator[Diagnostic]:
     """The best estimate from a noisy row borrows from correlated latents, even if the model is exactly right."""
     spans, drawn, estimated = evidence.study.spans, evidence.drawn, evidence.estimated
-    if np.array_equal(drawn, estimated):
+    if np.array_equal(drawn, estimated) and min(evidence.reliability.values()) == 1:
         return
     by_all = _explained(drawn, estimated)
     within = f" within {evidence.plainest.name}" if len(evidence.samples) > 1 else ""
@@ -32,7 +32,7 @@ def noise(evidence: Evidence) -> Iterator[Diagnostic]:
         is_noisy = min(reliability, by_allowed.min()) < _RELIABLE
         message = f"one row recovers {reliability:.0%} of the variance of {latent}{within}"
         pooled = float(_explained(estimated[:, own], drawn[:, own]).mean())
-        if is_noisy and within and pooled > reliability:
+        if is_noisy and within and reliability < pooled < 1 - 1e-6:
             message += f" ({pooled:.0%} over all datasets)"
         if borrowed > _BORROWED:
             message += f", and its estimate borrows {borrowed:.0%} from other latents"
