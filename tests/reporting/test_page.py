@@ -151,6 +151,8 @@ def test_a_model_that_cannot_draw_shows_real_images_along_each_factor(tmp_path):
     model = lm.fit(STUDY, images, encoder=tiny_network(tmp_path / "net"), learner="linear", effort=0.1, progress=False)
     page = lm.report(STUDY, tmp_path / "report.html", model=model, data=images)
     assert section(page, "edits") is None
+    assert "The noise is unknown" in section(page, "verdicts")
+    assert "supported" not in section(page, "verdicts")
     encoded = re.search('along Top" src="data:image/png;base64,([^"]*)', page.read_text("utf-8"))[1]
     green = np.asarray(Image.open(io.BytesIO(base64.b64decode(encoded))), float)[..., 1]
     top_bars = green[25].reshape(8, -1).mean(axis=1)

@@ -17,6 +17,7 @@ _FEWEST_SOURCES, _FEWEST_COMPONENTS = 12, 60
 _FEWEST_FITTED = 20  # rows
 _ROWS_A_TERM = 10
 _REGRESSED_ROWS = 3600  # for the leak, which need be less precise than the model's own
+_ROUNDING = 1e-5  # of the largest component's spread; a regression would magnify what lies below into wild errors
 _UNMIXED_ROWS = 5000
 
 
@@ -66,7 +67,11 @@ def _principal_components(standard: Array, most: int) -> Array:
     from sklearn.decomposition import PCA
 
     most = min(most, len(standard))
-    return standard if standard.shape[1] <= most else np.asarray(PCA(most, random_state=0).fit_transform(standard))
+    if standard.shape[1] <= most:
+        return standard
+    components = PCA(most, random_state=0).fit_transform(standard)
+    spreads = components.std(axis=0)
+    return np.asarray(components[:, spreads > _ROUNDING * spreads.max()])
 
 
 def _fast_ica(values: Array, sources: int) -> Array:

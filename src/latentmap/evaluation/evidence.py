@@ -40,6 +40,8 @@ class Fitted(Protocol):
     def training(self) -> Mapping[str, Any]: ...
     @property
     def reliability(self) -> Mapping[str, float]: ...
+    @property
+    def can_draw(self) -> bool: ...
     def has_seen(self, rows: Any) -> Array: ...
     def inspect(self, rows: Any, dataset: str) -> Inspection: ...
 
@@ -81,7 +83,10 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`drawn` are latents from the fitted prior, as many of each dataset; `estimated` is how the model reads them."""
+    """`drawn` are latents from the fitted prior, as many of each dataset; `estimated` is how the model reads them.
+
+    A model `is_partial` if it keeps only some directions of each row, and so never sees what else they hold.
+    """
 
     map: DisentanglementMap
     training: Mapping[str, Any]
@@ -91,6 +96,7 @@ class Evidence:
     seen: Mapping[str, Array]
     drawn: Array
     estimated: Array
+    is_partial: bool
 
     @property
     def study(self) -> Study:
@@ -161,7 +167,8 @@ def gather(model: Fitted, data: Data) -> Evidence:
             held_out[name] = HeldOut(new, own.latents, own.within, own.loss, own.free_loss, own.second)
     drawn, estimated = map(np.vstack, zip(*rehearsals, strict=True))
     checked = tuple(sample for sample in _pooled(samples) if len(sample) >= FEWEST_CHECKED)
-    return Evidence(model.map, model.training, _reliability(model, data), checked, held_out, seen, drawn, estimated)
+    reliability, is_partial = _reliability(model, data), not model.can_draw
+    return Evidence(model.map, model.training, reliability, checked, held_out, seen, drawn, estimated, is_partial)
 
 
 def reference_of(study: Study, data: Data) -> str:

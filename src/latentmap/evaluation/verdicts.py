@@ -18,6 +18,7 @@ _CONTRADICTING = ("mechanism", "independence", "continuity")
 _WEAKENING = ("convergence", "noise", "agreement", "curvature")  # the more basic first
 _UNNAMED = 0.1  # of a dataset's squared shift; as much as the leak that a supported latent may have
 _MORE_ROWS = "Collect more rows, or add a stronger intervention on {latent}."
+_LOOK = "Look at the real images along it in `report`, and compare averages over many images."
 _DISCRETE = "Make it a covariate, or split the rows by it into datasets."
 _LACKS_A_LATENT = "If these datasets change something else too, add a latent for it, as a target of theirs."
 _MORE_FLEXIBLE = {
@@ -185,6 +186,7 @@ def _doubts(evidence: Evidence, latent: str, checks: Sequence[Diagnostic]) -> It
     for check in checks:
         if not (_contradicts(evidence, check) or (check.outcome == "failed" and check.kind in _WEAKENING)):
             advice = _ADVICE[check.kind] if check.outcome == "failed" else _MORE_ROWS.format(latent=latent)
+            advice = _LOOK if check.subject == "the encoder" else advice
             yield _Objection("untested", _sentence(check.message, check.latents), advice)
 
 
@@ -243,4 +245,5 @@ def blind_spots(evidence: Evidence) -> Iterator[str]:
     yield "An intervention that also moves something which no other dataset moves. The two are learned as one latent."
     if evidence.training["learner"] == "flow":
         yield "Noise in features that are hardly more than the latents. A flow takes it for part of the latents."
+    yield "Anything else that moves the features just as a latent does. It becomes part of that latent."
     yield "Whether a latent is what its name says. It is whatever its datasets change."

@@ -21,6 +21,10 @@ _FEWEST_COMPARED, _MOST_COMPARED = 45, 3000  # rows
 def noise(evidence: Evidence) -> Iterator[Diagnostic]:
     """The best estimate from a noisy row borrows from correlated latents, even if the model is exactly right."""
     spans, drawn, estimated = evidence.study.spans, evidence.drawn, evidence.estimated
+    if evidence.is_partial:
+        message = "the noise is unknown, since whatever else is in an image also moves a pretrained network's features"
+        yield Diagnostic("noise", "the encoder", 0, "not run", message, evidence.factors)
+        return
     if np.array_equal(drawn, estimated) and min(evidence.reliability.values()) == 1:
         return
     by_all = _explained(drawn, estimated)
