@@ -108,7 +108,8 @@ def strips(model: Model, data: Data, latents: Sequence[str]) -> list[tuple[str, 
         return []
     pools = [_spread_over(rows, _SORTED_IMAGES // len(data) + 1) for rows in data.rows.values()]
     values = np.vstack([model.encode(pool) for pool in pools])
-    images = [(pool.features, number) for pool in pools for number in range(len(pool))]
+    sources = [pool.features for pool in pools if isinstance(pool.features, Images)]
+    images = [(source, number) for source in sources for number in range(len(source))]
     ranks = np.linspace(0.01, 0.99, _STEPS) * max(len(values) - _IMAGES_A_STEP, 0) + np.arange(_IMAGES_A_STEP)[:, None]
     found = []
     for latent, column in list(_columns(model, latents))[:_MOST_PICTURED]:
@@ -164,7 +165,8 @@ def _thumbnail(images: Images, number: int) -> Array:
 
     channels = np.moveaxis(images.take(slice(number, number + 1)).read()[0], -1, 0).astype(np.float32)
     size = [max(round(side * _THUMBNAIL / max(images.shape[:2])), 1) for side in images.shape[:2]]
-    return np.dstack([Image.fromarray(one).resize((size[1], size[0]), Image.Resampling.BOX) for one in channels])
+    resized = (Image.fromarray(one).resize((size[1], size[0]), Image.Resampling.BOX) for one in channels)
+    return np.dstack([np.asarray(one) for one in resized])
 
 
 def _png(pixels: Array) -> str:
