@@ -15,8 +15,9 @@ import anndata
 import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegressionCV, RidgeCV
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -48,6 +49,7 @@ WORLDS = {
 }
 REAL = ("light-tunnel", "light-tunnel-linear", "screen")
 REFERENCE_ROWS, TEST_ROWS = 5000, 2000
+FOLDS = 5
 SCREEN = {
     "graph": "IFN -> IRF; SMAD",
     "measurement": "counts",
@@ -163,20 +165,25 @@ def light_tunnel(folder, mixing, seed):
 
 
 def screen(folder, seed):
-    """JAK2 is in no training set of ours. The supervised classifier learns from half of its cells."""
+    """The means over five folds. JAK2 is in no training set of ours, while the supervised classifier learns from it."""
     cells = anndata.read_h5ad(Path(folder) / "crispr_screen" / "screen.h5ad")
+    fold_of = np.random.default_rng(seed).permutation(len(cells)) % FOLDS
+    folds = [_screen_fold(cells, fold_of == fold, seed) for fold in range(FOLDS)]
+    return folds[-1] | {key: float(np.mean([fold[key] for fold in folds])) for key in ("ours", "ceiling")}
+
+
+def _screen_fold(cells, is_test, seed):
     knockout = cells.obs["knockout"].to_numpy()
-    is_test = np.random.default_rng(seed).random(len(cells)) < 0.5
     is_control, is_jak2 = knockout == "non-targeting", knockout == "JAK2"
-    training = ~(is_control & is_test)
-    data = {name: cells[training & (knockout == name)].copy() for name in SCREEN["datasets"]}
+    data = {name: cells[~(is_control & is_test) & (knockout == name)].copy() for name in SCREEN["datasets"]}
     model, cost = timed_fit(lm.Study.from_dict(SCREEN), data, seed)
     taught, test = ((is_control | is_jak2) & part for part in (~is_test, is_test))
     ours = roc_auc_score(is_jak2[test], model.encode(cells[test].copy())[:, model.columns.index("IFN")])
     numbers = as_numbers(sparse.csr_array(cells.X))
-    classifier = make_pipeline(StandardScaler(), LogisticRegressionCV(Cs=np.logspace(-4, 0, 9), scoring="roc_auc"))
-    supervised = classifier.fit(numbers[taught], is_jak2[taught]).decision_function(numbers[test])
-    return cost | {"ours": max(ours, 1 - ours), "ceiling": roc_auc_score(is_jak2[test], supervised)}
+    search = GridSearchCV(LogisticRegression(), {"C": np.logspace(-4, 0, 9)}, scoring="roc_auc")
+    classifier = make_pipeline(StandardScaler(), search).fit(numbers[taught], is_jak2[taught])
+    supervised = roc_auc_score(is_jak2[test], classifier.decision_function(numbers[test]))
+    return cost | {"ours": max(ours, 1 - ours), "ceiling": supervised}
 
 
 def results_of(row, folder, seeds):

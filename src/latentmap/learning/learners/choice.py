@@ -25,6 +25,7 @@ LEARNERS = ("auto", "linear", "neural", "flow")
 _NEGLIGIBLE = 0.01  # a misfit, or a share of noise, that costs a latent about as much of its variance
 _CURVED = 0.025  # of the features' signal
 _CURVED_COUNTS = 0.1  # the logarithm of small counts is always a little curved
+_CURVATURE_AGAINST_NOISE = 0.5  # with less, straightening the features would hardly show
 _LARGEST_FLOW, _LARGEST_NETWORK = 24, 48  # coordinates; beyond these, training takes long and gains little
 _EFFORT_OF_A_GLANCE = 1 / 8
 _SHARE_OF_PROGRESS = 0.15
@@ -81,7 +82,8 @@ def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure)
     study, is_counted = problem.study, problem.study.measurement == "counts"
     gap, bend = misfit(first.fit, problem.rows, structure.size)
     noise = _noise_share(first, study, structure)
-    features_are_curved = first.curvature >= (_CURVED_COUNTS if is_counted else _CURVED)
+    visibly_curved = first.curvature >= (_CURVED_COUNTS if is_counted else _CURVED)
+    features_are_curved = visibly_curved and first.curvature >= _CURVATURE_AGAINST_NOISE * noise
     bend_outweighs_noise = bend > max(noise, _NEGLIGIBLE)
     noiseless_and_unexplained = noise <= _NEGLIGIBLE < gap
     suits_a_flow = not is_counted and first.fit.prior.structure.size <= _LARGEST_FLOW
@@ -95,7 +97,7 @@ def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure)
                 "The features are somewhat curved, but the latents are too many for a network to do better.",
             )
         return "neural", "The features are curved functions of the latents, which a linear model takes for nuisance."
-    if max(gap, bend) > _NEGLIGIBLE:
+    if visibly_curved or max(gap, bend) > _NEGLIGIBLE:
         return "linear", "A linear model is not exact here, but noise hides more of the latents than curvature does."
     return "linear", "A linear model obeys the study, and leaves no curvature to speak of."
 
