@@ -106,21 +106,25 @@ class Training:
         variances, axes = torch.linalg.eigh(covariance)
         whitener = (axes / variances.sqrt()) @ axes.T
         white, seed = noisy.mapped(whitener, -whitener @ centre), self.trainer.seed_for(name)
-        turn = journal.once(name, partial(best_matrix, structure, _drawn_together(white), seed, journal.is_late))
+        nearby = _seen_from_nearby(white, structure.plainest)
+        turn = journal.once(name, partial(best_matrix, structure, nearby, seed, journal.is_late))
         prior = Prior(structure)
         regress(prior, white.mapped(turn, torch.zeros_like(centre)))
         weight = min(int(self.pixels.counts.sum()) / _IMAGES_A_WEIGHT, _MOST_WEIGHT)
         return _StudyPrior(prior, centre, turn @ whitener, torch.from_numpy(self.pixels.samplers()[0].shares), weight)
 
 
-def _drawn_together(moments: Moments) -> Moments:
-    """With all means scaled alike, which leaves a linear mixture as it is.
+def _seen_from_nearby(moments: Moments, plainest: int) -> Moments:
+    """Moments in which the curvature between distant regimes decides little. A linear mixture fits them as before.
 
-    Curvature moves the means of distant regimes off their lines by the square of the distance, and that would decide.
+    Curvature grows with the square of the distance. So all means are drawn together by one factor, and a regime counts
+    for less the further it lies from the plainest.
     """
-    differences = moments.means[:, None] - moments.means
-    squared_distances = (differences * torch.linalg.solve(moments.covariances, differences.mT).mT).sum(2)
-    return moments._replace(means=moments.means * (_NEARBY**2 / squared_distances.max()).clamp(max=1))
+    weights, means, covariances = moments
+    differences = means[:, None] - means
+    remoteness = (differences * torch.linalg.solve(covariances, differences.mT).mT).sum(2) / _NEARBY**2
+    weights = weights / (1 + torch.maximum(remoteness[plainest], remoteness[:, plainest]))
+    return Moments(weights / weights.sum(), means / remoteness.max().clamp(min=1), covariances)
 
 
 class _StandardPrior(nn.Module):
