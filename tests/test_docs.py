@@ -4,7 +4,10 @@ import re
 import shlex
 from pathlib import Path
 
+import anndata
+import numpy as np
 import pytest
+from scipy import sparse
 
 import latentmap as lm
 
@@ -16,9 +19,18 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+def write_screen(path):
+    datasets = {"non-targeting": {}, "JAK2": {"soft": ["A"]}, "SMAD4": {"soft": ["B"]}}
+    study = lm.Study.from_dict({"graph": "A; B", "measurement": "counts", "datasets": datasets})
+    data = lm.simulate(study, 200, mixing="sensors", effects="mild", features=120)
+    labels = {"knockout": np.repeat(list(data), 200)}
+    anndata.AnnData(sparse.vstack(list(data.values()), format="csr"), obs=labels).write_h5ad(path)
+
+
 @pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
 def test_commands_and_code_run_and_print_what_is_shown(name, run):
     printed = ""
+    write_screen("screen.h5ad")
     for language, text in blocks(ROOT / name):
         if language == "yaml":
             Path("study.yaml").write_text(text)
