@@ -71,6 +71,20 @@ def test_a_bad_output_is_refused_before_the_work(study, name, cause):
         outputs.require_file(name, force=False, suffixes=[".csv"])
 
 
+def test_the_current_folder_is_a_folder_like_any_other(study, monkeypatch):
+    with pytest.raises(lm.LatentmapError, match="already exists"):
+        outputs.require_folder(".", force=False)
+    with pytest.raises(lm.LatentmapError, match="input"):
+        outputs.require_folder(".", force=True, reads=study.reads, writes=["study.yaml"])
+    with pytest.raises(lm.LatentmapError, match="no name"):
+        outputs.require_folder("", force=True)
+    Path("empty").mkdir()
+    monkeypatch.chdir("empty")
+    lm.simulate(lm.example("epilepsy"), 10).save(".")
+    assert Path("study.yaml").is_file()
+    assert outputs.require_folder("..", force=True, reads=study.reads, writes=["map.svg"]) == Path("..")
+
+
 def test_the_guard_creates_nothing(tmp_path):
     outputs.require_file(tmp_path / "a" / "z.CSV", force=False, suffixes=[".csv"])
     outputs.require_folder(tmp_path / "b", force=False)

@@ -33,7 +33,9 @@ def require_file(
         reads: All that the work reads: `study.reads`, a model's folder, input files.
         suffixes: The endings that the name may have, in lower case, such as ".csv" and ".csv.gz". None allows any.
     """
-    target = _named(path, "file")
+    target = _as_path(path, "file")
+    if Path(path).name.strip() in ("", ".."):
+        raise _nameless(path, "file")
     with _reporting(target):
         if target.exists() and not target.is_file():
             raise _refusal(target, "this is a folder or a device, but the output is a file", "name a file")
@@ -49,7 +51,7 @@ def require_file(
 def require_folder(
     path: files.PathLike, *, force: bool, reads: Iterable[object] = (), writes: Iterable[str] | None = None
 ) -> Path:
-    """Refuse unless files may be written into the folder `path`. Nothing is created.
+    """Refuse unless files may be written into the folder `path`, which may be `.`. Nothing is created.
 
     Args:
         path: The output as the user gave it. It is returned as a Path.
@@ -58,7 +60,7 @@ def require_folder(
         writes: The files and folders in it that will be written or removed. Inputs under other names may then lie
             in the same folder. With None, no input may lie in it.
     """
-    target = _named(path, "folder")
+    target = _as_path(path, "folder")
     with _reporting(target):
         _require_unread(target, [target] if writes is None else [target / name for name in writes], reads)
         if target.exists() and not target.is_dir():
@@ -102,13 +104,17 @@ def locked(folder: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
-def _named(path: files.PathLike, kind: str) -> Path:
+def _as_path(path: files.PathLike, kind: str) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise LatentmapError(f"the output must be a path, but is of the type {type(path).__name__}", f"name a {kind}")
-    if Path(path).name.strip() in ("", "..") or "\0" in str(path):
-        raise LatentmapError(f"the output {str(path)!r} has no name of its own", f"name a new {kind}")
+    if not str(path).strip() or "\0" in str(path):
+        raise _nameless(path, kind)
     # Once `new` has been made, `new/../old.csv` is old.csv.
     return _real(Path(path)) if ".." in Path(path).parts and not os.path.lexists(Path(path).parent) else Path(path)
+
+
+def _nameless(path: files.PathLike, kind: str) -> LatentmapError:
+    return LatentmapError(f"the output {str(path)!r} has no name of its own", f"name a new {kind}")
 
 
 def _require_unused(path: Path, force: bool) -> None:
