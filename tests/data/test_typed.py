@@ -79,6 +79,15 @@ def test_labels_are_paired_by_a_shared_id(tmp_path, column, ids):
     assert (data.columns, data["d"].tolist()) == (tuple(GENES), VALUES[:2].tolist())
 
 
+def test_an_id_counts_for_more_than_the_row_numbers_that_pandas_writes(tmp_path):
+    FRAME.assign(cell=IDS).to_csv(tmp_path / "x.csv")
+    pd.DataFrame({"cell": IDS[::-1], "arm": list("bbaa")}).to_csv(tmp_path / "meta.csv")
+    assert np.array_equal(load(tmp_path, "x.csv", labels="meta.csv", where={"arm": "a"})["d"], VALUES[:2])
+    pd.DataFrame({"cell": ["c9", *IDS[:3]], "arm": list("baab")}).to_csv(tmp_path / "meta.csv")
+    with pytest.raises(lm.LatentmapError, match="no row has the cell 'c3'"):
+        load(tmp_path, "x.csv", labels="meta.csv")
+
+
 def test_labels_are_paired_with_obs_names_and_a_lacking_id_is_refused(tmp_path):
     cells().write_h5ad(tmp_path / "x.h5ad")
     (tmp_path / "meta.csv").write_text("barcode,arm\nc9,a\nc3,a\nc2,b\nc1,b\nc0,b\n")

@@ -12,6 +12,7 @@ from latentmap.data import numbers
 from latentmap.data.categories import category_labels
 from latentmap.data.columns import Labels
 from latentmap.data.images import FileImages, Images
+from latentmap.data.matrices import Array
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, unknown
 
@@ -22,12 +23,14 @@ class _Key(NamedTuple):
     column: str | None
     own: pd.Index
     other: pd.Index
+    is_row_numbers: bool = False
 
 
 def paired(content: Table | Images, labels: Table) -> tuple[Table, str | None]:
     """The labels in the order of the content, and the column that paired them, if one did.
 
-    Rows are paired by an id that both have, and by their order only where there is none.
+    Rows are paired by an id that both have, and by their order only where there is none. Row numbers count last,
+    since pandas and R write them beside any table, however it was sorted.
     """
     place = Place(labels.source)
     file_column = next(filter(labels.has, ("file", "filename")), None)
@@ -37,13 +40,13 @@ def paired(content: Table | Images, labels: Table) -> tuple[Table, str | None]:
         if missing := [name for name in content.names if name not in row_of]:
             raise unknown("image", missing[0], list(row_of)[:1000], place)
         return labels.take(np.array([row_of[name] for name in content.names])), None
-    keys = list(_keys(content, labels)) if isinstance(content, Table) else []
+    keys = sorted(_keys(content, labels), key=lambda key: key.is_row_numbers) if isinstance(content, Table) else []
     for key in keys:
         if key.other.is_unique and ((rows := key.other.get_indexer(key.own)) >= 0).all():
+            if key.is_row_numbers:
+                _require_agreement(keys, rows, content.source, place)
             return labels.take(rows), key.column
-    for key in keys:
-        if not key.own.equals(key.other) and (key.column or not numbers.is_number(key.own[0])):
-            raise _mismatch(key, content.source, place)
+    _require_agreement(keys, np.arange(len(labels)), content.source, place)
     if len(labels) != len(content):
         cause = f"there are {len(labels):,} rows of labels for the {len(content):,} of {content.source}"
         raise LatentmapError(cause, "give one for each in the same order, or give both files an id column", place)
@@ -57,7 +60,7 @@ def _keys(content: Table, labels: Table) -> Iterator[_Key]:
         other = pd.Index(Labels.of(labels.ids).text())
         is_same_numbering = len(ids) == len(other) and ids.isin(other).all()
         if is_same_numbering or len(ids) != len(other) or (not has_row_numbers and ids.isin(other).any()):
-            yield _Key(None, ids, other)
+            yield _Key(None, ids, other, has_row_numbers)
     for position in labels.measurements():
         name, other = labels.title(position), pd.Index(category_labels(labels, position).text())
         if ids is not None and not has_row_numbers and ids.isin(other).any():
@@ -66,6 +69,13 @@ def _keys(content: Table, labels: Table) -> Iterator[_Key]:
             own = pd.Index(category_labels(content, content.position(name)).text())
             if own.is_unique or other.is_unique or own.sort_values().equals(other.sort_values()):
                 yield _Key(name, own, other)
+
+
+def _require_agreement(keys: list[_Key], rows: Array, source: str, place: Place) -> None:
+    """Refuses to pair the content with these `rows` of the labels, where what both have in common says otherwise."""
+    for key in keys:
+        if not key.own.equals(key.other[rows]) and (key.column or not numbers.is_number(key.own[0])):
+            raise _mismatch(key, source, place)
 
 
 def _has_fractions(labels: pd.Index) -> bool:
