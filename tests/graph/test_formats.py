@@ -34,6 +34,7 @@ SAME_GRAPH = {
     'edge [ source 0 target 1 ] edge [ source 1 target 2 ] edge [ source 0 target 2 type "bidirected" ] ]',
     "yed": YED,
     "edge list": "effect;cause;type\nB;A;directed\nC;B;directed\nA;C;bidirected\n",
+    "edge list with citations": "source,effect,from,to,type\nLi,0.2,A,B,\nLi,0.5,B,C,\nPan,0.1,A,C,bidirected\n",
 }
 
 

@@ -12,8 +12,13 @@ from latentmap.graph.draft import Draft
 from latentmap.graph.formats.attributes import EDGE_TYPE_KEYS, edge_mark, named_mark, typed_mark
 from latentmap.graph.formats.foreign import ARROW
 
-_CAUSES = {"cause", "from", "source", "parent", "src", "tail", "start", "node1", "node 1", "v", "origin"}
-_EFFECTS = {"effect", "to", "target", "child", "dst", "head", "end", "node2", "node 2", "w", "destination"}
+# The titles of an edge's two ends, the least ambiguous first: a `source` may be a paper, and an `effect` a size.
+_ENDS = (
+    *(("cause", "effect"), ("from", "to"), ("parent", "child"), ("source", "target"), ("src", "dst")),
+    *(("tail", "head"), ("node1", "node2"), ("node 1", "node 2"), ("origin", "destination"), ("start", "end")),
+    ("v", "w"),
+)
+_CAUSES, _EFFECTS = ({ends[side] for ends in _ENDS} for side in (0, 1))
 _WEIGHTS = {"weight", "strength", "coefficient", "coef"}
 # In causal-learn's matrices, an entry is the shape of an edge at the end where its row's node is.
 _TAIL, _HEAD, _CIRCLE = -1, 1, 2
@@ -105,11 +110,18 @@ def _matrix(rows: _Rows, draft: Draft) -> None:
         draft.notes.append("Read as a matrix in which each row causes the columns where it is not zero.")
 
 
+def _end_columns(titles: list[str]) -> tuple[int, int]:
+    """The columns of the causes and of the effects: two titles that belong together, or else the first of each kind."""
+    first_of_each = [next(title for title in titles if title in kind) for kind in (_CAUSES, _EFFECTS)]
+    cause, effect = next((ends for ends in _ENDS if set(ends) <= set(titles)), first_of_each)
+    return titles.index(cause), titles.index(effect)
+
+
 def _edge_list(rows: _Rows, draft: Draft) -> None:
     limits.require_at_most(len(rows) - 1, limits.EDGES, "edges", draft.origin)
     header = rows[0][1]
     titles = [cell.lower() for cell in header]
-    cause, effect = (next(i for i, title in enumerate(titles) if title in role) for role in (_CAUSES, _EFFECTS))
+    cause, effect = _end_columns(titles)
     padded = [(line, row + [""] * (len(titles) - len(row))) for line, row in rows[1:] if row != header]
     others = [column for column in range(len(titles)) if column not in (cause, effect)]
     kinds = [column for column in others if any(named_mark(row[column]) for _, row in padded)]
