@@ -75,6 +75,5 @@ def test_nodes_that_are_named_like_the_header_of_an_edge_list_stay_nodes():
 
 def test_no_pattern_is_possessive_or_atomic():
     """Python 3.11.2 matches some of these wrongly, so that `A->B` becomes one name."""
-    package = Path(lm.__file__).parent
-    for path in [*(package / "graph").rglob("*.py"), *(package / "study").rglob("*.py")]:
-        assert not re.search(r"(?<!\\)[*+?]\+|\(\?>", path.read_text()), path
+    for path in Path(lm.__file__).parent.rglob("*.py"):
+        assert not re.search(r"(?<!\\)[*+?]\+|\(\?>", path.read_text("utf-8")), path

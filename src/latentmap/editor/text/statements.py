@@ -10,11 +10,11 @@ from functools import lru_cache
 from latentmap.errors import LatentmapError
 from latentmap.graph import Graph, parse_graph, to_dagitty
 
-_QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
-_ATTRIBUTES = rf'\[(?:{_QUOTED}|[^\]"\n])*+\]'
-_PART = rf'(?:{_QUOTED}|{_ATTRIBUTES}|\{{[^{{}}\n]*+\}}|[^\s;"#\[{{}}/]|/(?![/*]))'
+_QUOTED = r'"(?:[^"\\\n]|\\.)*"'
+_ATTRIBUTES = rf'\[(?:{_QUOTED}|[^\]"\n])*\]'
+_PART = rf'(?:{_QUOTED}|{_ATTRIBUTES}|\{{[^{{}}\n]*\}}|[^\s;"#\[{{}}/]|/(?![/*]))'
 _COMMENT = r"(?:#|//).*|/\*[\s\S]*?(?:\*/|\Z)"
-_PIECE = re.compile(rf"(?P<comment>{_COMMENT})|(?P<code>{_PART}(?:[ \t]*+{_PART})*+)(?P<end>[ \t]*;[ \t]*)?")
+_PIECE = re.compile(rf"(?P<comment>{_COMMENT})|(?P<code>{_PART}(?:[ \t]*{_PART})*)(?P<end>[ \t]*;[ \t]*)?")
 _TRAILING_ATTRIBUTES = re.compile(rf"{_QUOTED}|(?P<attributes>{_ATTRIBUTES})$")
 _REMOVED = "\0"
 
