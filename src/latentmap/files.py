@@ -35,6 +35,7 @@ _ALSO_OFFERED = {
     rb"(?s)\A.{0,60}\0.\0.\0": ["utf_16_le", "utf_16_be"],
     rb"[\xc0-\xff][\xe0-\xff]{3}": ["cp1251"],  # a Cyrillic word
     rb"[\xa1-\xff]{4}": [],  # a word in some other script
+    rb"(?<![A-Za-z])[\xc0-\xff]{3}(?![A-Za-z])": ["cp1251"],  # three letters with no Latin one beside them
     rb"": ["cp1252"],
 }
 
