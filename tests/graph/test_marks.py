@@ -98,6 +98,14 @@ def test_circle_marks_are_refused(text):
         parse_graph(text)
 
 
+@pytest.mark.parametrize(
+    "text", ["from,to,directed\nRain,Mud,FALSE\n", gml('edge [ source "Rain" target "Mud" directed 0 ]')]
+)
+def test_an_edge_that_is_marked_as_not_directed_is_no_cause(text):
+    with pytest.raises(lm.LatentmapError, match="undirected"):
+        parse_graph(text)
+
+
 def test_a_label_in_html_is_read_as_drawn():
     label = "&lt;html&gt;V&lt;sub&gt;1&lt;/sub&gt;&lt;/html&gt;"
     assert parse_graph(graphml("", f'<node id="n"><y:NodeLabel>{label}</y:NodeLabel></node>')).nodes[-1] == "V1"

@@ -60,6 +60,8 @@ def edge_mark(attributes: Mapping[Any, object], drawn: str) -> str:
         at_source = texts.get("arrowtail", "normal") if direction in ("back", "both") else "none"
         at_target = texts.get("arrowhead", "normal") if direction in ("forward", "both") else "none"
         drawn = drawn_mark(at_source, at_target)
+    if texts.get("directed") in _NO and drawn in ("->", "<-"):
+        drawn = "--"
     stated = next(filter(None, (named_mark(texts.get(key, "")) for key in _EDGE_KIND_KEYS)), None)
     if any(texts.get(key) in _YES for key in _BIDIRECTED):
         stated = "<->"
