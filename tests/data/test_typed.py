@@ -53,6 +53,19 @@ def test_a_partitioned_parquet_folder(tmp_path):
     assert np.array_equal(load(tmp_path, "x", where={"site": "b"})["d"], VALUES[1::2])
 
 
+def test_the_parts_of_a_parquet_folder_keep_the_widest_type(tmp_path):
+    (tmp_path / "x").mkdir()
+    pd.DataFrame({"a": [1], "b": np.float32([0.5])}).to_parquet(tmp_path / "x" / "1.parquet")
+    pd.DataFrame({"b": [1e7 + 0.25], "a": [1.5]}).to_parquet(tmp_path / "x" / "2.parquet")
+    assert load(tmp_path, "x")["d"].tolist() == [[1, 0.5], [1.5, 1e7 + 0.25]]
+
+
+def test_a_long_id_does_not_find_the_one_that_rounds_to_the_same_float(tmp_path):
+    FRAME.assign(arm=[2**60, 1, 2, 3]).to_parquet(tmp_path / "x.parquet")
+    with pytest.raises(lm.LatentmapError, match="unknown value"):
+        load(tmp_path, "x.parquet", where={"arm": str(2**60 + 1)})
+
+
 def test_masked_cells_are_missing():
     masked = np.ma.masked_equal(VALUES.astype(int), 4)
     with pytest.raises(lm.LatentmapError, match=r"row 2, column '2'.*missing"):
@@ -136,3 +149,14 @@ def test_matrix_market_alone_and_in_a_10x_folder(tmp_path):
     (tmp_path / "meta.csv").write_text("cell,arm\nc3,a\nc2,b\nc1,b\nc0,b\n")
     data = load(tmp_path, "10x", labels="meta.csv", where={"arm": "a"})
     assert (data.columns, data["d"].toarray().tolist()) == (("NA", "B", "B-1"), [[9, 10, 11]])
+
+
+def test_the_guides_of_a_10x_folder_are_no_features(tmp_path):
+    scipy.io.mmwrite(tmp_path / "matrix.mtx", sparse.coo_array(VALUES.astype(int).T))
+    kinds = ["Gene Expression", "CRISPR Guide Capture", "Gene Expression"]
+    pd.DataFrame([GENES, GENES, kinds]).T.to_csv(tmp_path / "features.tsv", sep="\t", header=False, index=False)
+    data = load(tmp_path, "matrix.mtx")
+    assert (data.columns, data["d"].toarray()[0].tolist()) == (("g1", "g3"), [0, 2])
+    assert "1 column of CRISPR Guide Capture" in data.notes[0]
+    listing = lm.Study.from_dict({"graph": "A", "features": GENES, "datasets": {"d": {}}})
+    assert lm.load_data(listing, {"d": tmp_path / "matrix.mtx"})["d"].shape == VALUES.shape

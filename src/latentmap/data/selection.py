@@ -23,6 +23,7 @@ from latentmap.study import DataSource, Study
 from latentmap.study.sources import Layout
 
 _SUGGESTED_AMONG = 1000
+_EXACT_UP_TO = 2**53  # larger whole numbers, such as long ids, share their float with others
 
 
 @dataclass(eq=False)
@@ -144,7 +145,7 @@ class _Finder:
         chosen: set[str] = set()
         for value in wanted:
             value = unicodedata.normalize("NFC", value)
-            alike = self._by_spelling.get(_spelling(value)) or self._by_number.get(numbers.parse([value], ".")[0], [])
+            alike = self._by_spelling.get(_spelling(value)) or self._same_number(value)
             alike = [label for label in alike if label == value or label not in asked]
             if not alike:
                 error = unknown("value", value, self.labels.names[:_SUGGESTED_AMONG], place)
@@ -155,6 +156,10 @@ class _Finder:
                 raise LatentmapError(cause, "list both under `where`, give each a dataset, or rename one", place)
             chosen.add(value if value in alike else alike[0])
         return np.sort(np.concatenate([self.labels.rows(label) for label in chosen]))
+
+    def _same_number(self, value: str) -> list[str]:
+        [number] = numbers.parse([value], ".")
+        return self._by_number.get(number, []) if abs(number) < _EXACT_UP_TO else []
 
     @cached_property
     def _by_spelling(self) -> dict[str, list[str]]:

@@ -53,7 +53,7 @@ class Table:
         index: The rows' labels, where they stand apart from the columns, as in a DataFrame.
         other_parts: What else the file holds, each as the study would name it.
         has_default_names: Whether the names are only the 0, 1, 2 that pandas gives to an array's columns.
-        skipped: A row that was passed over though it might have been data.
+        skipped: What was passed over though it might have been data.
         schema: The Arrow schema that the table came with.
     """
 

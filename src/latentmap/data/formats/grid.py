@@ -24,6 +24,7 @@ NumberedRow = tuple[int, list[Any]]
 _LOOKED_AT = 200
 _BLOCK_CELLS = 500_000
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
+_FOOT_ROWS = 4  # rows such as SD, SEM and n often follow the mean
 _WHOLE_FILE = "check that the file was saved whole"
 
 
@@ -94,10 +95,15 @@ class Grid:
             columns=[columns[number] for number in self._kept],
             lines=np.concatenate([block.lines for block in blocks]),
         )
-        last = spelled(table.column(0).iloc[-1])
-        if last.casefold() in _SUMMARIES and len(table.labels(0).rows(last)) == 1:
-            raise LatentmapError(f"the row {last!r} looks like a summary", "remove it", Place(source, table.lines[-1]))
+        _require_no_summary(table)
         return table
+
+
+def _require_no_summary(table: Table) -> None:
+    for label, line in zip(map(spelled, table.column(0).iloc[-_FOOT_ROWS:]), table.lines[-_FOOT_ROWS:], strict=True):
+        if label.casefold() in _SUMMARIES and len(table.labels(0).rows(label)) == 1:
+            fix = "remove it, and any other summary below it"
+            raise LatentmapError(f"the row {label!r} looks like a summary", fix, Place(table.source, line))
 
 
 def _names(cells: list[str], body: list[list[str]], usual: int) -> list[str]:

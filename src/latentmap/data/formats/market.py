@@ -11,10 +11,11 @@ import pandas as pd
 from latentmap import files, limits
 from latentmap.data.formats.archives import understood
 from latentmap.data.table import Table
-from latentmap.errors import LatentmapError, Place
+from latentmap.errors import LatentmapError, Place, counted, listed
 
 BANNER = b"%%matrixmarket"
 _BYTES_A_VALUE = 8
+_KIND_COLUMN, _GENES = 2, "Gene Expression"  # in features.tsv
 
 
 def matrix_in(folder: Path) -> Path | None:
@@ -43,6 +44,7 @@ def read(path: Path) -> Table:
             cause, "keep the three files as Cell Ranger wrote them, or save them as .h5ad", Place(str(path))
         )
     table = Table.of_array(matrix.T, str(path), None if genes is None else _gene_names(genes))
+    table = table if genes is None else _with_only_genes_as_features(table, genes)
     return table if barcodes is None else replace(table, index=barcodes[0].rename("barcode"))
 
 
@@ -52,6 +54,16 @@ def _list_beside(matrix: Path, *kinds: str) -> pd.DataFrame | None:
         if path.is_file():
             return pd.read_csv(io.BytesIO(files.read_bytes(path)), sep="\t", header=None, dtype=str, na_filter=False)
     return None
+
+
+def _with_only_genes_as_features(table: Table, genes: pd.DataFrame) -> Table:
+    """Cell Ranger lists guides and antibodies among the genes. A guide's count would give away the cell's dataset."""
+    kinds = genes.get(_KIND_COLUMN, pd.Series())
+    others = kinds[kinds != _GENES]
+    if len(others) in (0, len(kinds)):
+        return table
+    skipped = f"{counted(len(others), 'column')} of {listed(others.unique())}, unless `features` lists them"
+    return replace(table, notes=frozenset(others.index), skipped=skipped)
 
 
 def _gene_names(genes: pd.DataFrame) -> list[str]:

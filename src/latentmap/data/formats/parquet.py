@@ -115,4 +115,7 @@ def _dataset(path: Path) -> pyarrow.dataset.Dataset:
         if differing := set(part.physical_schema.names) ^ set(parts[0].physical_schema.names):
             cause = f"only one of this file and {parts[0].path} has the column {min(differing)!r}"
             raise LatentmapError(cause, "keep only the parts of one table in the folder", Place(part.path))
-    return dataset
+    # Arrow would cast every part to the types of the first, which may be narrower.
+    schemas = [dataset.schema, *(part.physical_schema for part in parts)]
+    widest = pa.unify_schemas(schemas, promote_options="permissive") if len(parts) > 1 else dataset.schema
+    return pyarrow.dataset.FileSystemDataset(parts, widest, dataset.format, dataset.filesystem)
