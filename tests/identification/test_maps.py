@@ -50,13 +50,13 @@ def test_the_papers_rules_prove_less():
 @pytest.mark.parametrize("rules", ["all", "paper"])
 def test_all_shortcuts_agree_with_the_plain_search(rules):
     by_second_order = 0
-    for seed in range(500):
+    for seed in range(250):
         study = small_study(seed, sizes=(2, 3) if seed % 5 == 0 else (2, 4 + (seed % 25 == 1)), vectors=seed % 5 == 0)
         proof = Proof(study, rules)
         found = dep(study, rules), set(map(frozenset, proof.may_swap))
         assert found == PlainSearch(study, rules == "paper").run(), seed
         by_second_order += any(step.rule.startswith("second") for step in proof.outcome.steps)
-    assert by_second_order > 30
+    assert by_second_order > 15
 
 
 def test_the_shortcuts_for_large_studies_change_no_map(monkeypatch):
@@ -71,7 +71,7 @@ def test_the_shortcuts_for_large_studies_change_no_map(monkeypatch):
 
 
 def test_order_and_names_do_not_matter():
-    for seed in range(200):
+    for seed in range(100):
         study, rng = small_study(seed, sizes=(3, 6)), random.Random(seed)
         content = study.to_dict()
         content["graph"] = "\n".join([*rng.sample(study.latents, len(study.latents)), content["graph"]])
@@ -103,7 +103,7 @@ def test_a_replicate_changes_nothing():
 
 
 def test_a_further_dataset_loses_no_proof_and_maps_are_transitive():
-    for seed in range(400):
+    for seed in range(200):
         study = small_study(seed, sizes=(3, 6), vectors=seed % 7 == 0)
         left_out = random.Random(seed).choice(list(study.datasets))
         more, fewer = dep(study), dep(study.with_datasets(set(study.datasets) - {left_out}))

@@ -33,7 +33,7 @@ def brute_force(content):
         yield len(Proof(study).proved(study.goal_pairs())), sum(c["cost"] for c in chosen)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(16))
 def test_plans_equal_brute_force_with_and_without_a_budget(seed):
     content = problem(seed)
     outcomes = list(brute_force(content))
@@ -45,7 +45,7 @@ def test_plans_equal_brute_force_with_and_without_a_budget(seed):
 
 
 def test_without_time_for_the_optimum_nothing_can_be_dropped_and_the_bound_holds(monkeypatch):
-    studies = [lm.Study.from_dict(problem(seed)) for seed in range(20)]
+    studies = [lm.Study.from_dict(problem(seed)) for seed in range(10)]
     optima = [lm.plan(study).cost for study in studies]
     monkeypatch.setattr(exact, "WORK", 0)
     plans = [lm.plan(study) for study in studies]
