@@ -24,7 +24,7 @@ def edited(
     """The edited features, a piece at a time. Images have white at 1."""
     if parts.has_images:
         parts.image_encoder.require_drawing()
-    parts.regime(dataset)
+    parts.regime(dataset)  # refuses a dataset that had no rows
     before, random = parts.latents(given), np.random.default_rng(0)
     after = _changed(parts, before, dataset, set_to, shift, propagate) if set_to or shift else before
     for part, piece in zip(parts.slices(len(given)), parts.pieces(given), strict=True):

@@ -58,7 +58,7 @@ def unperturbed(parts: Parts, dataset: str) -> Array:
 def additive_guess(parts: Parts, datasets: Sequence[str]) -> Array:
     """The unperturbed values, plus the change that each dataset brings alone. Counts stop at 0."""
     study = parts.whole_study
-    combined_changes(study, datasets)
+    combined_changes(study, datasets)  # refuses what cannot be combined
     distinct = {frozenset(study.changes(name).values()): name for name in datasets}.values()
     reference = unperturbed(parts, datasets[0])
     guess = np.asarray(reference + sum(predicted(parts, [name]) - reference for name in distinct))

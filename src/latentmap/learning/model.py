@@ -243,10 +243,11 @@ class Model:
             A Series by feature, or the mean image.
         """
         self._parts.warn_if_unfinished()
-        mean = (generating.additive_guess if additive else generating.predicted)(self._parts, names_of(datasets))
-        return (
-            _shown(self._parts, [mean[None]])[0] if self._parts.has_images else pd.Series(mean, self._feature_index())
-        )
+        estimate = generating.additive_guess if additive else generating.predicted
+        mean = estimate(self._parts, names_of(datasets))
+        if self._parts.has_images:
+            return _shown(self._parts, [mean[None]])[0]
+        return pd.Series(mean, self._feature_index())
 
     def loadings(self, *, relative: bool = False) -> Any:
         """How much each feature changes for one unit of each latent, with the other latents held.
@@ -290,9 +291,8 @@ class Model:
 
     def _feature_index(self) -> pd.Index:
         """Features without names are numbered from 1, as in messages."""
-        return pd.Index(
-            self.features or [str(number + 1) for number in range(self._parts.encoder.size)], name="feature"
-        )
+        names = self.features or [str(number + 1) for number in range(self._parts.encoder.size)]
+        return pd.Index(names, name="feature")
 
     def _read(self, rows: Any, part: str | None = None) -> Given:
         self._parts.warn_if_unfinished(stacklevel=4)

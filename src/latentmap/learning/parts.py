@@ -146,9 +146,8 @@ class Parts:
     def regime(self, dataset: str) -> int:
         """Of a dataset that had rows."""
         if dataset in self.unrun:
-            fix = (
-                f"name one that had, such as {next(iter(self.study.datasets))!r}; `sample` and `predict` take this one"
-            )
+            example = next(iter(self.study.datasets))
+            fix = f"name one that had, such as {example!r}; `sample` and `predict` take this one"
             raise LatentmapError(f"the dataset {dataset!r} had no rows in the fit", fix)
         return self.study.regime_of[self.study.dataset(dataset).name]
 

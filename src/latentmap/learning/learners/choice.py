@@ -28,7 +28,7 @@ _CURVED_COUNTS = 0.1  # the logarithm of small counts is always a little curved
 _CURVATURE_AGAINST_NOISE = 0.5  # with less, straightening the features would hardly show
 _LARGEST_FLOW, _LARGEST_NETWORK = 24, 48  # coordinates; beyond these, training takes long and gains little
 _EFFORT_OF_A_GLANCE = 1 / 8
-_SHARE_OF_PROGRESS = 0.15
+_SHARE_OF_PROGRESS = 0.15  # of the progress bar, for the linear fit that decides
 
 
 class Choice(NamedTuple):
@@ -79,6 +79,7 @@ def _by_misfit(problem: Problem) -> Choice:
 
 
 def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure) -> tuple[str, str]:
+    """The learner's name, and the reason."""
     study, is_counted = problem.study, problem.study.measurement == "counts"
     gap, bend = misfit(first.fit, problem.rows, structure.size)
     noise = _noise_share(first, study, structure)
@@ -92,10 +93,8 @@ def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure)
         return "flow", "A linear model does not obey the study, and the data show too little noise to account for that."
     if features_are_curved or (bend_outweighs_noise and not is_counted):
         if structure.size > _LARGEST_NETWORK:
-            return (
-                "linear",
-                "The features are somewhat curved, but the latents are too many for a network to do better.",
-            )
+            why = "The features are somewhat curved, but the latents are too many for a network to do better."
+            return "linear", why
         return "neural", "The features are curved functions of the latents, which a linear model takes for nuisance."
     if visibly_curved or max(gap, bend) > _NEGLIGIBLE:
         return "linear", "A linear model is not exact here, but noise hides more of the latents than curvature does."

@@ -11,12 +11,12 @@ import numpy as np
 
 from latentmap.data.rows import Array
 from latentmap.learning.parts import Fit
-from latentmap.learning.training.rows import TrainingRows
+from latentmap.learning.training.rows import SampleSize, TrainingRows
 
-_SAMPLE_CELLS = 6_000_000
+_SAMPLE = SampleSize(cells=6_000_000, fewest=3000, most=16_000)
 _MOST_REGIMES = 24
-_FEWEST_ROWS = 30
-_MOST_COORDINATES = 16
+_FEWEST_ROWS = 30  # of a regime in the sample
+_ROWS_FOR_A_BEND, _COORDINATES_FOR_A_BEND = 2000, 16  # each coordinate takes a regression on all the others
 _UNITS = 60
 _ROWS_A_TERM = 8
 _WILDEST = 6  # standard deviations
@@ -36,7 +36,7 @@ class Misfit(NamedTuple):
 
 def misfit(fit: Fit, rows: TrainingRows, size: int) -> Misfit:
     """Of the first `size` coordinates, which are the study's."""
-    numbers, _, regimes = rows.sample(int(np.clip(_SAMPLE_CELLS // rows.width, 3000, 16_000)))
+    numbers, _, regimes = rows.sample(_SAMPLE.rows(rows.width))
     counts = np.bincount(regimes)
     largest = [r for r in np.argsort(-counts, kind="stable")[:_MOST_REGIMES].tolist() if counts[r] >= _FEWEST_ROWS]
     noises = [fit.measurement.abduct(numbers[regimes == r], fit.prior, r).clip(-_WILDEST, _WILDEST) for r in largest]
@@ -44,8 +44,8 @@ def misfit(fit: Fit, rows: TrainingRows, size: int) -> Misfit:
         return Misfit(0.0, 0.0)
     weights = [len(noise) for noise in noises]
     gap = np.average([_gap(noise, size) for noise in noises], weights=weights)
-    bend = np.average([_bend(noise[:2000, :_MOST_COORDINATES], size) for noise in noises], weights=weights)
-    return Misfit(float(gap), float(bend))
+    bends = [_bend(noise[:_ROWS_FOR_A_BEND, :_COORDINATES_FOR_A_BEND], size) for noise in noises]
+    return Misfit(float(gap), float(np.average(bends, weights=weights)))
 
 
 def _gap(noise: Array, size: int) -> float:

@@ -34,10 +34,12 @@ from latentmap.learning.training.torch_state import one_thread, seeded
 
 _HIDDEN = 96
 _BATCH = 256
+_VALIDATION_ROWS, _ROWS_FOR_A_SPREAD = 8000, 2000
 _SEGMENT_STEPS = 200
-_EFFORT_OF_SECOND = 0.6
+_EFFORT_OF_SECOND = 0.6  # that fit only serves `evaluate` for comparison
 _HIGHEST_BETA = 4
-_TOLL_OF_NUISANCE = 0.5
+_SAFE_SHARE = 0.75  # of the way to the β at which the weakest latent would fall silent
+_TOLL_OF_NUISANCE = 0.5  # what a nat costs more in the nuisance, so that spare codes fall silent first
 _UNREDUCED_UP_TO = 128  # features; more are modelled through their directions above the noise
 _QUIETEST_START = 0.05  # of an input's spread; with less noise, the network could not move
 _SILENT = 0.3  # a code's variance, as a share of its noise's
@@ -69,9 +71,8 @@ class NeuralLearner:
         fit, second = _Training("neural", problem, structure, first).run(), None
         if not journal.out_of_time():
             halved = replace(problem, rows=problem.rows.half(), effort=problem.effort * _EFFORT_OF_SECOND)
-            second = _Training(
-                "neural again", halved, structure, linear.fit_linear("linear again", halved, structure)
-            ).run()
+            start = linear.fit_linear("linear again", halved, structure)
+            second = _Training("neural again", halved, structure, start).run()
         nuisance = fit.prior.structure.size - structure.size
         return Learned(
             fit,
@@ -83,13 +84,15 @@ class NeuralLearner:
 
 
 class _Training:
+    """One fit, from a linear `start`. Its `name` tells it from the other in the checkpoint."""
+
     def __init__(self, name: str, problem: Problem, structure: Structure, start: linear.LinearFit) -> None:
         self.name, self.problem, self.structure, self.start = name, problem, structure, start
         self.trainer, self.device = problem.trainer, problem.trainer.journal.cluster.device
         self.reduction = reduction = _inputs(start.reduction, problem.rows)
         inputs = problem.rows.through(lambda numbers, _: reduction.scores(numbers).astype(np.float32))
         self.rows = inputs.stored(name.replace(" ", "-"))
-        self.offset, self.basis, self.left = feature_basis(problem.rows, reduction)
+        self.offset, self.basis, self.unexplained = feature_basis(problem.rows, reduction)
 
     def run(self) -> Fit:
         with seeded(self.trainer.seed_for(self.name)), one_thread():
@@ -100,14 +103,17 @@ class _Training:
                 self._train(f"{number} {self.name}", coder, prior, round_)
                 solution = self._aligned(f"{number} {self.name} alignment", coder)
                 coder, prior = coder.rebased(solution.view), solution.prior
-        coder = coder.cpu().double().requires_grad_(False)
-        scaling, noise = self.reduction.scaling, self.left.copy()
+        return Fit(self._in_features(coder.cpu().double().requires_grad_(False)), prior)
+
+    def _in_features(self, coder: Coder) -> NoisyNeural:
+        """The measurement of all features, in their own units, from the coder of the inputs."""
+        scaling, noise = self.reduction.scaling, self.unexplained.copy()
         own = coder.log_noise.exp().numpy() if self.reduction.is_whole else np.sqrt(self.reduction.noise)
         noise[scaling.used] = own * scaling.spread[scaling.used]
         projection = np.zeros(self.basis.T.shape)
         projection[scaling.used] = self.reduction.projection / scaling.spread[scaling.used, None]
         shares = self.rows.counts / self.rows.counts.sum()
-        return Fit(NoisyNeural(self.offset, projection, self.basis, noise, coder, shares), prior)
+        return NoisyNeural(self.offset, projection, self.basis, noise, coder, shares)
 
     @torch.no_grad()
     def _linear_coder(self) -> Coder:
@@ -130,7 +136,7 @@ class _Training:
     def _safe_beta(self) -> float:
         """A code falls silent where β exceeds 1 plus its ratio of signal to noise. No latent of the study may."""
         weakest = self.start.fit.measurement.reliability(self.start.fit.prior)[: self.structure.size].min()
-        return float(min(1 + 0.75 * weakest / max(1 - weakest, 1e-9), _HIGHEST_BETA))
+        return float(min(1 + _SAFE_SHARE * weakest / max(1 - weakest, 1e-9), _HIGHEST_BETA))
 
     def _train(self, name: str, coder: Coder, start: Prior, round_: _Round) -> None:
         cluster, (training, validation) = self.trainer.journal.cluster, self.rows.samplers()
@@ -151,13 +157,15 @@ class _Training:
         @torch.no_grad()
         def held_out() -> float:
             random = np.random.default_rng(0)
-            return float(cluster.total(loss_of(*validation.draw(random, 8000), random)))
+            return float(cluster.total(loss_of(*validation.draw(random, _VALIDATION_ROWS), random)))
 
         modules, segments = nn.ModuleList([coder, prior, local_spread]), ceil(round_.segments * self.problem.length)
         task = Task(modules, loss, lambda moments, _: Adam(moments), held_out, round_.rate, _SEGMENT_STEPS)
         self.trainer.run(name, "training the neural measurement", task, segments, round_.segments)
 
     def _aligned(self, name: str, coder: Coder) -> Solution:
+        """The linear model of the coder's codes, without those that are silent."""
+
         @torch.no_grad()
         def codes(inputs: Array, _: Array) -> Array:
             return np.asarray(coder.encoder(torch.tensor(inputs, device=self.device)).cpu().double().numpy())
@@ -177,5 +185,5 @@ def _inputs(reduction: Reduction, rows: TrainingRows) -> Reduction:
     size = len(reduction.noise)
     if size <= _UNREDUCED_UP_TO:
         return replace(reduction, projection=np.eye(size), basis=np.eye(size), is_whole=True)
-    spread = reduction.scores(rows.sample(2000).numbers).std(axis=0)
+    spread = reduction.scores(rows.sample(_ROWS_FOR_A_SPREAD).numbers).std(axis=0)
     return replace(reduction, projection=reduction.projection / spread, basis=reduction.basis * spread[:, None])

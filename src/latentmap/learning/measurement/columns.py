@@ -12,10 +12,18 @@ import numpy as np
 
 from latentmap.data.regression import normal_scores
 from latentmap.data.rows import Array
-from latentmap.errors import LatentmapError, counted
+from latentmap.learning.measurement.protocol import require_directions
 
-MOST_EXTRA = 16
-_UNITS = 200
+_MOST_EXTRA = 16
+_UNITS, _SIZE_OF_UNITS = 200, 0.01
+_ROWS_FOR_A_TAIL = 5000
+_HEAVY_TAIL = 6  # a column's reach, in spans of its middle 80%; a normal one's is 3
+_FAR_OUT = 10  # in spans of a column's middle 98%
+_ROUNDING = 2e-6  # of a column's spread: what a text file with six digits leaves of an exact sum
+_OWN_SHARE = 0.25  # of a direction's variance that the first ones must leave unexplained
+_ABOVE_THE_FLOOR, _FEWEST_FOR_A_FLOOR = 4, 5  # a multiple of the median variance, and a number of directions
+_FEW_DIRECTIONS = 10  # beyond the latents; so few are all kept, once one of them is signal
+_LARGEST_EXPONENT = 700  # that double precision can take
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +50,7 @@ class Columns:
         """`least` is the number of latent coordinates."""
         step = np.array([_grid(column) for column in sample.T])
         x = sample + step * random.uniform(-0.5, 0.5, sample.shape)
-        tail_centre, tail_width = np.array([_taming(column[:: len(x) // 5000 + 1]) for column in x.T]).T
+        tail_centre, tail_width = np.array([_taming(column[:: len(x) // _ROWS_FOR_A_TAIL + 1]) for column in x.T]).T
         tamed, is_varied = _tamed(x, tail_centre, tail_width), np.ptp(sample, axis=0) > 0
         centre = np.where(is_varied, tamed.mean(axis=0), sample[0])
         spread = np.where(is_varied, tamed.std(axis=0), 1)
@@ -85,7 +93,7 @@ class Columns:
 
     def _raw(self, standard: Array) -> Array:
         tamed = standard * self.spread + self.centre
-        widened = np.sinh(tamed.clip(-700, 700)) * self.tail_width + self.tail_centre
+        widened = np.sinh(tamed.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)) * self.tail_width + self.tail_centre
         return np.asarray(np.where(self.tail_width > 0, widened, tamed))
 
 
@@ -102,7 +110,8 @@ def _tamed(x: Array, centre: Array, width: Array) -> Array:
 def _taming(column: Array) -> tuple[float, float]:
     """The asinh that makes a heavy-tailed column most normal, or a width of 0 for none."""
     lowest, low, middle, high, highest = np.quantile(column, [0, 0.1, 0.5, 0.9, 1])
-    if high == low or np.ptp(np.quantile(column, [0.002, 0.998])) + 2 * column.std() < 6 * (high - low):
+    reach = np.ptp(np.quantile(column, [0.002, 0.998])) + 2 * column.std()
+    if high == low or reach < _HEAVY_TAIL * (high - low):
         return 0, 0
     scores = normal_scores(column)
     options = [(centre, (high - low) * 3.0**power) for centre in (middle, lowest, highest) for power in range(-7, 2)]
@@ -113,21 +122,19 @@ def _independent(sample: Array) -> Array:
     """The columns that are neither constant nor a sum of earlier ones, up to rounding."""
     varied = np.flatnonzero(np.ptp(sample, axis=0) > 0)
     low, high = np.quantile(sample[:, varied], [0.01, 0.99], axis=0)
-    is_usual = ((sample[:, varied] - (low + high) / 2) ** 2 <= (10 * (high - low)) ** 2)[:, high > low].all(axis=1)
+    is_near = np.abs(sample[:, varied] - (low + high) / 2) <= _FAR_OUT * (high - low)
+    is_usual = is_near[:, high > low].all(axis=1)
     usual = sample[is_usual if is_usual.mean() > 0.5 else slice(None)][:, varied]
     if len(varied) >= len(usual) or not len(varied):
         return varied
     spread = usual.std(axis=0)
     left = np.diag(np.linalg.qr((usual - usual.mean(axis=0)) / np.where(spread > 0, spread, 1), mode="r"))
-    return np.asarray(varied[np.abs(left) / np.sqrt(len(usual)) > 2e-6])
+    return np.asarray(varied[np.abs(left) / np.sqrt(len(usual)) > _ROUNDING])
 
 
 def _projection(standard: Array, independent: Array, least: int, random: np.random.Generator) -> Array:
-    if len(independent) < least:
-        raise LatentmapError(
-            f"the data vary in {counted(len(independent), 'direction')}, but the study has {least} latent dimensions",
-            "measure more features, or take latents out of the study",
-        )
+    """The `independent` columns themselves if all are signal, or else the principal components that are."""
+    require_directions(len(independent), least)
     selection = np.eye(standard.shape[1])[:, independent]
     if len(independent) == least:
         return selection
@@ -136,14 +143,14 @@ def _projection(standard: Array, independent: Array, least: int, random: np.rand
     axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
     axes = axes / np.sqrt(np.maximum(variances, 1e-14))
     kept = list(range(least))
-    components, beyond = standard @ axes[:, : least + 3 * MOST_EXTRA], variances[least:]
+    components, beyond = standard @ axes[:, : least + 3 * _MOST_EXTRA], variances[least:]
     # Noise has a floor that many directions share. A curved surface has directions that the first ones predict.
-    floor = 4 * np.median(beyond) if len(beyond) >= 5 else 0
+    floor = _ABOVE_THE_FLOOR * np.median(beyond) if len(beyond) >= _FEWEST_FOR_A_FLOOR else 0
     left = _regression(_basis(components[:, :least], _units(least, random)), components[:, least:])[1] ** 2
     for number, share in enumerate(left):
-        if share > 0.25 and share * beyond[number] > floor and len(kept) < least + MOST_EXTRA:
+        if share > _OWN_SHARE and share * beyond[number] > floor and len(kept) < least + _MOST_EXTRA:
             kept.append(least + number)
-    is_all_signal = len(independent) <= least + MOST_EXTRA and len(beyond) < 10 and len(kept) > least
+    is_all_signal = len(beyond) < _FEW_DIRECTIONS and len(kept) > least
     return selection if is_all_signal else axes[:, kept]
 
 
@@ -152,7 +159,7 @@ def _units(size: int, random: np.random.Generator) -> Array:
 
 
 def _basis(code: Array, units: Array) -> Array:
-    return np.hstack([code, np.ones((len(code), 1)), 0.01 * np.tanh(code @ units[:-1] + units[-1])])
+    return np.hstack([code, np.ones((len(code), 1)), _SIZE_OF_UNITS * np.tanh(code @ units[:-1] + units[-1])])
 
 
 def _regression(basis: Array, targets: Array) -> tuple[Array, Array]:

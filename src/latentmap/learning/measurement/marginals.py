@@ -24,11 +24,8 @@ class Departures:
 
     def __init__(self, structure: Structure) -> None:
         table = torch.tensor(structure.table)
-        self.targets, self.plainest, self.regimes = (
-            torch.tensor(structure.targets),
-            table[structure.plainest],
-            len(table),
-        )
+        self.targets, self.plainest = torch.tensor(structure.targets), table[structure.plainest]
+        self.regimes = len(table)
         differs = table != self.plainest
         self.groups: list[tuple[Tensor, Tensor]] = []
         for count in sorted(set(differs.sum(1).tolist()) - {0}):

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from latentmap.data.rows import Array
+from latentmap.errors import LatentmapError, counted
 from latentmap.learning.priors.prior import Prior
 
 
@@ -33,3 +34,12 @@ class Measurement(Protocol):
 
     def reliability(self, prior: Prior) -> Array:
         """The share of each coordinate's variance that a row recovers, in the plainest regime."""
+
+
+def require_directions(found: int, least: int) -> None:
+    """No measurement can read `least` latent coordinates from numbers that vary in fewer directions."""
+    if found < least:
+        raise LatentmapError(
+            f"the data vary in {counted(found, 'direction')}, but the study has {least} latent dimensions",
+            "measure more features, or take latents out of the study",
+        )

@@ -12,7 +12,9 @@ from torch import Tensor
 from latentmap.data.rows import Array
 from latentmap.learning.training.cluster import Cluster
 
-_MOST_GROUPS = 64
+_MOST_GROUPS = 64  # regimes in a batch
+_MOST_IN_COMMON, _ROWS_A_COORDINATE = 24, 10  # regimes in the common sample, and the fewest rows of each
+_FEWEST_IN_A_SWEEP = 50  # rows of a regime
 _SLICE = 4096
 
 
@@ -48,15 +50,15 @@ class Sampler:
 
     def common_sample(self, random: np.random.Generator, size: int) -> Tensor:
         """(regimes, rows, coordinates), from the largest regimes: the same in every process, and on the CPU."""
-        regimes = np.argsort(-self.counts, kind="stable")[:24]
-        each = max(min(size, len(self)) // len(regimes), 10 * self.values.shape[1])
+        regimes = np.argsort(-self.counts, kind="stable")[:_MOST_IN_COMMON]
+        each = max(min(size, len(self)) // len(regimes), _ROWS_A_COORDINATE * self.values.shape[1])
         regimes = regimes[self.counts[regimes] >= min(each // 2, self.counts.max())]
         places = [np.resize(random.permutation(self.counts[regime]), each) + self._starts[regime] for regime in regimes]
         return torch.from_numpy(np.asarray(self.values[self._rows[np.array(places)]]))
 
     def sweep(self, most: int = 100_000) -> Iterator[Batch]:
         """Each row once, as a group of its own; of larger regimes, evenly spaced rows."""
-        taken = np.minimum(self.counts, max(most // len(self.counts), 50))
+        taken = np.minimum(self.counts, max(most // len(self.counts), _FEWEST_IN_A_SWEEP))
         regimes = np.repeat(np.arange(len(taken)), taken)
         order = np.arange(len(regimes)) - (np.cumsum(taken) - taken)[regimes]
         places = self._starts[regimes] + order * self.counts[regimes] // taken[regimes]

@@ -15,6 +15,9 @@ from torch import Tensor, nn
 from latentmap.learning.training.journal import Journal, Tensors
 
 _OVERFITTING = 0.02  # nats; a rise of the validation loss that is beyond its noise
+_DIVERGENCE = 0.5  # nats; a rise within one segment for which it is rolled back
+_RECOVERY = 1.2  # a rollback halves the rate, and each good segment gives this much of it back
+_FIRST_RATE, _WARM_UP = 0.1, 20  # a share of the full rate, and how fast that grows with the progress
 
 
 class Optimiser(Protocol):
@@ -27,7 +30,7 @@ class Task:
 
     `loss` gives this process's part of a batch's loss. `optimiser` is called before each segment,
     with Adam's moments. `held_out` gives the validation loss. A segment has diverged if that rises
-    by half a nat and the share `tolerance`.
+    by `_DIVERGENCE` and the share `tolerance`.
     """
 
     module: nn.Module
@@ -64,12 +67,8 @@ class Trainer:
         while (segment := len(state["curve"]) - 1) < segments and not journal.out_of_time():
             random = np.random.default_rng([self.seed_for(name), segment])
             moments = state["moments"].clone().to(journal.cluster.device)
-            rates = [
-                task.rate
-                * float(state["caution"])
-                * _schedule((segment + (step + 0.5) / task.segment_steps) / segments)
-                for step in range(task.segment_steps)
-            ]
+            progress = ((segment + (step + 0.5) / task.segment_steps) / segments for step in range(task.segment_steps))
+            rates = [task.rate * float(state["caution"]) * _schedule(share) for share in progress]
             losses = [self._segment(task, moments, rates, random), task.held_out()]
             state = _next_state(task, state, moments, losses)
             if segment + 1 == segments:
@@ -100,10 +99,11 @@ class Trainer:
 
 
 def _schedule(progress: float) -> float:
-    return min(1, 0.1 + 20 * progress) * (1 + math.cos(math.pi * progress)) / 2
+    return min(1, _FIRST_RATE + _WARM_UP * progress) * (1 + math.cos(math.pi * progress)) / 2
 
 
 def _first_state(task: Task) -> Tensors:
+    """All that a checkpoint keeps of a run. `caution` scales the rate, and the curve's first row is the start."""
     size = sum(parameter.numel() for parameter in task.module.parameters() if parameter.requires_grad)
     loss = task.held_out()
     curve = torch.full((1, 2), loss if math.isfinite(loss) else math.inf, dtype=torch.float64)
@@ -115,12 +115,13 @@ def _next_state(task: Task, state: Tensors, moments: Tensor, losses: list[float]
     module, curve, now = task.module, state["curve"], _snapshot(task.module, "now.")
     previous = float(curve[-1, 1])
     is_finite = math.isfinite(sum(losses)) and all(bool(value.isfinite().all()) for value in now.values())
-    if not is_finite or losses[1] > previous + 0.5 + task.tolerance * abs(previous):
+    if not is_finite or losses[1] > previous + _DIVERGENCE + task.tolerance * abs(previous):
         _restore(module, state, "now.")
         return state | {"curve": torch.cat([curve, curve[-1:]]), "caution": state["caution"] / 2}
     best = _snapshot(module, "best.") if losses[1] < curve[:, 1].min() else {}
     grown = torch.cat([curve, curve.new_tensor([losses])])
-    return state | now | best | {"curve": grown, "moments": moments, "caution": (state["caution"] * 1.2).clamp(max=1)}
+    caution = (state["caution"] * _RECOVERY).clamp(max=1)
+    return state | now | best | {"curve": grown, "moments": moments, "caution": caution}
 
 
 def _snapshot(module: nn.Module, prefix: str) -> Tensors:

@@ -48,7 +48,8 @@ class Prepared:
 
     def rows(self, matrices: list[Matrix]) -> TrainingRows:
         """These matrices, one below the other, as the rows of the fit."""
-        return TrainingRows(matrices, self._codes, self._index[0], self._index[1], self._index[2], self.scratch)
+        regimes, parts, ranks = self._index
+        return TrainingRows(matrices, self._codes, regimes, parts, ranks, self.scratch)
 
     def table_rows(self) -> TrainingRows:
         matrices = list(self.data.values()) if self.data else []
@@ -57,6 +58,7 @@ class Prepared:
 
 
 def prepare(study: Study, given: Any, drop_missing: bool, settings: Mapping[str, Any], scratch: Scratch) -> Prepared:
+    """All processes call this together. `given` is the `data` of `fit`, and `settings` go into the fingerprint."""
     facts: dict[str, Any] = {}
     data, seen, index, codes = None, *np.zeros((3, 0))
     if scratch.cluster.leads:
@@ -65,7 +67,8 @@ def prepare(study: Study, given: Any, drop_missing: bool, settings: Mapping[str,
             warnings.warn(str(finding), LatentmapWarning, stacklevel=4)
         study = study.with_datasets(data)
         prints, index = _split(study, data)
-        is_held_out = index[1] == splitting.HELD_OUT
+        _, parts, _ = index
+        is_held_out = parts == splitting.HELD_OUT
         seen = np.setdiff1d(prints[~is_held_out], prints[is_held_out])
         regressors = covariates.described(study.covariates, [rows.covariates for rows in data.rows.values()])
         codes = np.vstack([covariates.coded(regressors, rows.covariates, len(rows)) for rows in data.rows.values()])
@@ -78,17 +81,21 @@ def prepare(study: Study, given: Any, drop_missing: bool, settings: Mapping[str,
         facts |= {"fingerprint": _fingerprint(study, [facts, settings], [prints, index, codes])}
     facts = scratch.shared("facts", facts)
     return Prepared(
-        study.with_datasets(facts["datasets"]),
-        data,
-        seen,
-        facts["fingerprint"],
-        facts["features"] and tuple(facts["features"]),
-        facts["has_images"],
-        tuple(Regressor(r["name"], tuple(r["levels"]), tuple(r["centre"]), r["spread"]) for r in facts["regressors"]),
-        scratch,
-        np.array(scratch.mapped("index", [index], len(index))),
-        np.array(scratch.mapped("covariates", [codes], len(codes))),
+        study=study.with_datasets(facts["datasets"]),
+        data=data,
+        seen=seen,
+        fingerprint=facts["fingerprint"],
+        features=facts["features"] and tuple(facts["features"]),
+        has_images=facts["has_images"],
+        regressors=tuple(map(_regressor, facts["regressors"])),
+        scratch=scratch,
+        _index=np.array(scratch.mapped("index", [index], len(index))),
+        _codes=np.array(scratch.mapped("covariates", [codes], len(codes))),
     )
+
+
+def _regressor(shared: Mapping[str, Any]) -> Regressor:
+    return Regressor(shared["name"], tuple(shared["levels"]), tuple(shared["centre"]), shared["spread"])
 
 
 def _split(study: Study, data: Data) -> tuple[Array, Array]:

@@ -14,6 +14,7 @@ _FIRST_STEP = 0.1
 _MEMORY = 20
 _PATIENCE = 20
 _SHORTENINGS = 12
+_ENOUGH_GAIN = 1e-4  # Armijo's condition: this share of what the slope promises
 
 
 def minimise(
@@ -88,7 +89,7 @@ def descend(
         step = -_times_inverse_hessian(gradient, history)
         for _ in range(_SHORTENINGS):
             trial_loss, trial_gradient = evaluate(point + step)
-            if trial_loss < loss + 1e-4 * float(step @ gradient):
+            if trial_loss < loss + _ENOUGH_GAIN * float(step @ gradient):
                 break
             step = step / 3
         else:

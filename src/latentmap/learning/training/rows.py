@@ -16,7 +16,7 @@ from latentmap.learning.training.batches import Sampler
 from latentmap.learning.training.scratch import Scratch
 
 _CELLS_AT_ONCE = 2_000_000
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE, _FEWEST_AT_ONCE = 2048, 64
 _ROWS_FOR_FULL_EFFORT = 10_000
 
 
@@ -26,6 +26,17 @@ class Piece(NamedTuple):
     numbers: Array
     covariates: Array
     regimes: Array
+
+
+class SampleSize(NamedTuple):
+    """As many rows as hold this many `cells`, within these bounds."""
+
+    cells: int
+    fewest: int
+    most: int
+
+    def rows(self, width: int) -> int:
+        return min(max(self.cells // width, self.fewest), self.most)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +85,9 @@ class TrainingRows:
 
     def stream(self, most: int | None = None) -> Iterator[tuple[int, Piece]]:
         """This process's share of the training rows, or of about `most` of them, in pieces of one regime each."""
-        cluster, step = self.scratch.cluster, max(_CELLS_AT_ONCE // self.matrices[0].shape[1], 64)
+        cluster, step = self.scratch.cluster, max(_CELLS_AT_ONCE // self.matrices[0].shape[1], _FEWEST_AT_ONCE)
         for regime, rows in enumerate(self._members(TRAINING)):
-            rows = rows if most is None else rows[: -(-len(rows) * most // self.counts.sum())]
+            rows = rows if most is None else rows[: math.ceil(len(rows) * most / self.counts.sum())]
             own = rows[cluster.rank :: cluster.size]
             yield from ((regime, self._piece(own[start : start + step])) for start in range(0, len(own), step))
 

@@ -12,20 +12,21 @@ from scipy import linalg
 
 from latentmap.data.rows import Array
 from latentmap.learning.learners.linear.reduction import Reduction
-from latentmap.learning.training.rows import TrainingRows
+from latentmap.learning.training.rows import SampleSize, TrainingRows
 
 _MOSTLY_CURVATURE = 0.4  # of a direction's signal
-_SAMPLE_CELLS = 6_000_000
+_SAMPLE = SampleSize(cells=6_000_000, fewest=4000, most=12_000)
 _UNITS = 300
 _ROWS_A_TERM = 10
 _LEAST_SIGNAL = 0.1  # of the noise's variance
+_LEVELS_OFF_AT = 3  # standard deviations; a plain power would be decided by the outliers
 
 
 def without_curvature(reduction: Reduction, rows: TrainingRows, least: int) -> tuple[Reduction, float]:
     """The reduction without such directions, and the share of all the signal that they held."""
     if reduction.factors <= least:
         return reduction, 0.0
-    numbers, _, regimes = rows.sample(int(np.clip(_SAMPLE_CELLS // rows.width, 4000, 12_000)))
+    numbers, _, regimes = rows.sample(_SAMPLE.rows(rows.width))
     scaled = reduction.scaling(numbers)
     scaled -= scaled.mean(axis=0)
     variances = (scaled @ reduction.projection[:, : reduction.factors]).var(axis=0)
@@ -67,7 +68,7 @@ def _straightened(reduction: Reduction, scaled: Array, regimes: Array, strong: i
 def _bends(predicted: Array, scaled: Array) -> Array:
     """What a curve of each feature's own linear prediction adds to it, as where a sensor saturates."""
     earlier = [_standardised(predicted)]
-    bounded, bends = np.tanh(earlier[0] / 3), np.zeros_like(predicted)
+    bounded, bends = np.tanh(earlier[0] / _LEVELS_OFF_AT), np.zeros_like(predicted)
     for term in (bounded * bounded, bounded * bounded * bounded):
         for other in earlier:
             term -= other * (term * other).mean(axis=0)

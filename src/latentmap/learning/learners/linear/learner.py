@@ -20,6 +20,7 @@ from latentmap.learning.priors.conditionals import Coefficients
 from latentmap.learning.priors.mechanisms import linear_mechanisms
 from latentmap.learning.priors.prior import Prior
 from latentmap.learning.priors.structure import Structure, obeying
+from latentmap.learning.training.rows import TrainingRows
 
 WORK = 3  # units of progress in one fit
 _MOST_STARTS = 4
@@ -76,14 +77,19 @@ def fit_linear(name: str, problem: Problem, structure: Structure) -> LinearFit:
         estimate = solver.with_size_and_noise_learned(estimate, effort)
     solution = solver.solution(estimate)
     solution = with_signs(solution, reduction.basis.T @ solution.view.matrix.numpy())
-
-    offset, basis, noise = feature_basis(rows, reduction)
-    used, scale = reduction.scaling.used, (solution.log_noise / 2).exp().numpy() if learns_noise else 1
-    noise[used] = scale * np.sqrt(reduction.noise) * reduction.scaling.spread[used]
-    mixing, shift = (values.numpy() for values in solution.view)
-    measurement = NoisyLinear(offset + shift @ basis, basis.T @ mixing, noise, used, moments.weights.numpy())
+    measurement = _in_features(solution, reduction, rows, moments.weights.numpy())
     journal.advance("fitting the linear model", 1)
     return LinearFit(whole, curvature, Fit(measurement, solution.prior))
+
+
+def _in_features(solution: Solution, reduction: Reduction, rows: TrainingRows, shares: Array) -> NoisyLinear:
+    """The measurement of all features, in their own units, from that of the scores."""
+    offset, basis, noise = feature_basis(rows, reduction)
+    used = reduction.scaling.used
+    scale = (solution.log_noise / 2).exp().numpy() if reduction.is_whole else 1
+    noise[used] = scale * np.sqrt(reduction.noise) * reduction.scaling.spread[used]
+    mixing, shift = (values.numpy() for values in solution.view)
+    return NoisyLinear(offset + shift @ basis, basis.T @ mixing, noise, used, shares)
 
 
 def starts_for(structure: Structure) -> int:

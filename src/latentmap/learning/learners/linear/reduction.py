@@ -10,15 +10,18 @@ from scipy import linalg
 
 from latentmap.data.factor_analysis import factor_analysis, noise_edge
 from latentmap.data.rows import Array
-from latentmap.errors import LatentmapError, counted
+from latentmap.learning.measurement.protocol import require_directions
 from latentmap.learning.priors.moments import Moments
-from latentmap.learning.training.rows import TrainingRows
+from latentmap.learning.training.rows import SampleSize, TrainingRows
 
-MOST_FEATURES = 2500  # their covariance must fit in memory, and be decomposed in seconds
+_MOST_FEATURES = 2500  # their covariance must fit in memory, and be decomposed in seconds
 _FEW_FEATURES = 100
-_SAMPLE_CELLS = 10_000_000
+_FEW_FOR_A_FACTOR, _FEW_BESIDES = 4, 8  # features; with no more than these, factor analysis misjudges their noise
+_SAMPLE = SampleSize(cells=10_000_000, fewest=1000, most=20_000)
 _COVARIANCE_CELLS = 100_000_000
 _MOMENT_CELLS = 30_000_000  # regimes times directions squared
+_ROWS_A_SLOPE = 20
+_OUTLIERS = 0.001  # of the rows at each end, which have no say in a feature's scale
 _WILDEST = 25  # standard deviations; a glitch beyond this must not decide a covariance
 _RAREST = 0.01  # of the rows; among many features, one that is constant in all the others is passed over
 _DEPENDENT = 1e-10  # of a feature's variance, where other features explain all the rest
@@ -62,15 +65,16 @@ class Reduction:
 def reduce(rows: TrainingRows, least: int) -> Reduction:
     """`least` is the number of the study's coordinates."""
     scaling = _scaling(rows, least)
-    _require_directions(len(scaling.used), least)
+    require_directions(len(scaling.used), least)
     count, covariance, means = _covariance_and_means(rows, scaling)
     kept = _independent(covariance) if count > 2 * len(covariance) else np.flatnonzero(covariance.diagonal() > 0)
-    _require_directions(len(kept), least)
+    require_directions(len(kept), least)
     scaling = Scaling(scaling.centre, scaling.spread, scaling.used[kept])
     most = max(int(np.sqrt(_MOMENT_CELLS / len(rows.counts))) - 2 * least, 2 * least)
     loadings, noise = factor_analysis(covariance[np.ix_(kept, kept)], count, least=least, most=most)
     scale, factors = np.sqrt(noise), loadings.shape[1]
-    is_whole = len(kept) <= min(_FEW_FEATURES, 4 * factors + 8) or len(kept) == factors
+    few = min(_FEW_FEATURES, _FEW_FOR_A_FACTOR * factors + _FEW_BESIDES)
+    is_whole = len(kept) <= few or len(kept) == factors
     axes = np.linalg.qr(loadings / scale[:, None], mode="complete" if is_whole else "reduced").Q
     if not is_whole:
         axes = np.hstack([axes, _moved_beside(axes, means[:, kept] / scale, rows.counts)[:, : 2 * least]])
@@ -100,7 +104,7 @@ def feature_basis(rows: TrainingRows, reduction: Reduction) -> tuple[Array, Arra
         return offset, basis, left
     size = len(basis) + 1
     gram, products, squares = np.zeros((size, size)), np.zeros((size, len(others))), np.zeros(len(others))
-    for _, piece in rows.stream(max(_COVARIANCE_CELLS // rows.width, 20 * size)):
+    for _, piece in rows.stream(max(_COVARIANCE_CELLS // rows.width, _ROWS_A_SLOPE * size)):
         inputs = np.column_stack([reduction.scores(piece.numbers), np.ones(len(piece.numbers))])
         targets = piece.numbers[:, others] - offset[others]
         gram, products, squares = gram + inputs.T @ inputs, products + inputs.T @ targets, squares + (targets**2).sum(0)
@@ -113,14 +117,15 @@ def feature_basis(rows: TrainingRows, reduction: Reduction) -> tuple[Array, Arra
 
 
 def _scaling(rows: TrainingRows, least: int) -> Scaling:
-    sample = np.asarray(rows.sample(min(max(_SAMPLE_CELLS // rows.width, 1000), 20_000)).numbers, dtype=float)
-    low, middle, high = np.quantile(sample, [0.001, 0.5, 0.999], axis=0, method="nearest")
+    """It uses the features that vary; of too many, those whose means differ most between the regimes."""
+    sample = np.asarray(rows.sample(_SAMPLE.rows(rows.width)).numbers, dtype=float)
+    low, middle, high = np.quantile(sample, [_OUTLIERS, 0.5, 1 - _OUTLIERS], axis=0, method="nearest")
     usual = np.where(high > low, sample.clip(low, high), sample)
     is_varied = np.ptp(sample, axis=0) > 0
     centre, spread = np.where(is_varied, usual.mean(axis=0), middle), np.where(is_varied, usual.std(axis=0), 1)
     is_common = (sample != middle).mean(axis=0) > _RAREST
     scaling = Scaling(centre, spread, np.flatnonzero(is_common if is_common.sum() > _FEW_FEATURES else is_varied))
-    most = max(MOST_FEATURES, 2 * least)
+    most = max(_MOST_FEATURES, 2 * least)
     if len(scaling.used) <= most:
         return scaling
     means = _covariance_and_means(rows, scaling, with_covariance=False)[2]
@@ -174,11 +179,3 @@ def _moved_beside(axes: Array, means: Array, counts: Array) -> Array:
     _, strengths, directions = np.linalg.svd(differences - differences @ axes @ axes.T, full_matrices=False)
     room = len(axes) - axes.shape[1]
     return np.asarray(directions[strengths**2 > len(counts) * noise_edge(len(counts), room)][:room].T)
-
-
-def _require_directions(found: int, least: int) -> None:
-    if found < least:
-        raise LatentmapError(
-            f"the data vary in {counted(found, 'direction')}, but the study has {least} latent dimensions",
-            "measure more features, or take latents out of the study",
-        )

@@ -23,6 +23,7 @@ from latentmap.learning.training.torch_state import one_thread
 _STEPS_A_ROUND = 250  # a round is what a checkpoint keeps
 _ROUNDS = 8
 _SETTLED = 0.05  # nats, over all rows
+_SAME_OPTIMUM = 1  # nats, over all rows
 _NO_NOISE = math.log(1e-14)
 _FAINTEST_NUISANCE = 0.05  # its variance, as a share of the noise's
 _THREADS_PAY_FROM = 120  # directions
@@ -30,12 +31,11 @@ _THREADS_PAY_FROM = 120  # directions
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """y = view(latents) + noise. The latents follow `prior`, and end with the nuisance. `loss` is in nats a row."""
+    """y = view(latents) + noise. The latents follow `prior`, and end with the nuisance."""
 
     view: Affine
     log_noise: Tensor
     prior: Prior
-    loss: float
 
 
 class Solver:
@@ -58,21 +58,25 @@ class Solver:
         self._descents = 0
 
     def solve(self, nuisance: int, starts: int, effort: float, *, learns_noise: bool = False) -> Estimate:
-        """The best of several starts. The first follows the changes in the moments, and the others are random."""
+        """The best of several starts. The first follows the changes in the moments, and the others are random.
+
+        It stops once two of them reach the same optimum.
+        """
         random = torch.Generator().manual_seed(self.trainer.seed_for(self.name))
         best = self.improved(self.starts.informed(nuisance), effort, learns_noise=learns_noise)
         for _ in range(starts - 1):
             if self.trainer.journal.out_of_time():
                 break
             rival = self.improved(self.starts.random(nuisance, random), effort, learns_noise=learns_noise)
-            has_gained = self.total_loss(rival) < self.total_loss(best) - 1
-            has_agreed = abs(self.total_loss(rival) - self.total_loss(best)) <= 1
-            best = rival if has_gained else best
-            if has_agreed:
+            gain = self.total_loss(best) - self.total_loss(rival)
+            if abs(gain) <= _SAME_OPTIMUM:
                 break
+            if gain > 0:
+                best = rival
         return best
 
     def improved(self, estimate: Estimate, effort: float, *, learns_noise: bool = False) -> Estimate:
+        """After one descent from `estimate`. Descents are numbered, so that a resumed fit finds each one again."""
         journal, likelihood = self.trainer.journal, self.likelihood
         self._descents += 1
 
@@ -81,6 +85,7 @@ class Solver:
             return likelihood.loss(trial if learns_noise else trial._replace(log_noise=estimate.log_noise))
 
         def one_round(start: Tensor) -> Tensor:
+            """The point reached, followed by 1 if it has settled: the checkpoint keeps one tensor."""
             # The first descent is what a very short time limit returns, so a small one is worth finishing.
             is_urgent = self._descents > 1 or len(self.whitener) >= _THREADS_PAY_FROM
             should_stop = journal.is_late if is_urgent else lambda: False
@@ -139,5 +144,4 @@ class Solver:
         prior = Prior(self.structure.with_independent(count)).double().requires_grad_(False)
         padded = Coefficients(pad(weight, (0, count, 0, count)), pad(mean, (0, count)), pad(log_scale, (0, count)))
         prior.conditionals.assign(padded)
-        loss = self.total_loss(estimate) / self.rows - float(torch.linalg.slogdet(self.whitener).logabsdet)
-        return Solution(view, estimate.log_noise, prior, loss)
+        return Solution(view, estimate.log_noise, prior)
