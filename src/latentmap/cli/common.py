@@ -19,6 +19,7 @@ from latentmap.files import json_text
 from latentmap.reporting.text import visible
 
 NOT_PROVED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_RED, _YELLOW = 31, 33  # a terminal's codes
 
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file, in YAML or JSON.", readable=False)]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `fit` wrote.")]
@@ -52,7 +53,7 @@ def reported(command: Callable[..., int | None]) -> Callable[..., None]:
         except BrokenPipeError:
             raise  # typer ends quietly on this one
         except (LatentmapError, OSError, MemoryError) as error:
-            status = _fail(error, arguments.get("as_json", False))
+            status = _fail(_with_a_fix(error), arguments.get("as_json", False))
         except KeyboardInterrupt:
             hint = " The same command with --resume goes on from here." if command.__name__ == "fit" else ""
             print(f"Interrupted.{hint}", file=sys.stderr)
@@ -68,7 +69,7 @@ def show(as_json: bool, content: Mapping[str, Any], text: object) -> None:
 
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
-        _tell("Warning", 33, message)
+        _tell("Warning", _YELLOW, message)
 
 
 def split_name(text: str, names: Collection[str], separators: str) -> tuple[str, str | None]:
@@ -115,31 +116,21 @@ def assignments(texts: list[str], names: Collection[str]) -> dict[str, float]:
     return values
 
 
-def _fail(error: Exception, as_json: bool) -> int:
+def _with_a_fix(error: LatentmapError | OSError | MemoryError) -> LatentmapError:
+    if isinstance(error, LatentmapError):
+        return error
     if isinstance(error, MemoryError):
-        error = LatentmapError("this needs more memory than there is", "use fewer rows or features")
-    elif not isinstance(error, LatentmapError):
-        place = Place(str(getattr(error, "filename", None) or ""))
-        error = LatentmapError(
-            getattr(error, "strerror", None) or str(error), "check the path, its permissions and the free space", place
-        )
-    assert isinstance(error, LatentmapError)
-    _tell("Error", 31, str(error))
+        return LatentmapError("this needs more memory than there is", "use fewer rows or features")
+    fix = "check the path, its permissions and the free space"
+    return LatentmapError(error.strerror or str(error), fix, Place(str(error.filename or "")))
+
+
+def _fail(error: LatentmapError, as_json: bool) -> int:
+    _tell("Error", _RED, str(error))
     if as_json:
         place = error.place or Place()
-        show(
-            True,
-            {
-                "error": {
-                    "file": place.source,
-                    "line": place.line,
-                    "where": place.detail,
-                    "cause": error.cause,
-                    "fix": error.fix,
-                }
-            },
-            "",
-        )
+        where = {"file": place.source, "line": place.line, "where": place.detail}
+        show(as_json, {"error": where | {"cause": error.cause, "fix": error.fix}}, "")
     return BAD_INPUT
 
 

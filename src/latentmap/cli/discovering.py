@@ -67,7 +67,8 @@ def discover(
         draft.save(written, force=force)
     if picture:
         lm.pictures.save(lm.pictures.draft(draft), picture, force=force)
-    ending = f"The study is in {written}." if written else "No study was written."
-    if draft.latents and not written:
-        ending = "Add --out STUDY to write the study."
+    if written:
+        ending = f"The study is in {written}."
+    else:
+        ending = "Add --out STUDY to write the study." if draft.latents else "No study was written."
     show(as_json, draft.to_json() | {"study": written and str(written)}, f"{draft}\n\n{ending}")

@@ -121,11 +121,8 @@ def edit(
         drop_missing=drop_missing,
         force=force,
     )
-    show(
-        as_json,
-        {"out": str(out), "written": list(map(str, written)), "unprotected": at_risk},
-        "\n".join(map(str, written)),
-    )
+    paths = list(map(str, written))
+    show(as_json, {"out": str(out), "written": paths, "unprotected": at_risk}, "\n".join(paths))
 
 
 def sample(

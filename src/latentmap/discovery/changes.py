@@ -18,6 +18,7 @@ from latentmap.data.matrices import Array
 from latentmap.discovery.embedding import Embedding
 
 _LEAST_SIGNAL = 0.05  # of a change's squared length; keeps a weak change's corrected length positive
+_MISSED = 0.2  # the chance of missing an effect that is called detectable
 _LEAST_LEFT = 0.5  # of the rest's variance, after the directions took up their share
 
 
@@ -101,7 +102,7 @@ class Shifts:
     def detectable(self, level: float) -> Array:
         """The size of a change in the scores that a test at this `level` finds four times in five."""
         freedom = len(self.embedding.strengths)
-        return np.asarray(np.sqrt(self.error * chndtrinc(chdtri(freedom, level / 2), freedom, 0.2)))
+        return np.asarray(np.sqrt(self.error * chndtrinc(chdtri(freedom, level / 2), freedom, _MISSED)))
 
     def products(self, members: Array, damping: float, spreads: Mapping[int, Array]) -> Products:
         """The inner products of these conditions' changes.

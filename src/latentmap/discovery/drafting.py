@@ -60,6 +60,14 @@ def discover(
         min_rows: Leave out the conditions with fewer rows. Otherwise, one with fewer than 10 is refused.
         drop_missing: Leave out rows that lack a label, a covariate or a value.
         progress: Whether to show progress on standard error.
+
+    >>> import numpy as np, pandas as pd
+    >>> screen = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4)), columns=list("abcd"))
+    >>> screen["arm"] = np.repeat(["ctrl", "drug", "sham"], 100)
+    >>> screen.loc[screen["arm"] == "drug", "a"] += 3
+    >>> draft = discover(screen, "arm", "ctrl", progress=False)
+    >>> dict(draft.latents), draft.no_effect
+    ({'drug': ('drug',)}, ('sham',))
     """
     if latents is not None:
         if not isinstance(latents, Integral) or latents < 1:

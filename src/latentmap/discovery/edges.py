@@ -25,10 +25,12 @@ Pair = tuple[int, int]
 
 _WEAKEST_EDGE, _WEAKEST_CONFOUNDER = 0.13, 0.2  # a standardised weight, and a correlation
 _FALSE_EDGES = 0.3  # how many are expected by chance in a whole graph
+_LAXEST_LEVEL = 0.002  # the p-value that an edge must beat even in a small graph
 _MODEL_ERROR = 0.025  # of a coefficient, for what is not quite linear
 _MOST_NOISE = 0.8  # of a reading's variance; a larger correction would only magnify errors
 _LIKELY_ANCESTOR = 2  # standard errors; the search for parents starts from these
-_ROUNDS = 3
+_ROUNDS = 3  # of choosing the parents, each from the total effects that the last one gave
+_FLATTEST = 0.02  # of the median eigenvalue
 _LEAST_OWN = 0.15  # the share of a factor's direction that must lie outside the span of the others
 _LASTING = 0.5  # the share of a correlation that may outlast a hard intervention
 
@@ -97,10 +99,11 @@ def _readable(shifts: Shifts, placement: Placement) -> list[int]:
 
 
 def _among(shifts: Shifts, placement: Placement) -> Edges:
+    """The graph, where all factors are readable."""
     count = len(placement.weights)
     if count < 2:
         return Edges({}, {})
-    bar = -ndtri(min(_FALSE_EDGES / (count * (count - 1)), 0.002) / 2)
+    bar = -ndtri(min(_FALSE_EDGES / (count * (count - 1)), _LAXEST_LEVEL) / 2)
     readings = _read(shifts, placement, bar)
     regressions = [_regression(readings, shifts.rows, placement, factor) for factor in range(count)]
     total = np.eye(count) + np.array([effects for effects, _ in regressions])
@@ -122,6 +125,7 @@ def _among(shifts: Shifts, placement: Placement) -> Edges:
 
 
 def _read(shifts: Shifts, placement: Placement, bar: float) -> _Readings:
+    """A pair is confounded if its correlation exceeds `bar` standard errors."""
     embedding, count = shifts.embedding, len(placement.weights)
     is_idle = np.array([not hits for hits in placement.hits])
     baseline = np.average(shifts.scores[is_idle], axis=0, weights=shifts.rows[is_idle])  # surer than the control's
@@ -168,7 +172,7 @@ def _scales(covariance: Array) -> Array:
 def _positive(covariance: Array) -> Array:
     """Entries that come from different rows need not make a positive definite matrix."""
     values, axes = linalg.eigh(covariance)
-    return np.asarray(axes * values.clip(0.02 * np.median(np.abs(values))) @ axes.T)
+    return np.asarray(axes * values.clip(_FLATTEST * np.median(np.abs(values))) @ axes.T)
 
 
 def _regression(readings: _Readings, rows: Array, placement: Placement, factor: int) -> tuple[Array, Array]:

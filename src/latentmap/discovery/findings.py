@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 STABLE = 0.75  # the share of the resampled halves that must agree
-_POOR_FIT = 0.6
+_POOR_FIT = 0.6  # the share of a change that its factors must explain
 
 WITHOUT_EDGES = (
     "No edges were estimated: where conditions only shift or scale a factor, edges cannot be told from the data. "

@@ -28,6 +28,7 @@ _WORST_LINE, _WORST_PLANE = 0.6, 0.3  # no sampling error excuses more
 _ERRORS = 2.5  # standard errors of a misfit that are allowed on top of the tolerance
 _SECOND_SHARE = 0.08  # of a change's squared length that a second factor must explain
 _SECOND_ERRORS = 4.5  # and by how many standard errors
+_DOUBT_OF_A_MISFIT, _DOUBT_OF_A_CROWD = 3, 1 / 5  # beside the cosine of the pair that spans a plane
 _PARTNERS = 4  # a change in a plane is closest to one of the two factors, or nearly so
 
 
@@ -104,6 +105,7 @@ def _simplified(products: Products, groups: Groups, tolerance: Tolerance, fewest
 
 
 def _joined(groups: Groups, pair: int) -> Groups:
+    """`pair` is a flat index into a (groups, groups) matrix."""
     one, other = sorted(divmod(pair, len(groups)))
     return [*groups[:one], groups[one] + groups[other], *groups[one + 1 : other], *groups[other + 1 :]]
 
@@ -134,7 +136,8 @@ def _without_mixtures(products: Products, groups: Groups, tolerance: Tolerance, 
         if not fits.any():
             return np.inf, []
         # A slanted pair, a misfit, and many conditions with one and the same mixture each speak against it.
-        doubts = np.where(fits, np.abs(between) + 3 * misfit.clip(0) + np.log(len(groups[mixture])) / 5, np.inf)
+        crowd = _DOUBT_OF_A_CROWD * np.log(len(groups[mixture]))
+        doubts = np.where(fits, np.abs(between) + _DOUBT_OF_A_MISFIT * misfit.clip(0) + crowd, np.inf)
         first, second = divmod(int(np.argmin(doubts)), len(others))
         return float(doubts.min()), [near[first], others[second]]
 

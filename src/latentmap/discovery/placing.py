@@ -16,12 +16,12 @@ _FALSE_ALARMS = 0.01  # the chance that any condition is given an effect where n
 _SMALLEST_SHIFT = 0.2  # in standard deviations; with enough rows, any two wells differ by something
 _SMALLEST_LOG_RATIO = 0.12
 _SPREAD_DOMINATES = 3  # a spread's change stands in for the mean's where it is this many times as clear
-_CLEAR_SHIFT = 1.0
+_CLEAR_SHIFT = 1.0  # in standard deviations; such a condition's spread need not be tested
 _UNEXPLAINED = 0.5  # the misfit above which a combination does something else than its parts
 # Few features can put different factors at a small angle. Many tell them apart, and show every bend.
 _FEW_FEATURES, _MANY_FEATURES = Tolerance(line=0.12, plane=0.04), Tolerance(line=0.3, plane=0.1)
 _CLEARLY_APART, _CONFOUNDED, _CLEARLY_PARALLEL = 0.35, 0.6, 0.95  # cosines
-_FEW_DOUBTS = 0.1
+_FEW_DOUBTS = 0.1  # of the conditions
 # As shares of the strength of the directions that conditions change, in order of preference.
 _DAMPINGS_FOR_FEW, _DAMPINGS_FOR_MANY = (0, 1 / 128, 1 / 64, 1 / 32), (1 / 2, 1 / 8, 1 / 32, 1 / 64, 1 / 128)
 
@@ -63,32 +63,21 @@ def place(
         count: The number of factors, if it is known.
         damping: The metric. By default, the one in which the grouping is least in doubt.
     """
-    clouds = shifts.embedding.clouds
-    level = significance(len(clouds) - 1)
-    is_shifted = (shifts.p_values < level) & (shifts.sizes > _SMALLEST_SHIFT)
-    unclear = [n for n in range(1, len(clouds)) if not is_shifted[n] or shifts.score_sizes[n] < _CLEAR_SHIFT]
-    freely = {number: spreads.anywhere(clouds[number].scores, clouds[0].scores) for number in unclear}
-    changed = {number: spread for number, spread in freely.items() if _is_found(spread, level)}
-    dominated = [
-        number
-        for number, spread in changed.items()
-        if is_shifted[number] and np.linalg.norm(spread.direction) >= _SPREAD_DOMINATES * shifts.score_sizes[number]
-    ]
-    is_shifted[dominated] = False
-    is_shifted[_parallel_to_one(shifts, dominated, np.flatnonzero(is_shifted))] = True
-    changed = {number: spread for number, spread in changed.items() if not is_shifted[number]}
+    level = significance(len(shifts.rows) - 1)
+    is_shifted, changed = _tested(shifts, level)
+    unshifted = [number for number in range(1, len(shifts.rows)) if not is_shifted[number]]
 
     # The factors that plain shifts show come first. What they do not account for may add others.
     members = [number for number in np.flatnonzero(is_shifted).tolist() if number not in combinations]
     if damping is None:
         damping = _clearest_damping(shifts, members)
     placement = _grouped(shifts, members, {}, damping, count)
-    along_factors = _spreads_along(shifts, placement, [n for n in unclear if not is_shifted[n]], changed, level)
+    along_factors = _spreads_along(shifts, placement, unshifted, changed, level)
     novel = {n: spread for n, spread in changed.items() if n not in along_factors and n not in combinations}
     surprising = _surprising(shifts, placement, {n: parts for n, parts in combinations.items() if is_shifted[n]})
     if novel or surprising:
         placement = _grouped(shifts, sorted([*members, *novel, *surprising]), novel, damping, count)
-        quiet = [number for number in unclear if not is_shifted[number] and number not in novel]
+        quiet = [number for number in unshifted if number not in novel]
         along_factors = _spreads_along(shifts, placement, quiet, {}, level)
 
     hits, combined = list(placement.hits), frozenset(combinations.keys() - set(surprising))
@@ -103,6 +92,23 @@ def place(
 def significance(conditions: int) -> float:
     """The p-value that one test must beat. Each condition has one of its mean and one of its spread."""
     return _FALSE_ALARMS / (2 * conditions)
+
+
+def _tested(shifts: Shifts, level: float) -> tuple[Array, dict[int, spreads.Spread]]:
+    """Which conditions are placed by the shift of their mean; and of the others, those that change a spread."""
+    clouds = shifts.embedding.clouds
+    is_shifted = (shifts.p_values < level) & (shifts.sizes > _SMALLEST_SHIFT)
+    unclear = [n for n in range(1, len(clouds)) if not is_shifted[n] or shifts.score_sizes[n] < _CLEAR_SHIFT]
+    freely = {number: spreads.anywhere(clouds[number].scores, clouds[0].scores) for number in unclear}
+    changed = {number: spread for number, spread in freely.items() if _is_found(spread, level)}
+    dominated = [
+        number
+        for number, spread in changed.items()
+        if is_shifted[number] and np.linalg.norm(spread.direction) >= _SPREAD_DOMINATES * shifts.score_sizes[number]
+    ]
+    is_shifted[dominated] = False
+    is_shifted[_parallel_to_one(shifts, dominated, np.flatnonzero(is_shifted))] = True
+    return is_shifted, {number: spread for number, spread in changed.items() if not is_shifted[number]}
 
 
 def _is_found(spread: spreads.Spread, level: float) -> bool:

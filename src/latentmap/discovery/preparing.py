@@ -22,6 +22,8 @@ _PIECE_CELLS = 2_000_000
 _RAREST = 10  # a feature must differ from its extremes in this many sampled rows
 _PROGRAMS = 50  # features are chosen by their share in this many leading directions
 _ROUNDING = 1e-8
+_ROWS_FOR_A_TOTAL = 1000
+_POWER_STEPS = 4
 
 
 class Reader:
@@ -34,7 +36,7 @@ class Reader:
         self.screen, self.place = screen, Place(screen.features.table.source)
         self.columns = np.arange(len(screen.features.positions))
         rows = np.concatenate(self.sample(_CELLS_IN_MEMORY))
-        self._total = max(float(np.median(totals(screen.values(rows[:: len(rows) // 1000 + 1])))), 1.0)
+        self._total = max(float(np.median(totals(screen.values(rows[:: len(rows) // _ROWS_FOR_A_TOTAL + 1])))), 1.0)
         self._origin = 0 if screen.has_counts else dense(screen.values(rows[:1])).astype(float)
         values = np.empty((len(rows), len(self.columns)), dtype=np.float32)
         start = 0
@@ -148,7 +150,7 @@ def _telling_columns(values: Array) -> Array:
     values *= np.divide(1, np.sqrt(np.einsum("ij,ij->j", values, values)), where=is_usable, out=0 * values[0])
     # A randomised range finder (Halko, Martinsson and Tropp 2011).
     basis = np.random.default_rng(0).standard_normal((len(values), _PROGRAMS), dtype=np.float32)
-    for _ in range(4):
+    for _ in range(_POWER_STEPS):
         basis = np.linalg.qr(values @ (values.T @ basis))[0]
     axes, strengths, _ = np.linalg.svd(values.T @ basis, full_matrices=False)
     shared = axes**2 @ (strengths**2 - strengths[-1] ** 2)  # the weakest direction stands for chance

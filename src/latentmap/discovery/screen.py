@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -103,33 +103,16 @@ def read_screen(
     features, listing, left_out = _features(table, [by, *covariates], ignore, rows, counts)
     notes += left_out
 
-    in_use = np.concatenate(list(rows.values()))
+    labelled = np.concatenate(list(rows.values()))
     columns = {
-        name: Covariate(table, position, names_categories([(table, position, in_use)]))
+        name: Covariate(table, position, names_categories([(table, position, labelled)]))
         for name, position in zip(covariates, map(table.position, covariates), strict=True)
     }
-    informing, looks_counted, repeats = {}, True, 0
-    for name, numbers in rows.items():
-        for column in columns.values():
-            numbers = column.usable(numbers, drop_missing)
-        values, rows[name] = features.usable(numbers, drop_missing=drop_missing)
-        looks_counted = looks_counted and not is_no_count(stored(values)).any()
-        if counts and not looks_counted:
-            _refuse_other_numbers(features, rows[name])
-        prints = fingerprints(values)
-        informing[name] = rows[name][_informing(values, prints)]
-        repeats += len(prints) - len(np.unique(prints))
-    if dropped := len(in_use) - sum(map(len, rows.values())):
-        notes.append(f"Left out for a missing value: {counted(dropped, 'row')}. `fit` needs --drop-missing too.")
-        require_enough_rows(rows, Place(table.source))
-    if looks_counted and not counts and (values.min() == 0):
-        notes.append("All features are whole numbers from 0 up. If they are counts, pass --counts.")
-    if repeats > _FEW_REPEATS * len(in_use):
-        notes.append(
-            f"Exactly like another row of their condition: {counted(repeats, 'row')}. "
-            "If these are copies, remove them, since they make chance differences look like effects."
-        )
+    found = {name: _surveyed(own, features, columns.values(), counts, drop_missing) for name, own in rows.items()}
+    require_enough_rows({name: one.usable for name, one in found.items()}, Place(table.source))
+    notes += _notes_on_values(list(found.values()), len(labelled), counts)
 
+    informing = {name: one.informing for name, one in found.items()}
     kept = np.concatenate(list(informing.values()))
     described = regressors.described(covariates, [{name: column.values[kept] for name, column in columns.items()}])
     codes = np.zeros((len(table), len(described)))
@@ -140,7 +123,8 @@ def read_screen(
         "covariates": covariates,
         "features": listing,
     }
-    return Screen(informing, {name: len(rows[name]) for name in rows}, keys, notes, features, described, codes)
+    sizes = {name: len(one.usable) for name, one in found.items()}
+    return Screen(informing, sizes, keys, notes, features, described, codes)
 
 
 def _features(
@@ -159,6 +143,42 @@ def _features(
         if reasons:
             notes.append(f"Not taken for features: {listed(f'{name} ({why})' for name, why in reasons.items())}.")
     return Features(table, kept), None if kept == positions else list(map(table.title, kept)), notes
+
+
+class _Survey(NamedTuple):
+    """One condition's rows that lack no value, those of them that may inform the draft, and what their values are."""
+
+    usable: Array
+    informing: Array
+    repeats: int
+    looks_counted: bool
+    has_zeros: bool
+
+
+def _surveyed(
+    rows: Array, features: Features, covariates: Iterable[Covariate], counts: bool, drop_missing: bool
+) -> _Survey:
+    for covariate in covariates:
+        rows = covariate.usable(rows, drop_missing)
+    values, rows = features.usable(rows, drop_missing=drop_missing)
+    looks_counted = not is_no_count(stored(values)).any()
+    if counts and not looks_counted:
+        _refuse_other_numbers(features, rows)
+    prints = fingerprints(values)
+    repeats = len(prints) - len(np.unique(prints))
+    return _Survey(rows, rows[_informing(values, prints)], repeats, looks_counted, values.min() == 0)
+
+
+def _notes_on_values(surveys: Sequence[_Survey], labelled: int, counts: bool) -> Iterator[str]:
+    if dropped := labelled - sum(len(one.usable) for one in surveys):
+        yield f"Left out for a missing value: {counted(dropped, 'row')}. `fit` needs --drop-missing too."
+    if not counts and all(one.looks_counted for one in surveys) and any(one.has_zeros for one in surveys):
+        yield "All features are whole numbers from 0 up. If they are counts, pass --counts."
+    if (repeats := sum(one.repeats for one in surveys)) > _FEW_REPEATS * labelled:
+        yield (
+            f"Exactly like another row of their condition: {counted(repeats, 'row')}. "
+            "If these are copies, remove them, since they make chance differences look like effects."
+        )
 
 
 def _informing(values: Matrix, prints: Array) -> Array:

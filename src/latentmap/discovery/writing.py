@@ -14,6 +14,7 @@ from latentmap.graph import Graph, to_dagitty
 
 _WIDTH = 116
 _COMMENT_COLUMN = 48
+_NODES_A_LINE = 8
 _BARE = re.compile(r"(?!(null|true|false|yes|no|on|off)$)[^\W\d][\w./+-]*", re.IGNORECASE)
 _HEADING = (
     "Drafted by `latentmap discover`. The factors and targets are estimates: correct them where you know better. "
@@ -43,8 +44,8 @@ def commented(
 
 def _graph(nodes: Sequence[str], edges: Sequence[Edge]) -> Iterator[str]:
     yield "graph:"
-    for start in range(0, len(nodes), 8):
-        statements = "; ".join(_node(node) for node in nodes[start : start + 8])
+    for start in range(0, len(nodes), _NODES_A_LINE):
+        statements = "; ".join(_node(node) for node in nodes[start : start + _NODES_A_LINE])
         yield f"  - {_statement_line(statements)}"
     for edge in edges:
         ends = map(_node, edge.ends)

@@ -13,6 +13,10 @@ from latentmap.data.rows import Array, slices
 
 _LEVELS = np.array(["a", "b", "c"])
 _BATCH_EFFECT = 0.5  # of a feature's standard deviation
+_GAINS = (0.2, 0.9)  # the spread of a feature's log rate lies between these
+_SPREAD_OF_ABUNDANCE, _SPREAD_OF_TOTALS = 1.2, 0.35  # of their logarithms
+_SHAPES = (3, 20)  # of the gamma law; its inverse is a feature's overdispersion
+_ROWS_AT_ONCE = 2048
 
 
 class Batches:
@@ -51,15 +55,16 @@ class Counter:
     def __init__(self, reference: Array, depth: float, random: np.random.Generator) -> None:
         size = reference.shape[1]
         self.depth, self.centre = depth, reference.mean(axis=0)
-        self.gain = random.uniform(0.2, 0.9, size) / reference.std(axis=0)
-        self.abundance = random.normal(0, 1.2, size)
-        self.shape = random.uniform(3, 20, size)
+        self.gain = random.uniform(*_GAINS, size) / reference.std(axis=0)
+        self.abundance = random.normal(0, _SPREAD_OF_ABUNDANCE, size)
+        self.shape = random.uniform(*_SHAPES, size)
 
     def read(self, clean: Array, random: np.random.Generator) -> Any:
         pieces = []
-        for part in slices(len(clean), 2048):
+        for part in slices(len(clean), _ROWS_AT_ONCE):
             rates = self.expected(clean[part])
-            rates *= random.lognormal(0, 0.35, (len(rates), 1)) * random.gamma(self.shape, 1 / self.shape, rates.shape)
+            depths = random.lognormal(0, _SPREAD_OF_TOTALS, (len(rates), 1))
+            rates *= depths * random.gamma(self.shape, 1 / self.shape, rates.shape)
             pieces.append(sparse.csr_array(random.poisson(rates).astype(np.int32)))
         return sparse.vstack(pieces, format="csr")
 

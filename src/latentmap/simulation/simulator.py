@@ -24,6 +24,8 @@ _FEATURES_A_SOURCE = 10
 _COUNTS_A_FEATURE = 3
 _DEEPEST = 1e8  # counts are stored in 32 bits
 _REFERENCE_CELLS = 10_000_000
+_PILOT_DATASETS, _PILOT_ROWS = 100, 500  # by which the mixing and the instrument are scaled
+_QUIETEST_SENSOR = 0.5  # as a share of `sensor_noise`
 
 
 class _Draw(NamedTuple):
@@ -131,10 +133,16 @@ def simulate(
         noise: "gaussian", or "non-gaussian" for skewed noise with light or heavy tails.
         features: How many. By default as many as latent dimensions, or ten times that for sensors and counts.
         sensor_noise: Its standard deviation, as a share of each feature's. With "sensors", "saturating" and
-            "network", each feature has a share of its own, between half of this and all of it.
+            "network", each feature has a share of its own, between half of this and all of it. Counts have only
+            the noise of counting.
         nuisance: How many further sources of variation there are, which no dataset changes.
         effects: "strong" has the paper's weights of up to 3, and "mild" weights of 0.3 to 0.8.
         depth: For counts, the median total of a row. By default, 3 for each feature.
+
+    >>> study = Study.from_dict({"graph": "A -> B", "datasets": {"plain": {}, "trial": {"hard": ["B"]}}})
+    >>> data = simulate(study, 100, mixing="sensors", sensor_noise=0.5)
+    >>> data["trial"].shape, data.truth["trial"]["B"].shape
+    ((100, 20), (100, 1))
     """
     study = as_study(study)
     options = {
@@ -160,13 +168,14 @@ def simulate(
 
     for_model, for_mixing, for_rows = np.random.default_rng(seed).spawn(3)
     model = CausalModel(study, for_model, mechanisms, noise, effects)
-    pilot = [model.solve(name, model.draw_noise(500, for_model)) for name in list(study.datasets)[:100]]
+    piloted = list(study.datasets)[:_PILOT_DATASETS]
+    pilot = [model.solve(name, model.draw_noise(_PILOT_ROWS, for_model)) for name in piloted]
     reference = np.vstack([_side_by_side(latents) for latents in pilot])
     reference = np.hstack([reference, for_model.standard_normal((len(reference), nuisance))])
     mix = draw_mixing(mixing, layers, features, reference, for_mixing)
     mixed = mix(reference[:: len(reference) * features // _REFERENCE_CELLS + 1])
     batches = Batches(study.covariates, mixed.std(axis=0), for_mixing)
-    own_share = for_mixing.uniform(0.5, 1, features) if mixing in SENSOR_MIXINGS else 1
+    own_share = for_mixing.uniform(_QUIETEST_SENSOR, 1, features) if mixing in SENSOR_MIXINGS else 1
     instrument: Counter | Sensors = Sensors(sensor_noise * own_share * mixed.std(axis=0))
     if is_counted:
         instrument = Counter(mixed, depth or _COUNTS_A_FEATURE * features, for_mixing)
