@@ -43,7 +43,7 @@ def test_the_new_mechanisms_of_a_bend_are_densities(name):
     *design, pair, _ = CASES[name]
     example = identified(*design).counterexample(*pair)
     centre, width = example.description["centre"][1], example.description["width"]
-    acting, everywhere = centre + np.linspace(-width, width, 81), np.linspace(-20, 20, 801)
+    acting, everywhere = centre + np.linspace(-width, width, 161), np.linspace(-20, 20, 801)
 
     def first(values):
         return np.exp(
