@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 Advance = Callable[[str, float], None]
 """Called with what is being done, and the share of all the work that is finished."""
+
+_PATIENCE, _REFRESH = 1.5, 0.2  # seconds before a late bar appears, and between its updates
 
 
 def silent(activity: str, share: float) -> None:
@@ -34,3 +37,28 @@ def progress_bar(shown: bool) -> Iterator[Advance]:
             bar.update(task, description=activity, completed=share)
 
         yield advance
+
+
+@contextmanager
+def late_progress(shown: bool) -> Iterator[Advance]:
+    """A `progress_bar` that appears only once the work proves slow. A thread shows it, even within one long stage."""
+    if not shown:
+        yield silent
+        return
+    stages, finished = [("working", 0.0)], threading.Event()
+
+    def show() -> None:
+        if not finished.wait(_PATIENCE):
+            with progress_bar(True) as advance:
+                advance(*stages[-1])
+                while not finished.wait(_REFRESH):
+                    advance(*stages[-1])
+                advance(*stages[-1])
+
+    watcher = threading.Thread(target=show, daemon=True)
+    watcher.start()
+    try:
+        yield lambda activity, share: stages.append((activity, share))
+    finally:
+        finished.set()
+        watcher.join()

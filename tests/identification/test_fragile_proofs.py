@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import latentmap as lm
-from latentmap.identification import waiting
+from latentmap import progress
 from latentmap.identification.objections import ONE_NOISE, ONLY_MEANS, SAME_WEIGHTS
 from latentmap.reporting.canvas import inline_svg
 
@@ -97,12 +97,12 @@ def test_the_assumptions_speak_of_angles_and_of_noise():
 
 
 def test_progress_appears_only_when_the_work_is_slow(capsys, monkeypatch):
-    with waiting.late_progress(shown=True) as advance:
+    with progress.late_progress(shown=True) as advance:
         advance("quick work", 0)
     assert not capsys.readouterr().err
-    monkeypatch.setattr(waiting, "PATIENCE", 0.01)
+    monkeypatch.setattr(progress, "_PATIENCE", 0.01)
     shown = ""
-    with waiting.late_progress(shown=True) as advance:
+    with progress.late_progress(shown=True) as advance:
         advance("slow work", 0)
         for _ in range(1000):
             if "slow work" in (shown := shown + capsys.readouterr().err):

@@ -12,7 +12,7 @@ from latentmap.cli.common import NOT_PROVED, AsJson, Force, Seed, StudyFile, sho
 from latentmap.errors import unknown
 from latentmap.graph import to_dagitty, to_dot
 from latentmap.identification.assumptions import DRAFTED
-from latentmap.identification.waiting import late_progress
+from latentmap.progress import late_progress
 from latentmap.reporting.terminal import to_text
 from latentmap.reporting.text import table
 from latentmap.study import Goals, Study

@@ -16,6 +16,7 @@ from latentmap.data.table import Table
 from latentmap.study.sources import Layout
 
 MOST_NUMBERED_CATEGORIES = 20  # more distinct whole numbers than this are a quantity, such as an age
+_NEARLY_ALL = 0.9
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0{4,}")  # three zeros may be thousands
 _ZERO_PADDED = re.compile(r"0\d+")
 
@@ -56,7 +57,7 @@ def names_categories(columns: Sequence[tuple[Table, int, Array]]) -> bool:
     distinct = np.unique(values[np.isfinite(values)])
     is_many = len(distinct) > MOST_NUMBERED_CATEGORIES
     if has_words:  # a few words among many numbers are mistakes, not categories
-        return not (is_many and np.isfinite(values).mean() > 0.9)
+        return not (is_many and np.isfinite(values).mean() > _NEARLY_ALL)
     return not is_many and bool((distinct == distinct.round()).all())
 
 

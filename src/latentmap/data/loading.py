@@ -22,8 +22,6 @@ from latentmap.errors import LatentmapError, Place, counted, listed
 from latentmap.files import PathLike
 from latentmap.study import Study, as_study
 
-__all__ = ["column_labels", "feature_positions", "learned_elsewhere", "load_data"]
-
 _IDS_KEPT = 100
 
 
@@ -86,10 +84,10 @@ def load_data(
     if not given:
         _require_truth(study, list(pools))
     categorical = {c for c in study.covariates if names_categories([(*p.locate(c), r) for p, r in pools.items()])}
-    takers = {pool: _Taker(study, pool, numbers.get(pool.content), categorical) for pool in pools}
+    readers = {pool: _PoolReader(study, pool, numbers.get(pool.content), categorical) for pool in pools}
     rows = {}
     for name, (pool, wanted) in chosen.items():
-        rows[name] = takers[pool].take(wanted, drop_missing)
+        rows[name] = readers[pool].take(wanted, drop_missing)
         if dropped := len(wanted) - len(rows[name]):
             notes.append(f"Dropped {counted(dropped, 'row')} of {len(wanted):,} in {name!r}.")
         if isinstance(data, Data) and name in data:
@@ -121,7 +119,7 @@ def learned_elsewhere(study: Study, present: Collection[str]) -> list[str]:
     return [name for name, own in others.items() if seen.issuperset(own.values()) and never_usual <= own.keys()]
 
 
-class _Taker:
+class _PoolReader:
     """Reads the columns of one pool once, and hands out rows."""
 
     def __init__(self, study: Study, pool: Pool, features: Features | None, categorical: Collection[str]) -> None:

@@ -16,6 +16,8 @@ from latentmap.data.matrices import Array
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, unknown
 
+SUGGESTED_AMONG = 1000  # labels; looking for a near miss among more would delay the error
+
 
 class _Key(NamedTuple):
     """Labels that both tables may have in common. `column` is None for the rows' own ids."""
@@ -38,7 +40,7 @@ def paired(content: Table | Images, labels: Table) -> tuple[Table, str | None]:
         names = labels.labels(labels.position(file_column)).text().tolist()
         row_of = {name.replace("\\", "/"): row for row, name in enumerate(names)}
         if missing := [name for name in content.names if name not in row_of]:
-            raise unknown("image", missing[0], list(row_of)[:1000], place)
+            raise unknown("image", missing[0], list(row_of)[:SUGGESTED_AMONG], place)
         return labels.take(np.array([row_of[name] for name in content.names])), None
     keys = sorted(_keys(content, labels), key=lambda key: key.is_row_numbers) if isinstance(content, Table) else []
     for key in keys:

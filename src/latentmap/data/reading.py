@@ -20,7 +20,8 @@ from latentmap.errors import LatentmapError, Place, counted
 from latentmap.study.sources import SEPARATOR_NAMES, Layout
 
 _UNSTATED = Layout()
-_REFUSED = (b"\xd0\xcf\x11\xe0", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 
 
 def opened(
@@ -138,7 +139,7 @@ def format_of(path: Path) -> str:
     if start.startswith(b"PK\3\4"):
         with understood(path, "an archive"), open_zip(path) as archive:
             return "workbook" if any(name.startswith("xl/") for name in archive.namelist()) else "archive"
-    if start.startswith(_REFUSED):
+    if start.startswith((_OLD_WORKBOOK, *_PICKLES)):
         fix = "save it as CSV, Parquet or .xlsx"
         raise LatentmapError("old .xls workbooks and pickles are not read", fix, Place(str(path)))
     signs = {

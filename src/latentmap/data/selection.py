@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,14 +15,13 @@ from latentmap.data import numbers
 from latentmap.data.columns import Labels, folded, without_midnight
 from latentmap.data.images import Images
 from latentmap.data.matrices import Array
-from latentmap.data.pairing import paired
+from latentmap.data.pairing import SUGGESTED_AMONG, paired
 from latentmap.data.reading import opened
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, counted, listed, unknown
 from latentmap.study import DataSource, Study
 from latentmap.study.sources import Layout
 
-_SUGGESTED_AMONG = 1000
 _EXACT_UP_TO = 2**53  # larger whole numbers, such as long ids, share their float with others
 
 
@@ -58,6 +57,14 @@ class NoRowsError(LatentmapError):
     """The dataset has no `data`, or no row has its label."""
 
 
+class _Untaken(NamedTuple):
+    """The mask of a pool's `rows` that no dataset has taken, and the `columns` by which the first one chose its own."""
+
+    pool: Pool
+    columns: list[str]
+    rows: Array
+
+
 class Selector:
     """Gives each dataset its rows. It reads each file once, however many datasets are stacked in it.
 
@@ -71,7 +78,7 @@ class Selector:
         self.study, self.expected = study, expected
         self.files: dict[tuple[Path, str | None, Layout], Table | Images] = {}
         self._pools: dict[tuple[Any, ...], Pool] = {}
-        self._untaken: dict[Table | Images, tuple[Pool, list[str], Array]] = {}
+        self._untaken: dict[Table | Images, _Untaken] = {}
         self._asked: dict[tuple[Path, str], set[str]] = {}
         for source in filter(None, map(study.source, study.datasets)):
             for column, values in source.where.items():
@@ -97,8 +104,8 @@ class Selector:
             cause = f"no row meets all of `where` for the dataset {dataset!r}"
             raise (NoRowsError if by else LatentmapError)(cause, "check its conditions", Place(pool.content.source))
         if pool.content not in self._untaken:
-            self._untaken[pool.content] = pool, list(source.where), np.ones(len(pool.content), dtype=bool)
-        self._untaken[pool.content][2][rows] = False
+            self._untaken[pool.content] = _Untaken(pool, list(source.where), np.ones(len(pool.content), dtype=bool))
+        self._untaken[pool.content].rows[rows] = False
         return pool, rows
 
     def leftovers(self) -> Iterator[str]:
@@ -148,7 +155,7 @@ class _Finder:
             alike = self._by_spelling.get(_spelling(value)) or self._same_number(value)
             alike = [label for label in alike if label == value or label not in asked]
             if not alike:
-                error = unknown("value", value, self.labels.names[:_SUGGESTED_AMONG], place)
+                error = unknown("value", value, self.labels.names[:SUGGESTED_AMONG], place)
                 cause = f"no row is labelled {value!r}, which is the name of a dataset"
                 raise NoRowsError(cause, error.fix, place) if is_name else error
             if len(alike) > 1 and not (is_name and value in alike):

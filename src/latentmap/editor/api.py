@@ -21,6 +21,7 @@ from latentmap.editor.workers import Abandoned, Worker
 from latentmap.errors import LatentmapError
 
 Json = dict[str, Any]
+Endpoint = Callable[[Request, Json], Awaitable[Json | bytes]]
 
 
 class Api:
@@ -34,7 +35,7 @@ class Api:
     def routes(self) -> list[Route]:
         """One for each request. The keys of its JSON body are the arguments of the function that answers it."""
         quick = (self.open, self.example, self.read, self.edit)
-        endpoints = {handler.__name__: partial(_in_thread, handler) for handler in quick}
+        endpoints: dict[str, Endpoint] = {handler.__name__: partial(_in_thread, handler) for handler in quick}
         questions: dict[str, tuple[Callable[..., Json | bytes], str]] = {
             "proofs": (answers.proofs, "proofs"),
             "map": (answers.the_map, "map"),
@@ -44,7 +45,7 @@ class Api:
             "pictures": (answers.pictures, "export"),
         }
         endpoints |= {name: partial(self._ask, *question) for name, question in questions.items()}
-        endpoints["save"] = partial(self._save)
+        endpoints["save"] = self._save
         return [Route(f"/api/{name}", partial(_respond, run), methods=["POST"]) for name, run in endpoints.items()]
 
     def start(self) -> None:
@@ -98,7 +99,7 @@ async def _in_thread(handler: Callable[..., Json], request: Request, body: Json)
     return await run_in_threadpool(handler, **body)
 
 
-async def _respond(run: Callable[[Request, Json], Awaitable[Json | bytes]], request: Request) -> Response:
+async def _respond(run: Endpoint, request: Request) -> Response:
     status = 200
     try:
         answer = await run(request, await request.json())

@@ -24,7 +24,7 @@ from latentmap.evaluation.truth import Points, Truth
 from latentmap.evaluation.verdicts import Verdict, blind_spots, judge
 from latentmap.files import PathLike
 from latentmap.identification.result import DisentanglementMap
-from latentmap.identification.waiting import late_progress
+from latentmap.progress import late_progress
 from latentmap.study import Study
 
 _WILDEST_LOSS = 1e4

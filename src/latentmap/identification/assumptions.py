@@ -9,6 +9,7 @@ from itertools import combinations
 from latentmap.errors import LatentmapError, Place, counted
 from latentmap.study import Study
 from latentmap.study.parts import Assumptions
+from latentmap.study.schema import ASSUMABLE
 
 ALWAYS = (
     "The diagram and the intervention targets are right.",
@@ -25,27 +26,27 @@ DRAFTED = (
     "estimates, and holds only if they are right."
 )
 # In the order in which they are suggested: the first two say least about the measuring device.
-_STATED = {
-    "changes": ("general", "soft interventions and shifts change a latent's spread and how its parents act on it"),
-    "mixing": ("linear", "the features are linear in the latents, and the learner is linear too"),
-    "mechanisms": ("nonlinear", "no mechanism feels its causes only through fewer weighted sums of them"),
+_MEANINGS = {
+    "changes": "soft interventions and shifts change a latent's spread and how its parents act on it",
+    "mixing": "the features are linear in the latents, and the learner is linear too",
+    "mechanisms": "no mechanism feels its causes only through fewer weighted sums of them",
 }
 
 
 def in_words(study: Study) -> tuple[str, ...]:
     """All that the study's map assumes."""
-    return (*ALWAYS, *(f"Stated ({key}: {_STATED[key][0]}): {_STATED[key][1]}." for key in stated(study.assume)))
+    return (*ALWAYS, *(f"Stated ({key}: {ASSUMABLE[key]}): {_MEANINGS[key]}." for key in stated(study.assume)))
 
 
 def stated(assume: Assumptions) -> list[str]:
-    return [key for key in _STATED if asdict(assume)[key]]
+    return [key for key in _MEANINGS if asdict(assume)[key]]
 
 
 def as_line(assume: Assumptions) -> str:
     """As it is written in a study file, with what it means."""
     keys = stated(assume)
-    entries = ", ".join(f"{key}: {_STATED[key][0]}" for key in keys)
-    return f"`assume: {{{entries}}}`, which states that {'; and that '.join(_STATED[key][1] for key in keys)}"
+    entries = ", ".join(f"{key}: {ASSUMABLE[key]}" for key in keys)
+    return f"`assume: {{{entries}}}`, which states that {'; and that '.join(_MEANINGS[key] for key in keys)}"
 
 
 def has_soft_changes(study: Study, dataset: str) -> bool:
@@ -58,10 +59,10 @@ def between(least: Assumptions, most: Assumptions | None = None) -> Iterator[Ass
 
     `mechanisms` is never added without `mixing`, since no rule uses it alone.
     """
-    further = [key for key in (_STATED if most is None else stated(most)) if key not in stated(least)]
+    further = [key for key in (_MEANINGS if most is None else stated(most)) if key not in stated(least)]
     for count in range(len(further) + 1):
         for keys in combinations(further, count):
-            assume = replace(least, **{key: _STATED[key][0] for key in keys})
+            assume = replace(least, **{key: ASSUMABLE[key] for key in keys})
             if assume.mixing or "mechanisms" not in keys:
                 yield assume
 
@@ -75,8 +76,8 @@ def require_consistent(study: Study) -> None:
     """Refuses assumptions that are unknown, or that the rest of the study rules out."""
     place = Place(detail="assume")
     for key, value in asdict(study.assume).items():
-        if value not in (None, _STATED[key][0]):
-            raise LatentmapError(f"`{key}` cannot be {value!r}", f"write {_STATED[key][0]}, or leave it out", place)
+        if value not in (None, ASSUMABLE[key]):
+            raise LatentmapError(f"`{key}` cannot be {value!r}", f"write {ASSUMABLE[key]}, or leave it out", place)
     if not fits(study.assume, study):
         raise LatentmapError(
             f"`mixing: linear` contradicts `features`: no linear mixing of {sum(study.dims.values())} latent "

@@ -48,9 +48,12 @@ class ClosedSets:
         evidence = self.evidence
         largest_without = {z: evidence.everything & ~closure(z, state.dependents) for z in evidence.span.values()}
         undecided = {z: closed for z, closed in largest_without.items() if z | closed != evidence.everything}
+        if not undecided:
+            return
         sets = [evidence.everything, *filter(None, dict.fromkeys(largest_without.values()))]
         before, families = len(state.steps), list[Family]()
-        for further in (map(Family, sets[:1]), map(Family, sets[1:]), self._means(sets)) if undecided else ():
+        of_all_latents, of_marginals = [Family(evidence.everything)], map(Family, sets[1:])
+        for further in (of_all_latents, of_marginals, self._means(sets)):
             families = [*families, *further]
             blocks = self.blocks(families)
             for z, closed in undecided.items():

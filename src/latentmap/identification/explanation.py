@@ -109,8 +109,8 @@ class Explainer:
         remarks = [_SWAPS if any(use.number >= small.outcome.certain for use in uses) else None]
         if least != Assumptions():
             remarks.append(f"This proof rests on {assumptions.as_line(least)}.")
-        proof = {"steps": told_steps(small, uses), "datasets": tuple(small.evidence.study.datasets)}
-        return replace(self._framed(pair, status, remarks), assume=_as_mapping(least), **proof)  # type: ignore[arg-type]
+        steps, datasets = told_steps(small, uses), tuple(small.evidence.study.datasets)
+        return replace(self._framed(pair, status, remarks), steps=steps, datasets=datasets, assume=_as_mapping(least))
 
     def outline(self, pair: Pair, status: str) -> Explanation:
         """Only the last step's rule, or the kind of counterexample. This costs nothing, even in a large study."""

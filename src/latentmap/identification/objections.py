@@ -21,7 +21,8 @@ from latentmap.study import Study
 Kind = Literal["linear", "nonlinear"]
 
 # The linear search has an unknown for each pair of coordinates, and about as many equations for each dataset.
-_ALWAYS_QUICK, _MOST_COORDINATES, _MOST_EQUATIONS = 8, 12, 40_000
+_ALWAYS_QUICK, _MOST_COORDINATES = 8, 12  # coordinates
+_MOST_EQUATIONS = 40_000
 _MOST_ENTRIES = 100_000  # in the matrices of all changing factors, for the search of linear-Gaussian swirls
 
 
@@ -110,7 +111,7 @@ class Objections:
     @cached_property
     def linear(self) -> set[Pair]:
         """The pairs that are not proved, and have a linear counterexample."""
-        if not self.searches_linear or self.study.assume.mechanisms:  # which linear-Gaussian models contradict
+        if not self.searches_linear or self.study.assume.mechanisms:  # nonlinear mechanisms rule those models out
             return sheared_pairs(self.study) if self.searches else set()
         rows = self.proof.may_depend_on.items()
         return entangled_pairs(self.study, [(q, z) for q, others in rows for z in others if q != z])

@@ -9,6 +9,7 @@ from latentmap.identification.contrasts import contrasts_without
 from latentmap.identification.proof import Pair, Proof
 from latentmap.identification.slicing import nearest_first
 from latentmap.study import Dataset, Mechanism, Study
+from latentmap.study.parts import Kind
 
 _LARGE_STUDY = 100  # latents
 _NEAREST_DATASETS = 64
@@ -42,10 +43,17 @@ def further_datasets(study: Study, rules: str, pair: Pair) -> str | None:
     """The first of a few small additions to the study that proves the pair."""
     latent, other = pair
     domain = next((dataset.domain for dataset in study.datasets.values()), next(iter(study.domains)))
-    options = [(1, "soft", latent), (1, "hard", latent), (1, "hard", other), (2, "soft", latent)]
-    for count, kind, target in [*options, *((study.dims[latent] + more, "hard", latent) for more in (0, 1))]:
-        names = [f"\0{number}" for number in range(count)]
-        extra = {name: Dataset(name, domain, (Mechanism(target, kind, owner=name),)) for name in names}  # type: ignore[arg-type]
+    options: list[tuple[int, Kind, str]] = [
+        (1, "soft", latent),
+        (1, "hard", latent),
+        (1, "hard", other),
+        (2, "soft", latent),
+        (study.dims[latent], "hard", latent),
+        (study.dims[latent] + 1, "hard", latent),
+    ]
+    for count, kind, target in dict.fromkeys(options):
+        names = [f"\0{number}" for number in range(count)]  # unlike any name that a user would give
+        extra = {name: Dataset(name, domain, (Mechanism(target, kind, owner=name),)) for name in names}
         extended = replace(study, datasets={**study.datasets, **extra})
         if target not in study.cannot_intervene and Proof(extended, rules).separates(*pair):
             where = f" in {domain}" if len(study.domains) > 1 else ""

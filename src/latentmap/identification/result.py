@@ -15,7 +15,7 @@ from latentmap.identification.assumptions import ALWAYS, in_words
 from latentmap.identification.explanation import Explainer, Explanation
 from latentmap.identification.objections import Caveat, Objections
 from latentmap.identification.proof import Pair, Proof
-from latentmap.identification.waiting import late_progress
+from latentmap.progress import late_progress
 from latentmap.study import Goals, Study
 from latentmap.study.study import as_study
 

@@ -15,11 +15,12 @@ import numpy as np
 from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import coo_array
 
-from latentmap.planning.oracle import Oracle, Runs
+from latentmap.planning.oracle import COST_TOLERANCE, Oracle, Runs
 
-WORK = 500_000
+WORK = 500_000  # the allowance of one search, in the units of `Oracle.work`
 _GROWTH = 3  # runs of one candidate; more would make each condition a little stronger, and much dearer
-_ROUNDS = 600
+_ROUNDS = 600  # integer programs solved
+_BRANCHES = 20_000  # tried in each of them
 
 
 class Outcome(NamedTuple):
@@ -43,7 +44,7 @@ def optimum(
             break
         runs, claimed = solution
         bound = oracle.cost(runs)
-        if budget is None and bound >= oracle.cost(known) - 1e-9:
+        if budget is None and bound >= oracle.cost(known) - COST_TOLERANCE:
             return Outcome(known, bound)
         missed = [goal for goal in claimed if goal not in oracle.proved(runs)]
         if not missed:
@@ -102,11 +103,11 @@ def _best_allowed(
         price if budget is None else np.where(is_goal, -(2 * budget + 1), price),
         constraints=[
             LinearConstraint(matrix, lb=0),
-            LinearConstraint(price, ub=np.inf if budget is None else budget + 1e-9),
+            LinearConstraint(price, ub=np.inf if budget is None else budget + COST_TOLERANCE),
         ],
         integrality=np.ones(len(price)),
         bounds=(np.array(is_required, dtype=float), 1),
-        options={"mip_rel_gap": 0, "node_limit": 20_000},
+        options={"mip_rel_gap": 0, "node_limit": _BRANCHES},
     )
     if not solved.success:
         return None

@@ -13,6 +13,8 @@ from latentmap.study import Candidate, Study
 Runs = tuple[int, ...]
 """How often each candidate is run. More runs never lose a proof, which is what all searches rely on."""
 
+COST_TOLERANCE = 1e-9  # so that 0.1 + 0.2 is within a budget of 0.3
+
 
 class Oracle:
     """`work` counts latents times datasets over all questions so far: a clock that is the same on every machine."""

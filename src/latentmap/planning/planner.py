@@ -15,7 +15,7 @@ from latentmap.identification.objections import Caveat, Objections
 from latentmap.identification.proof import Pair, Proof
 from latentmap.planning import exact
 from latentmap.planning.candidates import Experiment, available, experiments, extended
-from latentmap.planning.oracle import Oracle, Runs
+from latentmap.planning.oracle import COST_TOLERANCE, Oracle, Runs
 from latentmap.planning.sturdiness import sturdiest
 from latentmap.progress import progress_bar
 from latentmap.study import Goals, Study
@@ -144,8 +144,8 @@ def _improved(
         found = exact.optimum(oracle, goals, runs, None)
         runs, bound = (runs if found.runs is None else oracle.trimmed(found.runs, reachable), max(bound, found.bound))
     cost = oracle.cost(runs)
-    if budget is None or cost <= budget + 1e-9:
-        return runs, bound >= cost - 1e-9, min(bound, cost)
+    if budget is None or cost <= budget + COST_TOLERANCE:
+        return runs, bound >= cost - COST_TOLERANCE, min(bound, cost)
     best = exact.optimum(oracle, goals, runs, budget).runs
     runs = _cut_to(oracle, runs, budget) if best is None else best
     runs = oracle.trimmed(runs, oracle.proved(runs))
@@ -168,7 +168,7 @@ def _rank_bound(oracle: Oracle, goals: frozenset[Hashable]) -> float:
 
 def _cut_to(oracle: Oracle, runs: Runs, budget: float) -> Runs:
     """Drops the runs that lose fewest goals for their cost, unless an affordable choice seen earlier is better."""
-    while oracle.cost(runs) > budget + 1e-9:
+    while oracle.cost(runs) > budget + COST_TOLERANCE:
         chosen, goals = oracle.one_by_one(runs), len(oracle.proved(runs))
         fewer = {
             n: oracle.counted([*chosen[:i], *chosen[i + 1 :]])
@@ -182,7 +182,7 @@ def _cut_to(oracle: Oracle, runs: Runs, budget: float) -> Runs:
             if oracle.cost(runs := oracle.counted(chosen)) <= target:
                 break
     oracle.proved(runs)
-    affordable = (seen for seen in oracle.answers if oracle.cost(seen) <= budget + 1e-9)
+    affordable = (seen for seen in oracle.answers if oracle.cost(seen) <= budget + COST_TOLERANCE)
     return max(affordable, key=lambda seen: (len(oracle.answers[seen]), -oracle.cost(seen)))
 
 

@@ -21,7 +21,7 @@ _KEYS = (
     *("goals", "candidates", "cannot_intervene", "measurement", "covariates", "assume", "data", "drafted"),
 )
 MEASUREMENTS = ("continuous", "counts")
-ASSUMABLE = {"mixing": ("linear",), "mechanisms": ("nonlinear",), "changes": ("general",)}
+ASSUMABLE = {"mixing": "linear", "mechanisms": "nonlinear", "changes": "general"}  # each key has one value
 _NOTHING = Node(None, Place())
 
 
@@ -112,7 +112,7 @@ def _covariates(node: Node, features: Collection[str], truth: Mapping[str, tuple
 
 def _assumptions(node: Node) -> Assumptions:
     stated = node.mapping("assume", ASSUMABLE, kind="assumption")
-    return Assumptions(**{key: _choice(value, key, ASSUMABLE[key]) for key, value in stated.items()})
+    return Assumptions(**{key: _choice(value, key, [ASSUMABLE[key]]) for key, value in stated.items()})
 
 
 def _choice(node: Node, what: str, choices: Collection[str]) -> str | None:

@@ -21,6 +21,10 @@ _NINES = re.compile(r"-?99+(\.9+)?|-?888+|-?999\.25")
 _INTEGER_LIMITS = {-(2**15), 1 - 2**15, 2**15 - 1, 2**16 - 1, -(2**31), 1 - 2**31, 2**31 - 1, 2**32 - 1}
 _HUGE = 1e19  # netCDF fills with 9.97e36, climate models with 1e20, and others with the largest float
 _FAR = 5  # times the range of a feature's other values
+_UNLIKELY_COUNT = 9999  # a count of 99 or 999 is a count
+_ODD_STEPS, _UNEVEN_STEPS = 0.02, 0.05  # shares of the steps; a clock may be reset, and a counter may skip
+_BEYOND_CHANCE = 20  # rows that follow a pattern
+_OFTEN_UNDETECTED = 0.3  # of the rows
 
 
 def findings(study: Study, profile: Profile) -> tuple[list[Finding], Array]:
@@ -81,7 +85,8 @@ def _order(profile: Profile) -> tuple[Array, Array, Array]:
     rising, falling = (sum(test(step, 0).sum(axis=0) for step in steps) / count for test in (np.greater, np.less))
     even = np.sum([(step[1:] == step[:-1]).sum(axis=0) for step in steps], axis=0) / max(count - len(steps), 1)
     is_time = np.array([bool(_TIME.search(name)) for name in profile.names])
-    return (np.maximum(rising, falling) > 0.98) & (count >= 20), even > 0.95, is_time & (falling < 0.02)
+    one_way = (np.maximum(rising, falling) > 1 - _ODD_STEPS) & (count >= _BEYOND_CHANCE)
+    return one_way, even > 1 - _UNEVEN_STEPS, is_time & (falling < _ODD_STEPS)
 
 
 def _gives_away(profile: Profile) -> Array:
@@ -99,7 +104,7 @@ def _gives_away(profile: Profile) -> Array:
 
 def _is_rare(profile: Profile, is_counts: bool) -> Array:
     """Features that have few values only because they are seldom detected, as many genes are."""
-    is_mostly_undetected = profile.at_lowest > 0.3
+    is_mostly_undetected = profile.at_lowest > _OFTEN_UNDETECTED
     is_usual_here = is_mostly_undetected.sum() >= max(_FEW_VALUES, len(profile.names) / 4)
     return np.asarray((is_counts & (profile.sorted[:, 0] == 0)) | (is_usual_here & is_mostly_undetected))
 
@@ -107,7 +112,7 @@ def _is_rare(profile: Profile, is_counts: bool) -> Array:
 def _copies(profile: Profile, useful: Array) -> dict[int, int]:
     """{copy: original}. Copies, in any units, agree in two random projections of their standardised values."""
     rows = len(profile.pooled)
-    cannot_agree_by_chance = rows * (1 - profile.ties) > 20
+    cannot_agree_by_chance = rows * (1 - profile.ties) > _BEYOND_CHANCE
     candidates = np.flatnonzero(useful & ((profile.distinct > _FEW_VALUES) | cannot_agree_by_chance))
     centred = profile.pooled - profile.pooled.mean(axis=0)
     projections = np.random.default_rng(0).standard_normal((2, rows)) @ centred
@@ -134,7 +139,7 @@ def _fill_values(profile: Profile, is_counts: bool) -> Iterator[Finding]:
     for extremes in (profile.lows, profile.highs):
         for column, value in enumerate(extremes.tolist()):
             is_typical = abs(value) >= _HUGE or value in _INTEGER_LIMITS or _NINES.fullmatch(f"{value:.7g}")
-            if not is_typical or (is_counts and 0 < value < 9999):
+            if not is_typical or (is_counts and 0 < value < _UNLIKELY_COUNT):
                 continue
             others = profile.sorted[column][profile.sorted[column] != value]
             if len(others) and np.abs(others - value).min() > _FAR * np.ptp(others):

@@ -19,7 +19,8 @@ from latentmap.study import Study
 _ALL_PAIRS_UP_TO = 8  # regimes; more are each compared with the plainest
 _MOST_PAIRS = 100
 _PAIRS_NAMED = 3  # more than this make one finding together
-_SURELY_DIFFERENT, _NO_EVIDENCE = 1e-4, 0.01  # p-values
+_BEYOND_DOUBT, _SURELY_DIFFERENT, _LIKELY_DIFFERENT, _NO_EVIDENCE = 1e-9, 1e-4, 1e-3, 0.01  # p-values
+_HARDLY_CONFUSED = 0.002  # of a `Comparison`, in which 0 is apart and 0.5 alike
 _SERIAL, _NEARLY_INDEPENDENT = 0.3, 0.1  # correlations of a row with the next
 
 
@@ -61,7 +62,7 @@ def _contrasts(study: Study, data: Data, coordinates: Coordinates) -> Iterator[F
         comparison = compare(coordinates.of(one), coordinates.of(other))
         if comparison.p_value > _NO_EVIDENCE and not _a_mean_differs(coordinates, one, other):
             alike.append((one, other))
-        elif comparison.confusion < 0.002 and comparison.p_value < 1e-9:
+        elif comparison.confusion < _HARDLY_CONFUSED and comparison.p_value < _BEYOND_DOUBT:
             apart.append((one, other))
     fix = "check their files; if nothing changed, do not count on it for the map"
     yield from _about_pairs("declared different", alike, "are declared different, but look the same", fix)
@@ -89,7 +90,7 @@ def _a_mean_differs(coordinates: Coordinates, one: str, other: str) -> bool:
     (n, first_mean, first_variance), (m, second_mean, second_variance) = map(coordinates.moments, (one, other))
     error = np.sqrt(np.maximum(first_variance, second_variance) * (1 / n + 1 / m))
     statistic = np.divide(np.abs(first_mean - second_mean), error, out=np.zeros_like(error), where=error > 0)
-    return bool(2 * stdtr(n + m - 2, -statistic.max(initial=0)) * len(statistic) < _SURELY_DIFFERENT * 10)
+    return bool(2 * stdtr(n + m - 2, -statistic.max(initial=0)) * len(statistic) < _LIKELY_DIFFERENT)
 
 
 def _serial_correlations(values: Array) -> tuple[Array, Array]:

@@ -12,6 +12,9 @@ from latentmap.data.rows import Data
 _MOST_DATASETS = 40
 _ROWS_A_DATASET = (25, 5000)  # the fewest and the most in the sample
 _SAMPLE_CELLS = 6_000_000
+_NEARLY_ALL, _OFTEN = 0.95, 0.05  # shares
+_SMALL_COUNT = 200
+_LEAST_DISPERSION = 0.7  # variance over mean, which is 1 for Poisson counts and more for most others
 
 
 class Profile:
@@ -53,11 +56,11 @@ class Profile:
     def looks_like_counts(self) -> bool:
         """Whole numbers that are small or often 0, and scatter as counts must. A sensor's whole readings do not."""
         varies = self.distinct > 1
-        if self.is_whole.mean() < 0.95 or varies.sum() < 3 or self.highs.max() < 2:
+        if self.is_whole.mean() < _NEARLY_ALL or varies.sum() < 3 or self.highs.max() < 2:
             return False
         means, variances = self.sorted.mean(axis=1)[varies], self.sorted.var(axis=1)[varies]
-        is_small_or_zero = np.median(means) < 200 or (self.pooled == 0).mean() > 0.05
-        return bool(is_small_or_zero and np.median(variances / np.abs(means).clip(1e-9)) > 0.7)
+        is_small_or_zero = np.median(means) < _SMALL_COUNT or (self.pooled == 0).mean() > _OFTEN
+        return bool(is_small_or_zero and np.median(variances / np.abs(means).clip(1e-9)) > _LEAST_DISPERSION)
 
 
 def spaced(matrix: Matrix, most: int) -> Matrix:

@@ -18,6 +18,7 @@ from latentmap.errors import LatentmapError, counted, listed
 from latentmap.study import Study
 
 _FEWEST_ROWS = 10
+_ENOUGH_ROWS, _ROWS_A_DIMENSION = 500, 30  # below either, a dataset gets a warning
 _REPEATED = 0.005  # of a dataset's rows
 _MANY_ZEROS, _TELLING_ENTRIES = 0.3, 10
 _CONFOUNDED_SHARE = 0.6  # of the variance; a split of 90 to 10 between two batches explains 0.64
@@ -33,7 +34,7 @@ _TRANSPOSE = "if so, save it with a row for each observation and a column for ea
 def findings(study: Study, data: Data, profile: Profile | None) -> Iterator[Finding]:
     """`profile` is None for images. Raises if a dataset has too few rows to learn from."""
     transposed = list(_transposed(data, profile)) if profile else []
-    enough = max(500, 30 * sum(study.dims.values()))
+    enough = max(_ENOUGH_ROWS, _ROWS_A_DIMENSION * sum(study.dims.values()))
     counts = {names: sum(len(data.rows[name]) for name in names) for names in study.regimes}
     for names, count in counts.items():
         if count < _FEWEST_ROWS:

@@ -13,7 +13,7 @@ from latentmap.study.schema import ASSUMABLE
 def assume(revision: Revision, key: str, stated: bool) -> None:
     """States the assumption `key`, or if not `stated`, takes it back."""
     others = {name: value for name, value in (revision.content.get("assume") or {}).items() if name != key}
-    put(revision.content, "assume", others | {key: ASSUMABLE[key][0]} if stated else others)
+    put(revision.content, "assume", others | {key: ASSUMABLE[key]} if stated else others)
 
 
 def set_goals(revision: Revision, wanted: bool, latent: str | None = None, other: str | None = None) -> None:
