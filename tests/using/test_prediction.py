@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -105,6 +106,18 @@ def test_the_predict_command(run, world):
     assert written.to_numpy().sum() == pytest.approx(world(counts=True).data["plain"].sum(axis=1).mean(), rel=0.03)
     assert "additive guess" in run("predict", folder / "model", "--combine", "a+b", "--out", "q.csv").stdout
     assert "both intervene" in run("predict", folder / "model", "--combine", "a,a2", "--out", "r.csv", status=2).stderr
+
+
+@pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+def test_a_draft_is_called_one_and_its_nuisance_is_only_in_the_file(run):
+    study = lm.Study.from_dict({"drafted": True, "graph": "A", "datasets": {"plain": {}, "a": {"hard": ["A"]}}})
+    data = lm.simulate(study, 300, mixing="sensors", sensor_noise=0.3, nuisance=2)
+    lm.fit(study, data, learner="linear", out="m", progress=False)
+    shown = run("loadings", "m", "--out", "l.csv")
+    assert [line.split()[0] for line in shown.stdout.splitlines() if re.match(r"  \S", line)] == ["A"]
+    assert list(pd.read_csv("l.csv")) == ["feature", "A", "Extra.1", "Extra.2"]
+    assert "is a draft" in shown.stderr
+    assert "is a draft" in run("predict", "m", "--combine", "a", "--out", "p.csv").stderr
 
 
 def test_the_loadings_command(run, world):

@@ -71,4 +71,6 @@ def discover(
         ending = f"The study is in {written}."
     else:
         ending = "Add --out STUDY to write the study." if draft.latents else "No study was written."
+    if picture:
+        ending += f" The picture is in {picture}."
     show(as_json, draft.to_json() | {"study": written and str(written)}, f"{draft}\n\n{ending}")

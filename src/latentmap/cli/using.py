@@ -30,6 +30,10 @@ Layout = Annotated[
 ]
 
 _ONE_DATASET = "name one dataset; `sample` and `predict` can combine several"
+_OF_A_DRAFT = (
+    "This model's study is a draft: its graph and targets are estimates. `latentmap evaluate` tells which latents "
+    "the data support."
+)
 
 
 def encode(
@@ -51,7 +55,7 @@ def encode(
 
     Example: latentmap encode model data/boston.csv --out latents.csv
     """
-    loaded = lm.Model.load(model)
+    loaded = _opened(model)
     rows = lm.encode_file(
         loaded,
         file,
@@ -78,7 +82,7 @@ def loadings(
 
     Example: latentmap loadings model --out loadings.csv
     """
-    found = lm.loadings_file(model, out, top=top, force=force)
+    found = lm.loadings_file(_opened(model), out, top=top, force=force)
     show(as_json, {"out": str(out)} | found.to_json(), f"{found}\n\nAll loadings: {out}".lstrip())
 
 
@@ -104,7 +108,7 @@ def edit(
 
     Example: latentmap edit model data/trial.csv --dataset trial --shift Drug=1 --out edited.csv
     """
-    loaded, name = lm.Model.load(model), only_one("--dataset", dataset, _ONE_DATASET)
+    loaded, name = _opened(model), only_one("--dataset", dataset, _ONE_DATASET)
     values, shifts = (assignments(texts or [], (*loaded.study.latents, *loaded.columns)) for texts in (set_to, shift))
     if at_risk := loaded.unprotected([*values, *shifts], dataset=name, propagate=propagate):
         warn([f"The map does not protect {listed(at_risk, most=30)}: the true factor may move with this edit."])
@@ -138,7 +142,7 @@ def sample(
 
     Example: latentmap sample model --dataset trial --rows 500 --out new.csv
     """
-    loaded = lm.Model.load(model)
+    loaded = _opened(model)
     names = [name for text in dataset for name in split_names(text, loaded.datasets)]
     lm.sample_file(loaded, out, dataset=names, rows=rows, seed=seed, force=force)
     show(as_json, {"out": str(out), "rows": rows}, f"{counted(rows, 'row')}: {out}")
@@ -155,9 +159,16 @@ def predict(
 
     Example: latentmap predict model --combine diet,trial --out predicted.csv
     """
-    loaded, text = lm.Model.load(model), only_one("--combine", combine, "give one combination, as --combine A,B")
+    loaded, text = _opened(model), only_one("--combine", combine, "give one combination, as --combine A,B")
     found = lm.predict_file(loaded, out, datasets=split_names(text, loaded.datasets), force=force)
     show(as_json, {"out": str(out)} | found.to_json(), f"{found}\n\nThe prediction: {out}".lstrip())
+
+
+def _opened(folder: Path) -> "lm.Model":
+    model = lm.Model.load(folder)
+    if model.study.drafted:
+        warn([_OF_A_DRAFT])
+    return model
 
 
 def _layout_keys(texts: list[str] | None) -> dict[str, str]:

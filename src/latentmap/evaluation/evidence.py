@@ -15,10 +15,11 @@ from latentmap.data.images import Images
 from latentmap.data.inspection import Inspection, LinearLaw
 from latentmap.data.rows import Array, Data, Rows
 from latentmap.errors import LatentmapError
-from latentmap.evaluation.nuisance import fragile_proofs, nuisance_of, searched
+from latentmap.evaluation.nuisance import fragile_proofs, searched
 from latentmap.identification.objections import Caveat
 from latentmap.identification.result import DisentanglementMap
 from latentmap.study import Study
+from latentmap.study.nuisance import nuisance_of
 
 FEWEST_HELD_OUT = 12
 FEWEST_CHECKED = 30  # rows of a dataset

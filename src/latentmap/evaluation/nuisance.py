@@ -1,28 +1,11 @@
-"""The block that a learner adds for directions that the study does not name, and the map with and without it."""
+"""The fragile proofs of a model's map, which the size of its nuisance block must not hide."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from latentmap.graph import Graph
 from latentmap.identification.objections import Caveat, is_quick
 from latentmap.identification.proof import Pair
 from latentmap.identification.result import DisentanglementMap, identify
-from latentmap.study import Study
-
-
-def nuisance_of(study: Study) -> str | None:
-    graph, last = study.graph, study.latents[-1]
-    is_apart = not (graph.parents[last] or graph.children[last] or graph.spouses[last])
-    never_changes = not any(last in study.changes(name) for name in study.datasets)
-    return last if last.rstrip("_") == "Extra" and is_apart and never_changes and len(study.latents) > 1 else None
-
-
-def without_nuisance(study: Study) -> Study:
-    if nuisance_of(study) is None:
-        return study
-    graph = Graph(study.latents[:-1], study.graph.directed, study.graph.bidirected)
-    return replace(study, graph=graph, dims={latent: study.dims[latent] for latent in graph.nodes})
+from latentmap.study.nuisance import without_nuisance
 
 
 def searched(result: DisentanglementMap) -> DisentanglementMap:

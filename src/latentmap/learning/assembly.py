@@ -17,7 +17,7 @@ from latentmap.learning.encoders.covariates import CovariateEffects
 from latentmap.learning.encoders.images.choice import Request
 from latentmap.learning.encoders.images.hub import Weights
 from latentmap.learning.learners import choice
-from latentmap.learning.learners.protocol import Problem, with_extra_block
+from latentmap.learning.learners.protocol import Problem
 from latentmap.learning.measurement.counts import CountLaw
 from latentmap.learning.parts import Fit, Parts
 from latentmap.learning.storage import format_2
@@ -26,6 +26,7 @@ from latentmap.learning.training.loop import Trainer
 from latentmap.learning.training.preparation import Prepared
 from latentmap.learning.training.rows import TrainingRows
 from latentmap.study import Study
+from latentmap.study.nuisance import with_nuisance
 from latentmap.version import __version__
 
 PRIORS, PRESETS = ("auto", "linear", "neural"), ("default", "paper")
@@ -82,7 +83,7 @@ def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal
     name, learner, why = encoding.choice or choice.choose(problem, settings.learner, settings.preset)
     learned = learner.fit(problem)
 
-    modelled = with_extra_block(prepared.study, learned.fit.prior.structure.size)
+    modelled = with_nuisance(prepared.study, learned.fit.prior.structure.size)
     if modelled is not prepared.study and journal.cluster.leads:
         *_, extra = modelled.latents
         warnings.warn(

@@ -16,7 +16,7 @@ from latentmap import files, outputs
 from latentmap.data.checks import check
 from latentmap.errors import LatentmapError, counted, listed, needing_learn
 from latentmap.evaluation.evaluating import Evaluation, evaluate, rows_for
-from latentmap.evaluation.nuisance import fragile_proofs, searched, without_nuisance
+from latentmap.evaluation.nuisance import fragile_proofs, searched
 from latentmap.evaluation.verdicts import KINDS
 from latentmap.identification.assumptions import DRAFTED
 from latentmap.identification.explanation import Explanation
@@ -30,6 +30,7 @@ from latentmap.reporting.terminal.evaluations import comparison
 from latentmap.reporting.terminal.plans import described
 from latentmap.reporting.text import goal_lines, visible
 from latentmap.study import Study, as_study
+from latentmap.study.nuisance import without_nuisance
 from latentmap.version import __version__
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from latentmap.data.images import Images, as_bytes, for_display
 from latentmap.data.rows import Array, Data, Rows
 from latentmap.errors import LatentmapError
 from latentmap.evaluation.evidence import reference_of, taken
-from latentmap.evaluation.nuisance import nuisance_of
 from latentmap.study import coordinate_names
+from latentmap.study.nuisance import nuisance_of
 
 if TYPE_CHECKING:
     from latentmap.learning.exporting.loadings import Loading

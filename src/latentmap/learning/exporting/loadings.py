@@ -13,6 +13,8 @@ from latentmap.errors import LatentmapError
 from latentmap.learning.exporting import images
 from latentmap.learning.exporting.tables import guarded
 from latentmap.learning.model import Model, as_model, parts_of
+from latentmap.study import coordinate_names
+from latentmap.study.nuisance import nuisance_of
 
 
 class Loading(NamedTuple):
@@ -25,9 +27,13 @@ class Loading(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class TopFeatures(Printable):
-    """What `top_features` gives, in a form that prints. It is empty for images."""
+    """What `top_features` gives, in a form that prints. It is empty for images.
+
+    The columns in `nuisance` are those of the block that the learner added. The text leaves them out.
+    """
 
     by_column: dict[str, list[Loading]]
+    nuisance: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         """What `loadings --json` prints."""
@@ -55,7 +61,9 @@ def loadings_file(
     loadings = model.loadings()
     columns = loadings if writing.is_array_name(path) else loadings.reset_index(allow_duplicates=True)
     writing.write_table(path, Table.of_frame(columns.reset_index(drop=True), str(path)))
-    return TopFeatures(top_features(model, top))
+    nuisance = nuisance_of(model.study)
+    added = coordinate_names(model.study.dims)[nuisance] if nuisance else ()
+    return TopFeatures(top_features(model, top), tuple(added))
 
 
 def top_features(model: Model, most: int = 5) -> dict[str, list[Loading]]:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from latentmap.data.rows import Array
-from latentmap.graph import Graph
 from latentmap.learning.parts import Fit
 from latentmap.learning.priors.prior import Prior
 from latentmap.learning.training.loop import Trainer
@@ -51,14 +50,3 @@ class Learned:
 class Learner(Protocol):
     def fit(self, problem: Problem) -> Learned:
         """All processes call this together, and each gets the same result."""
-
-
-def with_extra_block(study: Study, size: int) -> Study:
-    """The study with one more latent, apart from all others, that makes its coordinates `size` in all."""
-    if size == sum(study.dims.values()):
-        return study
-    name = "Extra"
-    while any(latent == name or latent.startswith(f"{name}.") for latent in study.latents):
-        name += "_"
-    graph = Graph((*study.latents, name), study.graph.directed, study.graph.bidirected)
-    return replace(study, graph=graph, dims={**study.dims, name: size - sum(study.dims.values())})

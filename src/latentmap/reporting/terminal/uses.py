@@ -23,19 +23,22 @@ def _top_features(found: TopFeatures) -> Iterator[str]:
         "The features that one unit of each latent moves most, in their own standard deviations. "
         "A latent's sign is arbitrary."
     )
-    room, lines = max(width(one_line(column)) for column in found.by_column), []
-    for column, loadings in found.by_column.items():
+    named = {column: loadings for column, loadings in found.by_column.items() if column not in found.nuisance}
+    room, lines = max(width(one_line(column)) for column in named), []
+    for column, loadings in named.items():
         name = one_line(column)
         entries = ", ".join(f"{loading.feature} ({loading.relative:+.2f})" for loading in loadings)
         lines.append(wrapped(entries, f"  {name}{' ' * (room - width(name))}  "))
     yield "\n".join(lines)
+    if found.nuisance:
+        yield wrapped(f"Only in the file, since no latent of the study stands for them: {listed(found.nuisance, 3)}.")
 
 
 def _prediction(prediction: Prediction) -> Iterator[str]:
     values, together = prediction.values.head(_FEATURES_SHOWN), listed(prediction.datasets)
     if values.empty:
         return
-    which = "the features that change most" if "reference" in values else "the first features"
+    which = "the features that change most for their own spread" if "reference" in values else "the first features"
     yield wrapped(f"Expected values under {together}, for {which}:")
     columns = [column for column in _TITLES if column in values]
     rows = [[str(feature), *(_number(row[column]) for column in columns)] for feature, row in values.iterrows()]

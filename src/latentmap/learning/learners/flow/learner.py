@@ -11,11 +11,12 @@ from latentmap.data.rows import Array
 from latentmap.errors import LatentmapError
 from latentmap.learning.learners.flow.fitter import FlowFitter
 from latentmap.learning.learners.flow.search import Found, Search
-from latentmap.learning.learners.protocol import Learned, Problem, with_extra_block
+from latentmap.learning.learners.protocol import Learned, Problem
 from latentmap.learning.measurement.columns import Columns
 from latentmap.learning.measurement.flow import FlowDensity, Invertible
 from latentmap.learning.parts import Fit
 from latentmap.learning.training.torch_state import one_thread
+from latentmap.study.nuisance import with_nuisance
 
 _SAMPLE_CELLS = 20_000_000
 _WILDEST = 50  # one wild reading must not overflow single precision
@@ -32,7 +33,7 @@ class FlowLearner:
         sample = rows.sample(min(50_000, max(_SAMPLE_CELLS // rows.width, 2000))).numbers
         columns = Columns.fit(sample.astype(float), sum(problem.study.dims.values()), random)
         codes = rows.through(lambda x, _: columns.encode(x, random).clip(-_WILDEST, _WILDEST).astype(np.float32))
-        study = with_extra_block(problem.study, columns.size)
+        study = with_nuisance(problem.study, columns.size)
         fitter = FlowFitter(problem.trainer, *codes.stored("codes").samplers())
         search = Search(fitter, study, problem.prior, problem.length)
         with one_thread():

@@ -23,6 +23,7 @@ from latentmap.learning.priors.structure import Structure, obeying
 from latentmap.learning.training.rows import TrainingRows
 
 WORK = 3  # units of progress in one fit
+SECOND = "linear again"  # the name of the fit to half of the rows, which `evaluate` compares with
 _MOST_STARTS = 4
 _SEVERAL_STARTS_UP_TO = 24  # coordinates
 
@@ -48,7 +49,7 @@ class LinearLearner:
         first = self.first or fit_linear("linear", problem, structure)
         second = None
         if not journal.out_of_time():
-            second = fit_linear("linear again", replace(problem, rows=problem.rows.half()), structure).fit
+            second = fit_linear(SECOND, replace(problem, rows=problem.rows.half()), structure).fit
         nuisance = first.fit.prior.structure.size - structure.size
         return Learned(
             first.fit,
@@ -61,12 +62,16 @@ class LinearLearner:
 def fit_linear(name: str, problem: Problem, structure: Structure) -> LinearFit:
     """`name` tells this fit from the others in the checkpoint, and gives it a seed of its own."""
     rows, journal, effort = problem.rows, problem.trainer.journal, problem.effort
-    journal.advance("finding the directions above the noise", 0)
+
+    def advance(activity: str, work: float) -> None:
+        journal.advance("fitting half of the rows, to compare" if name == SECOND else activity, work)
+
+    advance("finding the directions above the noise", 0)
     whole = reduce(rows, structure.size)
     reduction, curvature = without_curvature(whole, rows, structure.size)
-    journal.advance("adding up each dataset's moments", 1)
+    advance("adding up each dataset's moments", 1)
     moments = moments_of(rows.through(lambda numbers, _: reduction.scores(numbers)))
-    journal.advance("fitting the linear model", 1)
+    advance("fitting the linear model", 1)
     # With few features, their noise is poorly known until the study has had its say.
     learns_noise, size = reduction.is_whole, len(reduction.basis)
     noise_axes = reduction.projection.T * np.sqrt(reduction.noise) if learns_noise else np.eye(size)
@@ -78,7 +83,7 @@ def fit_linear(name: str, problem: Problem, structure: Structure) -> LinearFit:
     solution = solver.solution(estimate)
     solution = with_signs(solution, reduction.basis.T @ solution.view.matrix.numpy())
     measurement = _in_features(solution, reduction, rows, moments.weights.numpy())
-    journal.advance("fitting the linear model", 1)
+    advance("fitting the linear model", 1)
     return LinearFit(whole, curvature, Fit(measurement, solution.prior))
 
 
