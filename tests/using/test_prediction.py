@@ -120,6 +120,16 @@ def test_a_draft_is_called_one_and_its_nuisance_is_only_in_the_file(run):
     assert "is a draft" in run("predict", "m", "--combine", "a", "--out", "p.csv").stderr
 
 
+@pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+def test_counts_are_predicted_at_the_controls_total_wherever_it_is_listed():
+    datasets = {"knockout": {"hard": ["A"]}, "control": {}}
+    study = lm.Study.from_dict({"graph": "A", "measurement": "counts", "datasets": datasets})
+    data = lm.simulate(study, 300, mixing="sensors", depth=300)
+    rows = {"knockout": 3 * data["knockout"], "control": data["control"]}
+    predicted = lm.fit(study, rows, learner="linear", progress=False).predict("knockout")
+    assert predicted.sum() == pytest.approx(data["control"].sum() / 300, rel=0.05)
+
+
 def test_the_loadings_command(run, world):
     _, model, folder = world()
     printed = json.loads(run("loadings", folder / "model", "--out", "l.csv", "--top", 2, "--json").stdout)

@@ -24,14 +24,15 @@ from latentmap.learning.storage import format_2
 from latentmap.learning.training.journal import Journal
 from latentmap.learning.training.loop import Trainer
 from latentmap.learning.training.preparation import Prepared
-from latentmap.learning.training.rows import TrainingRows
+from latentmap.learning.training.rows import SampleSize, TrainingRows
 from latentmap.study import Study
 from latentmap.study.nuisance import with_nuisance
 from latentmap.version import __version__
 
 PRIORS, PRESETS = ("auto", "linear", "neural"), ("default", "paper")
 _MOST_EFFORT = 1000
-_SAMPLE_CELLS = 20_000_000
+_SAMPLE = SampleSize(cells=20_000_000, fewest=3000, most=50_000)
+_VALIDATION_ROWS, _VALIDATION_REGIMES = 2000, 8  # that loss is only for the record
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal
         encoder=encoding.encoder,
         covariates=covariates,
         fit=learned.fit,
-        counts=_count_law(learned.fit, rows, covariates) if study.measurement == "counts" else None,
+        counts=_count_law(modelled, learned.fit, rows, covariates) if study.measurement == "counts" else None,
         mechanisms=learned.mechanisms,
         second=learned.second,
         free=learned.free,
@@ -123,30 +124,28 @@ def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal
     )
 
 
-def _sample_size(rows: TrainingRows) -> int:
-    return int(np.clip(_SAMPLE_CELLS // rows.width, 3000, 50_000))
-
-
 def _latents(fit: Fit, rows: TrainingRows) -> TrainingRows:
     return rows.through(lambda numbers, _: fit.measurement.infer(numbers, fit.prior))
 
 
 def _units(fit: Fit, rows: TrainingRows) -> tuple[Array, Array]:
-    latents = _latents(fit, rows).sample(_sample_size(rows)).numbers
+    latents = _latents(fit, rows).sample(_SAMPLE.rows(rows.width)).numbers
     return latents.mean(axis=0), np.maximum(latents.std(axis=0), 1e-12)
 
 
 def _validation_loss(fit: Fit, rows: TrainingRows) -> float:
-    numbers, _, regimes = rows.sample(2000, VALIDATION)
-    largest = np.argsort(-np.bincount(regimes), kind="stable")[:8]
+    numbers, _, regimes = rows.sample(_VALIDATION_ROWS, VALIDATION)
+    largest = np.argsort(-np.bincount(regimes), kind="stable")[:_VALIDATION_REGIMES]
     losses = [fit.measurement.loss(numbers[regimes == r], fit.prior, r) for r in largest.tolist() if r in regimes]
     return float(np.concatenate(losses).mean())
 
 
-def _count_law(fit: Fit, rows: TrainingRows, covariates: CovariateEffects) -> CountLaw:
-    numbers, codes, regimes = rows.sample(_sample_size(rows))
+def _count_law(study: Study, fit: Fit, rows: TrainingRows, covariates: CovariateEffects) -> CountLaw:
+    size = _SAMPLE.rows(rows.width)
+    numbers, codes, regimes = rows.sample(size)
     latents, random = np.empty((len(numbers), fit.prior.structure.size)), np.random.default_rng(0)
     for regime in np.unique(regimes).tolist():
         latents[regimes == regime] = fit.posterior_draws(numbers[regimes == regime], regime, random)
-    counts = replace(rows, numbers_of=lambda features, _: dense(features)).sample(_sample_size(rows)).numbers
-    return CountLaw.fit(counts, np.hstack([latents, covariates.design(codes)]), regimes == fit.prior.structure.plainest)
+    counts = replace(rows, numbers_of=lambda features, _: dense(features)).sample(size).numbers
+    reference = np.lexsort([-rows.counts, [len(study.changes(name)) for name, *_ in study.regimes]])[0]
+    return CountLaw.fit(counts, np.hstack([latents, covariates.design(codes)]), regimes == reference)

@@ -75,7 +75,7 @@ def loadings(parts: Parts) -> Array:
 
 
 def feature_spreads(parts: Parts) -> Array:
-    """Each feature's standard deviation in the plainest regime, noise included. Counts are at its mean total."""
+    """Each feature's standard deviation in the plainest regime, noise included. Counts are at the usual total."""
     latents = _plainest_latents(parts, _ROWS_FOR_A_SPREAD)
     if parts.counts is None:
         return np.asarray(parts.fit.measurement.generate(latents, np.random.default_rng(0)).std(axis=0))

@@ -233,7 +233,7 @@ class Model:
     def predict(self, datasets: str | Sequence[str], *, additive: bool = False) -> Any:
         """Each feature's expected value when the interventions of these datasets act together.
 
-        It is at average covariates, and for counts at the plainest dataset's mean total.
+        It is at average covariates, and for counts at the mean total of the dataset with the fewest changes.
 
         Args:
             datasets: Their names. They must be of one domain, and have no target in common.

@@ -23,7 +23,8 @@ _FEATURES_AT_ONCE = 256
 class CountLaw:
     """count ~ Poisson(total · softmax(intercepts + inputs · slopes) · Gamma with mean 1 and variance `dispersions`)
 
-    The inputs are the latents and then the covariates' design. `totals` are those of some rows of the plainest regime.
+    The inputs are the latents and then the covariates' design. `totals` are those of some rows of the reference: the
+    regime with the fewest changes, and of equals the largest.
     """
 
     intercepts: Array
@@ -32,7 +33,7 @@ class CountLaw:
     totals: Array
 
     @classmethod
-    def fit(cls, counts: Array, inputs: Array, is_plainest: Array) -> CountLaw:
+    def fit(cls, counts: Array, inputs: Array, is_reference: Array) -> CountLaw:
         """A regression for each feature. Give it draws from the posterior: its means would inflate the slopes."""
         totals, centre = counts.sum(axis=1, dtype=float), inputs.mean(axis=0)
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(inputs.T)))
@@ -41,12 +42,11 @@ class CountLaw:
         blocks = [_regression(counts[:, part], white, totals) for part in slices(counts.shape[1], _FEATURES_AT_ONCE)]
         weights, dispersions = (np.concatenate(values, axis=-1).astype(float) for values in zip(*blocks, strict=True))
         slopes = whitener @ weights[1:]
-        return cls(
-            weights[0] - centre @ slopes, slopes, dispersions, totals[is_plainest] if is_plainest.any() else totals
-        )
+        usual_totals = totals[is_reference] if is_reference.any() else totals
+        return cls(weights[0] - centre @ slopes, slopes, dispersions, usual_totals)
 
     def expected(self, inputs: Array, totals: Array | None = None) -> Array:
-        """By default at the plainest regime's mean total. Inputs that are left off the end count as average."""
+        """By default at the reference's mean total. Inputs that are left off the end count as average."""
         shares = softmax(self.intercepts + inputs @ self.slopes[: inputs.shape[1]], axis=1)
         return np.asarray(shares * (self.totals.mean() if totals is None else totals[:, None]))
 
