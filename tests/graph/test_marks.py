@@ -135,3 +135,11 @@ def test_rows_of_units_and_totals_are_no_nodes():
 def test_the_flaw_of_a_matrix_is_named(text, cause):
     with pytest.raises(lm.LatentmapError, match=cause):
         parse_graph(text)
+
+
+def test_a_study_keeps_the_edges_of_another_librarys_graph():
+    graph = Graph(("A", "B", "C"), (("A", "B"),), (("B", "C"),))
+    for foreign in (to_networkx(graph), lm.graph.to_y0(graph)):
+        assert lm.Study.from_dict({"graph": foreign}).graph == graph
+    with pytest.raises(lm.LatentmapError, match="DataFrame"):
+        lm.Study.from_dict({"graph": networkx.to_pandas_adjacency(to_networkx(graph))})

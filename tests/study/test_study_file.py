@@ -1,4 +1,5 @@
 import random
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -168,3 +169,20 @@ def test_too_many_values_are_refused_before_parsing(tmp_path, monkeypatch, value
     with pytest.raises(lm.LatentmapError, match="too many values:"):
         loaded(tmp_path, f"graph: A\nfeatures: {values}")
     assert loaded(tmp_path, "graph: |\n" + "  A -> B\n" * 120).latents == ("A", "B")
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("assume: {mixing: nonlinear}", "^leave the key out"),
+        ("assume: linear", "mixing: linear"),
+        ("assume: {mixing:linear}", "space after the colon"),
+        ("mixing: linear", "assume: {mixing: linear}"),
+        ("goals: B=all", "each latent the others"),
+    ],
+)
+def test_a_mistyped_assumption_or_goal_gets_the_fix_that_was_meant(tmp_path, line, fix):
+    (tmp_path / "study.yaml").write_text(f"graph: A -> B\n{line}\n")
+    with pytest.raises(lm.LatentmapError) as refusal:
+        lm.Study.load(tmp_path / "study.yaml")
+    assert re.search(fix, refusal.value.fix)

@@ -90,6 +90,18 @@ def from_pgmpy(graph: Any, *, keep_unobserved: bool = False) -> Graph:
     return draft.finish(keep_unobserved)
 
 
+def converted(given: Any) -> Any:
+    """`given` as a Graph if it is another library's graph, and otherwise as it is.
+
+    Such a graph can be iterated, like a DataFrame of edges, and would pass for a list of names without any edge.
+    """
+    if hasattr(given, "columns"):
+        raise LatentmapError("a DataFrame is not read as a graph", "pass its text, as in `frame.to_csv()`")
+    if hasattr(given, "undirected"):
+        return from_y0(given)
+    return from_networkx(given) if hasattr(given, "adj") else given
+
+
 def _draft(library: str, nodes: Iterable[object]) -> Draft:
     draft = Draft(Place(f"{library} graph"))
     for node in nodes:

@@ -72,6 +72,8 @@ class Node:
             raise self.error(f"{what} must be a mapping, but is {self._kind()}", "write it as {name: value}")
         for key, node in self.value.items():
             if keys is not None and key not in keys:
+                if key.partition(":")[0] in keys:
+                    raise LatentmapError(f"unknown {kind} {key[:40]!r}", "put a space after the colon", node.key_place)
                 raise unknown(kind, key, keys, node.key_place)
         return self.value
 

@@ -30,6 +30,8 @@ def read_fields(root: Node, folder: Path) -> dict[str, Any]:
     top = root.mapping("a study")
     if "format" in top and top["format"].number("format", 1, whole=True) > FORMAT:
         raise top["format"].error("this study was written by a newer latentmap", "upgrade latentmap")
+    for key in filter(ASSUMABLE.__contains__, top):
+        raise top[key].error(f"`{key}` belongs under `assume`", f"write:  assume: {{{key}: {ASSUMABLE[key]}}}")
     root.mapping("a study", _KEYS)
     if "graph" not in top:
         raise root.error("the study has no graph", "add a line such as:  graph: A -> B")
@@ -111,8 +113,15 @@ def _covariates(node: Node, features: Collection[str], truth: Mapping[str, tuple
 
 
 def _assumptions(node: Node) -> Assumptions:
-    stated = node.mapping("assume", ASSUMABLE, kind="assumption")
-    return Assumptions(**{key: _choice(value, key, [ASSUMABLE[key]]) for key, value in stated.items()})
+    if isinstance(node.value, str | list):
+        raise node.error("`assume` must be a mapping", "write it as in:  assume: {mixing: linear}")
+    entries = node.mapping("assume", ASSUMABLE, kind="assumption")
+    stated = {key: entry.text(key).strip().lower() for key, entry in entries.items() if entry.value is not None}
+    for key, value in stated.items():
+        if value != ASSUMABLE[key]:
+            fix = f"leave the key out, which assumes nothing; only `{key}: {ASSUMABLE[key]}` can be stated"
+            raise entries[key].error(f"`{key}` cannot be {value[:40]!r}", fix)
+    return Assumptions(**stated)
 
 
 def _choice(node: Node, what: str, choices: Collection[str]) -> str | None:
@@ -219,6 +228,9 @@ class _Reader:
         return truth
 
     def goals(self, node: Node) -> dict[str, tuple[str, ...]]:
+        if node.value not in (None, "all") and not isinstance(node.value, dict):
+            fix = 'give each latent the others that it is to be free of, as in {"A": ["B"], "C": "all"}, or write "all"'
+            raise node.error("goals must be a mapping", fix)
         entries = dict.fromkeys(self.graph.nodes, node) if node.value == "all" else self.by_latent(node, "goals")
         goals = {}
         for latent, entry in entries.items():

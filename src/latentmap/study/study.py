@@ -15,6 +15,7 @@ from latentmap import files, outputs
 from latentmap.display import Displayable
 from latentmap.errors import LatentmapError, unknown
 from latentmap.graph import Graph
+from latentmap.graph.conversion import converted
 from latentmap.study import document, mistaken, schema, selection, writing
 from latentmap.study.parts import Dataset, Mechanism, StudyFields
 from latentmap.study.sources import DataSource
@@ -48,7 +49,12 @@ class Study(StudyFields, Displayable):
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any], *, folder: files.PathLike = ".") -> Study:
-        """From `content`, with the study file's keys. Its `graph` may be a `Graph`. Paths start from `folder`."""
+        """From `content`, with the study file's keys. Paths start from `folder`.
+
+        Its `graph` may also be a `Graph`, or a graph of networkx, y0 or pgmpy.
+        """
+        if isinstance(content, Mapping) and "graph" in content:
+            content = {**content, "graph": converted(content["graph"])}
         return cls(**schema.read_fields(document.from_python(content), Path(folder).absolute()))
 
     @classmethod

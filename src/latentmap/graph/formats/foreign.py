@@ -21,10 +21,15 @@ _FORMATS = (
     (r"\s~\s|=~|~~", "lavaan or an R formula", "write Y ~ X as X -> Y, and X ~~ Y as X <-> Y"),
     (r"""^import \w+(?: as \w+)?$|\b(?:library|dagify|add_edge\w*)\(|\w\(["'\[]""", "R or Python code", _AS_ARROWS),
     (r"\\(?:begin|draw|node|path|to|(?:left|right)+arrow)\b", "LaTeX", _AS_ARROWS),
+    (r"\s--?\|\s", "an inhibiting edge", "write A -> B, which stands for an effect of either sign"),
     (r"^@start", "PlantUML", _AS_ARROWS),
     (r"(?i:^\*(?:vertices|arcs|edges))", "Pajek", _AS_ARROWS),
     (r"\A\s*<\w", "XML other than GraphML", "export it as GraphML"),
-    (r"^(?:probability|potential) *\([^()]*\)\s*\{", "a Bayesian network in BIF or Hugin's format", _AS_ARROWS),
+    (
+        r"^(?:(?:probability|potential) *\([^()]*\)|network \S+)\s*\{",
+        "a Bayesian network in BIF or Hugin's format",
+        _AS_ARROWS,
+    ),
     (r"^\S+ \S+ \{(?:'.*)?\}$", "an edge list of networkx", "save it with networkx.write_graphml"),
     (r'\A\n*[\w "]+(?:\{|\n\{$)', "DOT or dagitty with a misspelt first word", "begin with digraph { or dag {"),
     (r"\A(?=[\s\d.,eE+-]*\Z)[\s\S]*?\d[ \t,]+-?\d", "a matrix or an edge list without names", _AS_TABLE),
@@ -37,7 +42,7 @@ _WITHOUT_ARROWS = (
 # These could be names, and within a study, whose graph is meant to be in our own notation, they are taken as such.
 _STANDING_ALONE = ((r"\w: |:$| [+|:] ", "a heading, a label or a sum", _AS_ARROWS),)
 _ALONE_WITHOUT_ARROWS = (
-    (r"\A(?:[^;\n]+;[^;\n]+\n){2,}\s*\Z|\w[:|]\w", "an edge list without a header", _AS_TABLE),
+    (r"\A(?:[^;,\n]+[;,][^;,\n]+\n){2,}\s*\Z|\w[:|]\w", "an edge list without a header", _AS_TABLE),
     (r"\A(?![\s\S]*[;{\[])[\s\S]*?\S +\S", "an edge list without a header, or prose", _AS_ARROWS),
 )
 
