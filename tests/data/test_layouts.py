@@ -133,3 +133,30 @@ def test_the_keys_survive_saving_and_bad_ones_are_refused(tmp_path):
     for key, value in {"encoding": "zip", "separator": ";;", "decimal": "x", "header": 0}.items():
         with pytest.raises(lm.LatentmapError, match=key):
             read(tmp_path, "", **{key: value})
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("a;b\n" + "5\xa0251,25;4\xa0736,25\n" * 4, [5251.25, 4736.25]),
+        ("a;b\n" + "−5,251;−4,73\n" * 4, [-5.251, -4.73]),
+        ("a;b\n4.239;5.624\n1.500;2.000\n", [4.239, 5.624]),
+        ("605,114,242,563,452\n472,415,769,285,567\n", [605, 114, 242, 563, 452]),
+    ],
+)
+def test_commas_and_points_are_told_from_separators(tmp_path, text, first):
+    assert read(tmp_path, text)["d"][0].tolist() == first
+
+
+def test_points_that_may_mark_thousands_are_refused(tmp_path):
+    text = "a;b\n4.239;5.624\n987;6.068\n"
+    with pytest.raises(lm.LatentmapError, match="thousands separator"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, decimal=",")["d"].tolist() == [[4239, 5624], [987, 6068]]
+
+
+def test_garbled_letters_and_cells_with_units_are_named(tmp_path):
+    text = "town,share,x\nŁódź,5.2%,1.5\nŁódź,4.1%,2.5\n"
+    with pytest.raises(lm.LatentmapError, match="give `encoding`"):
+        read(tmp_path, text.encode("cp1250"), where={"town": "Łódź"})
+    assert "'5.2%' is no number" in read(tmp_path, text).notes[0]

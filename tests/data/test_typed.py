@@ -101,6 +101,17 @@ def test_an_id_counts_for_more_than_the_row_numbers_that_pandas_writes(tmp_path)
         load(tmp_path, "x.csv", labels="meta.csv")
 
 
+@pytest.mark.parametrize("respelt", ["s1_{}-1", "{}-1"])
+def test_respelt_ids_are_paired_by_order_only_if_they_have_the_same(tmp_path, respelt):
+    cells().write_h5ad(tmp_path / "x.h5ad")
+    labels = pd.DataFrame({"cell": map(respelt.format, IDS), "arm": list("aabb")})
+    labels.to_csv(tmp_path / "meta.csv", index=False)
+    assert "paired by their order" in load(tmp_path, "x.h5ad", labels="meta.csv").read[-1]
+    labels[::-1].to_csv(tmp_path / "meta.csv", index=False)
+    with pytest.raises(lm.LatentmapError, match="another order"):
+        load(tmp_path, "x.h5ad", labels="meta.csv")
+
+
 def test_labels_are_paired_with_obs_names_and_a_lacking_id_is_refused(tmp_path):
     cells().write_h5ad(tmp_path / "x.h5ad")
     (tmp_path / "meta.csv").write_text("barcode,arm\nc9,a\nc3,a\nc2,b\nc1,b\nc0,b\n")

@@ -19,10 +19,14 @@ _FIRST_CELLS, _CELLS_LOOKED_AT = 5, 300
 
 
 class Evidence(NamedTuple):
-    """The mark that most of a column's cells need, if any needs one; and a cell that the two marks read differently."""
+    """The mark that most of a column's cells need, if any needs one; and a cell that the two marks read differently.
+
+    `has_hundreds` says that cells such as 987 stand beside that one, as they do where 1.234 is over a thousand.
+    """
 
     mark: str | None = None
     doubtful: str | None = None
+    has_hundreds: bool = False
 
 
 class DecimalMarks:
@@ -57,13 +61,17 @@ class DecimalMarks:
     def _shown(self, positions: Sequence[int]) -> list[str]:
         return [mark for position in positions if (mark := self._evidence(position).mark)]
 
+    def _some_have_hundreds(self) -> bool:
+        return any(self._evidence(position).has_hundreds for position in range(self._width))
+
     def _borrowed(self, position: int, used: set[str]) -> str:
         if (cell := self._evidence(position).doubtful) is None:
             return "."
         shown, separator = used or set(self._shown(range(self._width))), self._layout.separator
         if "." in cell:
             # An unused column with 0,5 in it must not turn 1.234 into a thousand.
-            if shown != {","} or (not used and separator in (None, ",")):
+            may_be_thousands = not shown and separator == ";" and self._some_have_hundreds()
+            if not may_be_thousands and (shown != {","} or (not used and separator in (None, ","))):
                 return "."
             if used and separator != ",":
                 return ","
@@ -86,4 +94,5 @@ def _evidence(column: pd.Series) -> Evidence:
     cells = {cell: numbers.marks(cell) for cell in marked[:_CELLS_LOOKED_AT].to_pylist()}
     shown = [marks for marks in cells.values() if len(marks) == 1]
     doubtful = next((cell for cell, marks in cells.items() if len(marks) == 2), None)
-    return Evidence(max(".,", key=shown.count) if shown else None, doubtful)
+    has_hundreds = doubtful is not None and pc.any(pc.match_substring_regex(text, "^-?[1-9][0-9]{2}$")).as_py()
+    return Evidence(max(".,", key=shown.count) if shown else None, doubtful, has_hundreds)

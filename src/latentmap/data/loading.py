@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ from latentmap.files import PathLike
 from latentmap.study import Study, as_study
 
 _IDS_KEPT = 100
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[^\d\s]{1,6}|[$€£] ?\d[\d.,]*")
 
 
 def load_data(
@@ -76,7 +78,7 @@ def load_data(
     notes += [f"Skipped in {Path(table.source).name}: {table.skipped}." for table in tables if table.skipped]
     if tables and features is None:
         features, wordy = default_features(tables, roles)
-        notes += [f"Left out for holding no numbers: {listed(map(repr, wordy))}."] if wordy else []
+        notes += [_left_out(tables[0], wordy)] if wordy else []
     count = len(features or undescribed(tables[0], roles)) if tables else 0
     numbers: dict[Table | Images, Features] = {
         table: Features(table, feature_positions(table, features, count, roles)) for table in tables
@@ -92,7 +94,7 @@ def load_data(
             notes.append(f"Dropped {counted(dropped, 'row')} of {len(wanted):,} in {name!r}.")
         if isinstance(data, Data) and name in data:
             rows[name] = Rows(rows[name].features, data.rows[name].truth, rows[name].groups, rows[name].covariates)
-    read = tuple(map(described, selector.files.values()))
+    read = (*map(described, selector.files.values()), *selector.pairings)
     columns, ids = tuple(features) if tables and features else None, _first_ids(tables[0]) if tables else ()
     return Data(rows, columns, tuple(notes), read=read, first_ids=ids, absent=absent)
 
@@ -164,6 +166,17 @@ def _whole(given: Mapping[str, Any], name: str, expected: Collection[str]) -> tu
     else:
         content = opened(given[name], label, expected=expected)
     return Pool(content, labels), np.arange(len(content))
+
+
+def _left_out(table: Table, wordy: list[str]) -> str:
+    """With a word on the columns in which a reader may well see numbers."""
+    note = f"Left out for holding no numbers: {listed(map(repr, wordy))}."
+    titles = (position for position in table.measurements() if table.title(position) in wordy)
+    cells = [spelled(table.column(position).iloc[0]) for position in titles]
+    if with_unit := next(filter(_WITH_UNIT.fullmatch, cells), None):
+        return f"{note} A cell such as {with_unit!r} is no number: write it without its unit."
+    is_sheet = table.layout.header is not None and table.layout.separator is None
+    return f"{note} A formula counts only once Excel has saved its value." if is_sheet and "" in cells else note
 
 
 def _first_ids(table: Table) -> tuple[str, ...]:

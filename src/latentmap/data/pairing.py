@@ -17,6 +17,7 @@ from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, unknown
 
 SUGGESTED_AMONG = 1000  # labels; looking for a near miss among more would delay the error
+_IDS_COMPARED = 10
 
 
 class _Key(NamedTuple):
@@ -28,8 +29,16 @@ class _Key(NamedTuple):
     is_row_numbers: bool = False
 
 
-def paired(content: Table | Images, labels: Table) -> tuple[Table, str | None]:
-    """The labels in the order of the content, and the column that paired them, if one did.
+class Pairing(NamedTuple):
+    """The `labels` in the order of the content; the `column` of both that paired them, if any; and `how`, in words."""
+
+    labels: Table
+    column: str | None
+    how: str
+
+
+def paired(content: Table | Images, labels: Table) -> Pairing:
+    """Each row's labels.
 
     Rows are paired by an id that both have, and by their order only where there is none. Row numbers count last,
     since pandas and R write them beside any table, however it was sorted.
@@ -41,18 +50,21 @@ def paired(content: Table | Images, labels: Table) -> tuple[Table, str | None]:
         row_of = {name.replace("\\", "/"): row for row, name in enumerate(names)}
         if missing := [name for name in content.names if name not in row_of]:
             raise unknown("image", missing[0], list(row_of)[:SUGGESTED_AMONG], place)
-        return labels.take(np.array([row_of[name] for name in content.names])), None
+        return Pairing(labels.take(np.array([row_of[name] for name in content.names])), None, "by file name")
     keys = sorted(_keys(content, labels), key=lambda key: key.is_row_numbers) if isinstance(content, Table) else []
     for key in keys:
         if key.other.is_unique and ((rows := key.other.get_indexer(key.own)) >= 0).all():
             if key.is_row_numbers:
                 _require_agreement(keys, rows, content.source, place)
-            return labels.take(rows), key.column
+            how = "by row number" if key.is_row_numbers else f"by {key.column!r}" if key.column else "by id"
+            return Pairing(labels.take(rows), key.column, how)
     _require_agreement(keys, np.arange(len(labels)), content.source, place)
     if len(labels) != len(content):
         cause = f"there are {len(labels):,} rows of labels for the {len(content):,} of {content.source}"
         raise LatentmapError(cause, "give one for each in the same order, or give both files an id column", place)
-    return labels, None
+    if isinstance(content, Table):
+        _require_no_respelt_ids(content, labels)
+    return Pairing(labels, None, "by their order")
 
 
 def _keys(content: Table, labels: Table) -> Iterator[_Key]:
@@ -78,6 +90,25 @@ def _require_agreement(keys: list[_Key], rows: Array, source: str, place: Place)
     for key in keys:
         if not key.own.equals(key.other[rows]) and (key.column or not numbers.is_number(key.own[0])):
             raise _mismatch(key, source, place)
+
+
+def _require_no_respelt_ids(content: Table, labels: Table) -> None:
+    """Programs add a prefix or a suffix to ids, as Seurat does. Such ids still show whether the order is the same."""
+    own = [] if content.ids is None else Labels.of(content.ids.iloc[:_IDS_COMPARED]).text().tolist()
+    if not own or any(map(numbers.is_number, own)):
+        return
+
+    def are_alike(one: str, other: str) -> bool:
+        return one in other or other in one
+
+    for position in filter(labels.is_text, range(len(labels.columns))):
+        others = labels.labels(position).names
+        if len(others) < len(labels) or "" in others or all(map(are_alike, own, others)):
+            continue
+        if all(any(are_alike(name, other) for other in others) for name in own):
+            like = next(other for other in others if are_alike(own[0], other))
+            cause = f"these ids are spelt unlike those of {content.source}, as {like!r} is for {own[0]!r}"
+            raise LatentmapError(f"{cause}, and stand in another order", "spell them alike", Place(labels.source))
 
 
 def _has_fractions(labels: pd.Index) -> bool:

@@ -41,7 +41,7 @@ class Data(Mapping[str, Any]):
         rows: All that is known of each dataset's rows.
         columns: The features' names. It is None for images and for arrays without names.
         notes: What was left out in reading.
-        read: For each file, a sentence on how it was read.
+        read: For each file, a sentence on how it was read; and for each table of `labels`, on how it was paired.
         first_ids: What the first rows of the first table are called, if they have names.
         absent: The optional datasets that have no rows, each with the error that says why.
     """

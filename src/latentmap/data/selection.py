@@ -18,7 +18,7 @@ from latentmap.data.matrices import Array
 from latentmap.data.pairing import SUGGESTED_AMONG, paired
 from latentmap.data.reading import opened
 from latentmap.data.table import Table
-from latentmap.errors import LatentmapError, Place, counted, listed, unknown
+from latentmap.errors import LatentmapError, Place, counted, listed
 from latentmap.study import DataSource, Study
 from latentmap.study.sources import Layout
 
@@ -77,6 +77,7 @@ class Selector:
     def __init__(self, study: Study, expected: Collection[str], shared: Any = None) -> None:
         self.study, self.expected = study, expected
         self.files: dict[tuple[Path, str | None, Layout], Table | Images] = {}
+        self.pairings: list[str] = []
         self._pools: dict[tuple[Any, ...], Pool] = {}
         self._untaken: dict[Table | Images, _Untaken] = {}
         self._asked: dict[tuple[Path, str], set[str]] = {}
@@ -124,8 +125,13 @@ class Selector:
             labels = self._file(source.labels, None, source.labels_layout) if source.labels else None
             if isinstance(labels, Images):
                 raise LatentmapError("`labels` must be a table", "name a CSV file", Place(labels.source))
-            self._pools[key] = Pool(content) if labels is None else Pool(content, *paired(content, labels))
+            self._pools[key] = Pool(content) if labels is None else self._labelled(content, labels)
         return self._pools[key]
+
+    def _labelled(self, content: Table | Images, labels: Table) -> Pool:
+        pairing, names = paired(content, labels), listed(Path(one.source).name for one in (content, labels))
+        self.pairings.append(f"The rows of {names} are paired {pairing.how}.")
+        return Pool(content, pairing.labels, pairing.column)
 
     def _file(self, path: Path, part: str | None, layout: Layout) -> Table | Images:
         if (path, part, layout) not in self.files:
@@ -155,7 +161,7 @@ class _Finder:
             alike = self._by_spelling.get(_spelling(value)) or self._same_number(value)
             alike = [label for label in alike if label == value or label not in asked]
             if not alike:
-                error = unknown("value", value, self.labels.names[:SUGGESTED_AMONG], place)
+                error = self.table.unknown("value", value, self.labels.names[:SUGGESTED_AMONG], place)
                 cause = f"no row is labelled {value!r}, which is the name of a dataset"
                 raise NoRowsError(cause, error.fix, place) if is_name else error
             if len(alike) > 1 and not (is_name and value in alike):

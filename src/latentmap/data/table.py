@@ -142,11 +142,19 @@ class Table:
             raise LatentmapError(cause, "add a header, or a table of `labels`", Place(self.source))
         if not found:
             notes = [] if is_feature or self.matrix is None else [names[number] for number in sorted(self.notes)]
-            raise unknown("column", name, notes or names, Place(self.source))
+            raise self.unknown("column", name, notes or names, Place(self.source))
         if len(found) > 1:
             cause = f"columns {listed(str(number + 1) for number in found)} are all called {name!r}"
             raise LatentmapError(cause, "give each a name of its own", Place(self.source))
         return found[0]
+
+    def unknown(self, kind: str, name: str, known: Sequence[str], place: Place) -> LatentmapError:
+        """The error for a `name` that is not among the `known` ones of this table, which may have been garbled."""
+        error, encoding = unknown(kind, name, known, place), self.layout.encoding
+        if name.isascii() or not encoding or encoding.startswith("utf"):
+            return error
+        fix = f"{error.fix} (if its letters look wrong, the file is not in {encoding}: give `encoding`, such as cp1250)"
+        return LatentmapError(error.cause, fix, place)
 
     def title(self, position: int) -> str:
         """The column's name, or else its number."""

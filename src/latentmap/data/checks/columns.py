@@ -35,7 +35,7 @@ def findings(study: Study, profile: Profile) -> tuple[list[Finding], Array]:
     one_way, is_even, is_named_time = _order(profile)
     tests = (
         ("constant", _is_constant(profile), "Constant, and so ignored", "nothing, unless it should vary"),
-        ("counter", one_way & is_even, "Counts the rows", _LEAVE_OUT),
+        ("counter", one_way & is_even, "Rises or falls in even steps, like a row number", _LEAVE_OUT),
         (
             "timestamp",
             one_way | is_named_time,

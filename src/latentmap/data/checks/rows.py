@@ -40,6 +40,8 @@ def findings(study: Study, data: Data, profile: Profile | None) -> Iterator[Find
         if count < _FEWEST_ROWS:
             cause = f"the dataset {names[0]!r} has {counted(count, 'row')}, too few to learn from"
             fix = f"give it {_FEWEST_ROWS} or more, or take it out of the study"
+            if not transposed and profile and len(profile.names) >= _FEWEST_ROWS:
+                fix += f". The table may be transposed: {_TRANSPOSE}"
             raise LatentmapError(cause, " ".join([f"{fix}.", *map(str, transposed)]) if transposed else fix)
     yield from transposed
     if few := tuple(name for names, count in counts.items() if count < enough for name in names):

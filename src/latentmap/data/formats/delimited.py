@@ -28,6 +28,7 @@ _SEPARATORS = "\t;,| "
 _CHUNK_BYTES = 2**22
 _LONG_LINE_BYTES = 4000  # each column of each chunk has its cost, so a wide file gets larger chunks
 _SAMPLE_LINES, _SAMPLE_WIDTH = 300, 1000
+_MOST_THOUSANDS = 3  # commas in a line that may be one number
 _NO_ROW = re.compile(r"sep=.?|```\w*")  # Excel's hint of the separator, and Markdown's fence
 _LONGEST_CELL = 20  # lines; a stray quote would otherwise swallow rows without a word
 
@@ -107,13 +108,15 @@ def _chunks(path: Path) -> Iterator[bytes]:
 def _separator(lines: list[str], place: Place) -> str:
     sample = [re.sub(" +", " ", line[:_SAMPLE_WIDTH]).strip(" \n") for line in lines if line.strip()]
     body = sample[len(sample) // 2 :][:30]  # a title has another shape
-    words = [line for line in sample if not is_number(line)]
+    words = [line for line in sample if not is_number(line) or line.count(",") > _MOST_THOUSANDS]
     offered = [s for s in _SEPARATORS if 2 * sum(s in line for line in body) > len(body)]
     if "," in offered and not any("," in line for line in words):  # each line could be one number, such as 1,5
         if not words and not any(re.search(r"^-0,|,0\d|\.", line) for line in sample):
-            cause = f"{sample[0]!r} could be one number or two"
+            cause = f"{sample[0]!r} could be one number or several"
             raise LatentmapError(cause, 'write `separator: ","` or `separator: ";"` under `data`', place)
         offered.remove(",")
+    if ";" in offered and "," in offered and _has_header_of_semicolons(sample, body):
+        return ";"
     if offered[:1] == ["\t"] and not re.search(r"[,;|]\t", "".join(body)):  # unless tabs only pad another separator
         return "\t"
     if len(offered) < 2:
@@ -123,6 +126,12 @@ def _separator(lines: list[str], place: Place) -> str:
         cause = f"the columns could be separated by {' or '.join(map(repr, offered))}"
         raise LatentmapError(cause, f"say which under `data`, as in `separator: {offered[0]!r}`", place)
     return str(dialect.delimiter)
+
+
+def _has_header_of_semicolons(sample: list[str], body: list[str]) -> bool:
+    """Decimal commas can part the rows as evenly as semicolons do, but they do not part the names."""
+    first = next(line for line in sample if ";" in line)
+    return "," not in first and "\t" not in first and first.count(";") == body[0].count(";")
 
 
 def _rows(texts: Iterable[str], start: int, separator: str, place: Place) -> Iterator[NumberedRow]:

@@ -25,6 +25,8 @@ _LOOKED_AT = 200
 _BLOCK_CELLS = 500_000
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 _FOOT_ROWS = 4  # rows such as SD, SEM and n often follow the mean
+_QUOTE_IT = "put quotes around a cell that holds the separator, or give `separator` and `header`"
+_ONE_HEADER = "give each column a name of its own, all in one row, and not in two rows or in merged cells"
 _WHOLE_FILE = "check that the file was saved whole"
 
 
@@ -72,8 +74,7 @@ class Grid:
             for line, cells in islice(rows, max(_BLOCK_CELLS // width, 500)):
                 if len(cells) > width and any(map(spelled, cells[width:])):
                     cause = f"this row has {len(cells)} cells, but the table has {width} columns"
-                    fix = "put quotes around a cell that holds the separator, or give `separator` and `header`"
-                    raise LatentmapError(cause, fix, Place(self._empty.source, line))
+                    raise LatentmapError(cause, _QUOTE_IT if is_text else _ONE_HEADER, Place(self._empty.source, line))
                 lines.append(line)
                 flat += cells[:width] + ["" if is_text else None] * (width - len(cells))
             if not lines:
