@@ -9,7 +9,7 @@ def test_a_proof_names_the_datasets_what_cancels_and_the_rule():
     text = " ".join(str(explanation).split())
     for words in ("paris − boston", "every factor with Sleep cancels", "p(Seizures | Drug)", "Prop. 3"):
         assert words in text
-    assert "trial" not in text
+    assert text.endswith("Datasets needed: boston, paris, diet.")
 
 
 def test_later_steps_rest_on_earlier_ones():

@@ -109,3 +109,11 @@ def test_progress_appears_only_when_the_work_is_slow(capsys, monkeypatch):
                 break
             time.sleep(0.01)
     assert "slow work" in shown
+
+
+def test_a_proof_that_is_fragile_by_itself_names_what_mends_it():
+    explanation = lm.identify(lm.example("epilepsy")).explain("Drug", "Sleep")
+    assert (explanation.fragile, "trial" in explanation.datasets) == (False, False)
+    assert "mended by keeping trial too" in explanation.remarks[-1]
+    content = lm.example("epilepsy").with_datasets(explanation.datasets).to_dict() | {"assume": {"changes": "general"}}
+    assert "under `assume`" in lm.identify(lm.Study.from_dict(content)).explain("Drug", "Sleep").remarks[-1]

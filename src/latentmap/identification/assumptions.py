@@ -27,9 +27,9 @@ DRAFTED = (
 )
 # In the order in which they are suggested: the first two say least about the measuring device.
 _MEANINGS = {
-    "changes": "soft interventions and shifts change a latent's spread and how its parents act on it",
-    "mixing": "the features are linear in the latents, and the learner is linear too",
-    "mechanisms": "no mechanism feels its causes only through fewer weighted sums of them",
+    "changes": "soft interventions and shifts change a latent's spread and how its causes act on it",
+    "mixing": "the features (for counts, their log rates) are linear in the latents, and so is the learner",
+    "mechanisms": "no mechanism depends on its causes only through fewer weighted sums than it has causes",
 }
 
 

@@ -10,7 +10,8 @@ from latentmap.display import Printable, renderers
 from latentmap.errors import listed
 from latentmap.identification import assumptions, remedies
 from latentmap.identification.linear_gaussian import sheared_pairs
-from latentmap.identification.objections import Objections
+from latentmap.identification.minimal import minimal_subset
+from latentmap.identification.objections import Caveat, Objections
 from latentmap.identification.proof import Pair, Proof
 from latentmap.identification.slicing import smallest_study, uses_for
 from latentmap.identification.steps import SOURCES, ProofStep, told_steps
@@ -23,8 +24,9 @@ _LINEAR = (
     "the study into another one, with the same distribution in every dataset."
 )
 _SHEAR = (
-    "{other} is a cause of {latent} in every dataset, and of all that {latent} acts on. So {latent} plus a multiple "
-    "of {other} can stand in for {latent}, whatever the mechanisms are, with the same distribution in every dataset."
+    "{other} is a cause of {latent} in every dataset, and also of any latent that {latent} acts on. So {latent} plus "
+    "a multiple of {other} can stand in for {latent}, whatever the mechanisms are, with the same distribution in "
+    "every dataset."
 )
 _SHAPES = {
     "swirl": "The ratios between the datasets' densities leave at least two directions free among {moved}. A local "
@@ -109,6 +111,7 @@ class Explainer:
         remarks = [_SWAPS if any(use.number >= small.outcome.certain for use in uses) else None]
         if least != Assumptions():
             remarks.append(f"This proof rests on {assumptions.as_line(least)}.")
+        remarks.append(self._what_makes_it_sturdy(small, pair))
         steps, datasets = told_steps(small, uses), tuple(small.evidence.study.datasets)
         return replace(self._framed(pair, status, remarks), steps=steps, datasets=datasets, assume=_as_mapping(least))
 
@@ -131,6 +134,22 @@ class Explainer:
         ]
         told = tuple(filter(None, [*warnings, *remarks]))
         return Explanation(*pair, status, (), (), told, fragile=caveat is not None, drafted=drafted)
+
+    def _what_makes_it_sturdy(self, shown: Proof, pair: Pair) -> str | None:
+        """The `shown` proof uses as little as it can, and may be fragile although the whole study's is not."""
+        if not self.objections.searches_linear or pair in self.objections.caveats:
+            return None
+        if not (caveat := _caveat(shown, pair)):
+            return None
+        used = list(shown.evidence.study.datasets)
+
+        def is_sturdy(added: list[str]) -> bool:
+            return not _caveat(Proof(self.study.with_datasets([*used, *added]), shown.rule_set), pair)
+
+        others = [name for name, *_ in self.study.regimes if name not in used]
+        needed = [] if is_sturdy([]) else minimal_subset(others, is_sturdy)
+        remedy = f"keeping {listed(needed)} too" if needed else "what the study states under `assume`"
+        return f"By itself this proof would be fragile: it fails {caveat.fails}. That is mended by {remedy}."
 
     def _unproved(self, pair: Pair, status: str) -> Explanation:
         searched = remedies.searched_part(self.study, pair[0])
@@ -176,6 +195,10 @@ class Explainer:
         yield _shape_in_words(window).format(other=other, **names)
         if not window.moved & evidence.span[latent]:
             yield f"{latent} has one mechanism in all datasets, so it can keep its noise and move with its causes."
+
+
+def _caveat(proof: Proof, pair: Pair) -> Caveat | None:
+    return Objections(proof, search=True).caveats_among([pair]).get(pair)
 
 
 def _shape_in_words(window: Window) -> str:

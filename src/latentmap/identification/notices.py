@@ -42,11 +42,12 @@ def on_the_assumptions(proof: Proof) -> Iterator[str]:
     elif assume.mixing and not assume.changes and any(has_soft_changes(study, name) for name in study.datasets):
         general = Proof(replace(study, assume=replace(assume, changes="general")))
         gained = general.proved((q, z) for q, others in proof.may_depend_on.items() for z in others)
-        outcome = f"would also prove {_in_words(gained)}" if gained else "would prove nothing more here"
-        yield (
-            "The rules for a linear mixing use datasets with a soft intervention or a shift only if these also "
-            f"change how causes act. Stating that, as `changes: general` under `assume`, {outcome}."
-        )
+        if gained:
+            yield (
+                "The rules for a linear mixing use datasets with a soft intervention or a shift only if these also "
+                "change how causes act. Stating that, as `changes: general` under `assume`, would also prove "
+                f"{_in_words(gained)}."
+            )
 
 
 def on_fragile_proofs(caveats: Mapping[Pair, Caveat]) -> Iterator[str]:

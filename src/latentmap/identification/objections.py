@@ -47,7 +47,7 @@ ONE_NOISE = Caveat(
 )
 SAME_WEIGHTS = Caveat(
     "soft changes that also alter how a latent's causes act on it",
-    "where soft interventions and shifts move a latent or its spread, and leave the action of its causes alone",
+    "where soft interventions and shifts move a latent or its spread, but its causes affect it as strongly as before",
     ("weight", "loading"),
 )
 ONLY_MEANS = Caveat(

@@ -27,7 +27,7 @@ def what_is_missing(proof: Proof, pair: Pair) -> str:
         verb = "involves" if len(useful) == 1 else "involve"
         return (
             f"Of the comparisons in which {other} cancels, {len(useful)} {verb} {latent}. "
-            f"They do not single it out among {listed(rivals)}, which may all depend on {other}."
+            f"That is not enough to single it out among {listed(rivals)}, which may all depend on {other}."
         )
     return f"No comparison of datasets involves {latent} while every factor with {other} cancels."
 

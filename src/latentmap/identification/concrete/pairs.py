@@ -55,17 +55,24 @@ class Counterexample:
         if self.kind == "nonlinear":
             shape, radius = self.description["shape"], self.description["radius"]
             centre = ", ".join(f"{value:.2f}" for value in self.description["centre"])
-            return f"For example, a {shape} of radius {radius:.2g} around the point ({centre})."
+            return (
+                f"For example, a {shape} of radius {radius:.2g} around the point ({centre}). "
+                "It is small to keep its numbers exact, and sets no limit on how much the pair can be mixed."
+            )
         rows = [
             (name, row)
             for name, latent, row in zip(names, owner, self.description["matrix"], strict=True)
             if latent == self.latent
         ]
         sums = (
-            " ".join(f"{x:+.2f}·{name}" for x, name in zip(row, names, strict=True) if abs(x) >= 0.005)
+            " ".join(
+                f"{'-' if x < 0 else '+'} {abs(x):.2f}·{name}"
+                for x, name in zip(row, names, strict=True)
+                if abs(x) >= 0.005
+            )
             for _, row in rows
         )
-        formulas = "; ".join(f"{name} = {terms.lstrip('+')}" for (name, _), terms in zip(rows, sums, strict=True))
+        formulas = "; ".join(f"{name} = {terms.lstrip('+ ')}" for (name, _), terms in zip(rows, sums, strict=True))
         return f"For example, up to a constant, the second model's {formulas} in terms of the first's."
 
     def to_json(self) -> dict[str, Any]:

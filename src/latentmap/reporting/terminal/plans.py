@@ -32,8 +32,10 @@ def _plan(plan: Plan) -> Iterator[str]:
         quality = "which is optimal" if plan.optimal else f"and no plan costs less than {plan.lower_bound:g}"
         yield f"{counted(len(plan.experiments), 'further dataset')} at a cost of {plan.cost:g}, {quality}:"
         yield table([[e.dataset.name, described(e), f"cost {e.cost:g}"] for e in plan.experiments])
+    elif plan.goals_met:
+        yield "No further dataset is needed."
     else:
-        yield ("No further dataset is needed." if plan.goals_met else "No experiment on offer proves a further goal.")
+        yield f"No experiment {'within the budget' if plan.over_budget else 'on offer'} proves a further goal."
     yield section("Proved with these:" if plan.experiments else "Proved already:", goal_lines(plan.reached))
     yield from fragile_sections(plan.fragile)
     yield section("Beyond the budget:", goal_lines(plan.over_budget))
