@@ -76,6 +76,8 @@ def test_the_current_folder_is_a_folder_like_any_other(study, monkeypatch):
         outputs.require_folder(".", force=False)
     with pytest.raises(lm.LatentmapError, match="input"):
         outputs.require_folder(".", force=True, reads=study.reads, writes=["study.yaml"])
+    with pytest.raises(lm.LatentmapError, match=r"holds all\.csv\n"):
+        outputs.require_folder(".", force=False, writes=["all.csv", "new.csv"])
     with pytest.raises(lm.LatentmapError, match="no name"):
         outputs.require_folder("", force=True)
     Path("empty").mkdir()

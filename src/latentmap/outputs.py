@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from latentmap import files
-from latentmap.errors import LatentmapError, Place
+from latentmap.errors import LatentmapError, Place, listed
 
 _Identity = tuple[int, int]
 
@@ -60,11 +60,14 @@ def require_folder(
         writes: The files and folders in it that will be written or removed. Inputs under other names may then lie
             in the same folder. With None, no input may lie in it.
     """
-    target = _as_path(path, "folder")
+    target, names = _as_path(path, "folder"), None if writes is None else list(writes)
     with _reporting(target):
-        _require_unread(target, [target] if writes is None else [target / name for name in writes], reads)
+        _require_unread(target, [target] if names is None else [target / name for name in names], reads)
         if target.exists() and not target.is_dir():
             raise _refusal(target, "this is a file, but the output is a folder", "choose another name")
+        if not force and (replaced := [name for name in names or () if (target / name).exists()]):
+            fix = "choose another folder, or pass --force to replace what is named here"
+            raise _refusal(target, f"already exists, and holds {listed(replaced)}", fix)
         _require_unused(target, force)
         _try_writing_in(target)
     return target
