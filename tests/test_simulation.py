@@ -41,3 +41,11 @@ def test_saved_data_reads_back_and_stays_in_its_folder(tmp_path):
     for name in data:
         assert np.array_equal(loaded[name], data[name])
         assert np.array_equal(loaded.truth[name]["B"], data.truth[name]["B"])
+
+
+def test_rows_that_break_a_stated_assumption_come_with_a_warning(recwarn):
+    study = lm.Study.from_dict({"graph": "A -> B", "datasets": {"plain": {}}, "assume": {"mixing": "linear"}})
+    lm.simulate(study, 10, mixing="linear")
+    assert not recwarn
+    with pytest.warns(lm.LatentmapWarning, match="--mixing linear"):
+        lm.simulate(study, 10)

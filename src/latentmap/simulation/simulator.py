@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from latentmap.data.matrices import dense
 from latentmap.data.rows import Array, Data, Rows
 from latentmap.data.table import Table
 from latentmap.data.writing import write_table
-from latentmap.errors import LatentmapError, unknown
+from latentmap.errors import LatentmapError, LatentmapWarning, unknown
 from latentmap.simulation.instruments import Batches, Counter, Sensors
 from latentmap.simulation.mechanisms import EFFECTS, MECHANISMS, NOISES, CausalModel
 from latentmap.simulation.mixings import MIXINGS, SENSOR_MIXINGS, Layer, draw_mixing
@@ -165,6 +166,7 @@ def simulate(
     if features < size or layers < 1 or has_negative_setting or not (depth is None or 0 < depth < _DEEPEST):
         fix = f"use {size} features or more, 1 layer or more, a positive depth, and no negative number"
         raise LatentmapError("these simulation settings are impossible", fix)
+    _warn_of_broken_assumptions(study, mixing, mechanisms)
 
     for_model, for_mixing, for_rows = np.random.default_rng(seed).spawn(3)
     model = CausalModel(study, for_model, mechanisms, noise, effects)
@@ -193,6 +195,17 @@ def simulate(
     named = study.features if len(study.features or ()) == features else None
     columns = named or tuple(f"x{number + 1}" for number in range(features))
     return Simulation(datasets, columns, _world=world, _draws=draws)
+
+
+def _warn_of_broken_assumptions(study: Study, mixing: str, mechanisms: str) -> None:
+    broken = {
+        "mixing": study.assume.mixing if mixing not in ("linear", "sensors") else None,
+        "mechanisms": study.assume.mechanisms if mechanisms == "linear" else None,
+    }
+    for option, assumed in broken.items():
+        if assumed:
+            message = f"These rows break the study's `{option}: {assumed}`, so its map does not hold for them."
+            warnings.warn(f"{message} To obey it, pass --{option} {assumed}.", LatentmapWarning, stacklevel=3)
 
 
 def _side_by_side(latents: Mapping[str, Array]) -> Array:
