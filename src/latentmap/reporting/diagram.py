@@ -10,22 +10,24 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
 
+from latentmap.files import PathLike
 from latentmap.graph import Graph
 from latentmap.reporting.canvas import BLUE, INK, ORANGE, PALE, label, styled
 from latentmap.reporting.layout import Point, layered
 from latentmap.reporting.text import width
-from latentmap.study import Study
+from latentmap.study import Study, as_study
 
 _GAP = 0.55  # inches, like all lengths here
 
 
 @styled
-def selection_diagram(study: Study | Graph) -> Figure:
+def selection_diagram(study: Study | Graph | PathLike) -> Figure:
     """Causes as arrows, confounders dashed, and an S-node on each latent that some domain shifts.
 
     Args:
-        study: A study, or only its graph.
+        study: A study, the path of its file, or only its graph.
     """
+    study = study if isinstance(study, Graph) else as_study(study)
     graph, dims = (study, {}) if isinstance(study, Graph) else (study.graph, study.dims)
     shifted = set() if isinstance(study, Graph) else {s.latent for d in study.domains.values() for s in d.shifts}
     texts = {node: label(node, 16, 3) + f" [{dims.get(node)}]" * (dims.get(node, 1) > 1) for node in graph.nodes}

@@ -7,10 +7,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from latentmap.files import PathLike
 from latentmap.identification.result import DisentanglementMap
 from latentmap.reporting.canvas import BLUE, GREY, INK, ORANGE, PALE, SKY, STATES, label, styled
 from latentmap.reporting.pictures.grids import cell_grid, colour_legend
-from latentmap.study import Study
+from latentmap.study import Study, as_study
 
 _KINDS = {"default": (PALE, ""), "shift": (SKY, "S"), "soft": ("#f7c66b", "s"), "hard": (ORANGE, "H")}
 _TITLES = {"fragile": "fragile proof"}
@@ -18,15 +19,16 @@ _MOST_DATASETS = 120
 
 
 @styled
-def design(study: Study) -> Figure:
+def design(study: Study | PathLike) -> Figure:
     """Datasets by latents. Within a column, equal letters and numbers are the same mechanism.
 
     Args:
-        study: The study, of which the first 120 datasets are drawn.
+        study: The study, or the path of its file. The first 120 datasets are drawn.
 
     >>> import latentmap as lm
     >>> figure = lm.pictures.design(lm.example("epilepsy"))
     """
+    study = as_study(study)
     names = list(study.datasets)[:_MOST_DATASETS]
     mechanisms = [[study.mechanism(name, latent) for latent in study.latents] for name in names]
     order = [list(dict.fromkeys(m for m in column if m.kind != "default")) for column in zip(*mechanisms, strict=True)]
