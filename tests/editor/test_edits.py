@@ -105,6 +105,7 @@ def test_a_deleted_latent_leaves_no_mention_and_says_what_follows():
     assert len(result.study.candidates) == 1
     assert "trial" in notices[0]
     assert "dose" in notices[1]
+    assert "goal" in notices[2]
 
 
 def random_edit(rng, study):

@@ -11,8 +11,9 @@ from latentmap.editor.edits import mentions
 from latentmap.editor.edits.revision import Revision, composed, new_name, put
 from latentmap.editor.text import positions
 from latentmap.editor.text.graphs import with_names
-from latentmap.errors import LatentmapError, Place, listed
+from latentmap.errors import LatentmapError, Place, counted, listed
 from latentmap.graph import Graph, parse_graph
+from latentmap.graph.mixed import CycleError
 
 EdgeKind = Literal["cause", "confounder"]
 
@@ -89,9 +90,13 @@ def paste_graph(revision: Revision, text: str, keep_unobserved: bool = False) ->
 def _with_edge(graph: Graph, kind: EdgeKind, tail: str, head: str) -> Graph:
     if tail == head:
         raise LatentmapError(f"an edge cannot begin and end at {tail!r}", "choose two different latents")
-    if kind == "cause":
+    if kind == "confounder":
+        return replace(graph, bidirected=(*graph.bidirected, (tail, head)))
+    try:
         return replace(graph, directed=(*graph.directed, (tail, head)))
-    return replace(graph, bidirected=(*graph.bidirected, (tail, head)))
+    except CycleError as error:
+        error.cause = f"{tail} -> {head} was not added, since it would close the cycle {' -> '.join(error.cycle)}"
+        raise
 
 
 def _without_edge(graph: Graph, kind: EdgeKind, tail: str, head: str) -> Graph:
@@ -101,10 +106,20 @@ def _without_edge(graph: Graph, kind: EdgeKind, tail: str, head: str) -> Graph:
 
 
 def _forget(revision: Revision, latents: Collection[str]) -> None:
-    study = revision.study
+    study, candidates = revision.study, len(revision.candidates())
     mentions.carry_over(revision, dict.fromkeys(latents))
     if changed := [name for name in study.datasets if not study.changes(name).keys().isdisjoint(latents)]:
-        revision.notices.append(f"With {listed(latents)} gone, less is changed in {listed(changed)}.")
+        revision.notices.append(
+            f"The interventions and shifts on {listed(latents)} were removed from {listed(changed)}."
+        )
     columns = [column for latent in latents for column in study.truth.get(latent, ())]
     if columns and study.features is None:
-        revision.notices.append(f"No longer `truth`, and so a feature that training would see: {listed(columns)}.")
+        revision.notices.append(f"These columns of true values would now count as features: {listed(columns)}.")
+    lost = {
+        "goal": sum(latent in latents or other in latents for latent, other in study.goal_pairs()),
+        "candidate": candidates - len(revision.candidates()),
+    }
+    if any(lost.values()):
+        revision.notices.append(
+            f"Also removed: {listed(counted(count, noun) for noun, count in lost.items() if count)}."
+        )

@@ -6,6 +6,7 @@ import { inTurn, read, replaceText } from "./editing.js";
 import { state, update } from "./state.js";
 
 const CHANGED_SINCE = "This is your unsaved draft. The file has changed on disk since, so Save will ask which to keep.";
+const REPLACED = "This has taken the place of your study, and Save would write it over your file. Undo brings yours back.";
 
 export const isSaved = () => state.text === state.file?.text;
 
@@ -31,7 +32,9 @@ export async function openFile() {
 /** Begins anew from the example `name`, or with null from a blank study. */
 export async function loadExample(name) {
   const example = await answered("example", { name });
-  if (example) replaceText(example.text);
+  if (!example) return;
+  replaceText(example.text);
+  if (state.file.version) update({ message: { place: "file", notices: [REPLACED] } });
 }
 
 export async function loadFromDisk() {

@@ -18,7 +18,7 @@ const amount = (number) => number.toLocaleString("en");
 function goals() {
   const pairs = goalPairs();
   if (!pairs.length) {
-    const hint = "Click a cell of the map to make that pair a goal. Without goals, a plan aims at every pair.";
+    const hint = "Click a cell of the map, and tick “Make it a goal”. Without goals, a plan aims at every pair.";
     return html("p", { class: "quiet" }, hint);
   }
   const missed = pairs.filter((pair) => !state.map.isProved(...pair));
@@ -33,7 +33,8 @@ function proposal(plan) {
     .filter(([key]) => plan[key].length)
     .map(([key, title]) => html("p", { class: "warning" }, `${title}: ${plan[key].join("; ")}.`));
   if (!plan.experiments.length) {
-    const title = plan.goals_met ? "No further dataset is needed" : "No experiment proves a further goal";
+    const among = plan.over_budget.length ? "within the budget" : "on offer";
+    const title = plan.goals_met ? "No further dataset is needed" : `No experiment ${among} proves a further goal`;
     return [html("h3", {}, title), warnings];
   }
   const line = ({ what, cost }) =>
