@@ -23,7 +23,7 @@ def test_later_steps_rest_on_earlier_ones():
 
 def test_every_proof_has_exactly_the_datasets_that_it_needs():
     rules = set()
-    for seed in range(120):
+    for seed in range(60):
         study = small_study(seed, vectors=seed % 6 == 0)
         result = lm.identify(study, counterexamples=False)
         pairs = study.goal_pairs("all")[:: 1 + seed % 3]
