@@ -146,6 +146,18 @@ def test_a_draft_is_said_beside_the_verdict_and_needs_a_hard_intervention():
     assert all("is a draft" in line for line in str(evaluation).splitlines()[:2])
 
 
+@pytest.mark.parametrize(("is_clamped", "verdict"), [(False, "untested"), (True, "supported")])
+def test_a_draft_that_takes_shifts_for_clamps_is_not_supported(is_clamped, verdict):
+    random, latents = np.random.default_rng(0), {}
+    for name, shift in {"plain": (0, 0), "a": (2, 0), "b": (0, 2)}.items():
+        spread = np.where(np.array(shift) * is_clamped, 0.5, 1)
+        cause, own = (shift + spread * random.normal(size=(1000, 2))).T
+        latents[name] = np.column_stack([cause, own if is_clamped and name == "b" else own + 0.9 * cause])
+    datasets = {"plain": {}, "a": {"hard": ["A"]}, "b": {"hard": ["B"]}}
+    drafted = {"graph": "A -> B" if is_clamped else "A; B", "datasets": datasets, "drafted": True}
+    assert kinds(judged(drafted, measured(latents, random))) == dict.fromkeys("AB", verdict)
+
+
 def test_an_unfinished_fit_is_weak_and_warns():
     rows = simulated()
     model = lm.fit(lm.Study.from_dict(CHAIN), rows, learner="linear", time_limit=1e-6, progress=False)

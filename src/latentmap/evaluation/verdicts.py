@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from latentmap.errors import listed
 from latentmap.evaluation.amendments import Repair
 from latentmap.evaluation.diagnostics import Diagnostic
@@ -17,8 +19,10 @@ KINDS: tuple[Kind, ...] = ("supported", "weak", "contradicted", "untested")
 _CONTRADICTING = ("mechanism", "independence", "continuity")
 _WEAKENING = ("convergence", "noise", "agreement", "curvature")  # the more basic first
 _UNNAMED = 0.1  # of a dataset's squared shift; as much as the leak that a supported latent may have
+_LEAST_CUT, _ERRORS_OF_A_CUT = 0.15, 4  # a change of a latent's own noise, in its spread and in standard errors
 _MORE_ROWS = "Collect more rows, or add a stronger intervention on {latent}."
 _LOOK = "Look at the real images along it in `report`, and compare averages over many images."
+_OF_A_DRAFT = "Read it as the part that its own conditions move; or confirm the graph, and remove `drafted`."
 _DISCRETE = "Make it a covariate, or split the rows by it into datasets."
 _LACKS_A_LATENT = "If these datasets change something else too, add a latent for it, as a target of theirs."
 _MORE_FLEXIBLE = {
@@ -193,8 +197,13 @@ def _doubts(evidence: Evidence, latent: str, checks: Sequence[Diagnostic]) -> It
 def _doubts_of_the_proof(evidence: Evidence, latent: str) -> Iterator[_Objection]:
     if evidence.study.drafted and not _is_ever_cut(evidence, latent):
         reason = "The study is a draft, and without a hard intervention no data can show this latent's causes."
-        advice = "Read it as the part that its own conditions move; or confirm the graph, and remove `drafted`."
-        yield _Objection("untested", reason, advice)
+        yield _Objection("untested", reason, _OF_A_DRAFT)
+    elif evidence.study.drafted and not _is_seen_to_be_cut(evidence, latent):
+        reason = (
+            "The study is a draft, and this latent's hard interventions only move its mean. If they are mere shifts, "
+            "its causes were missed."
+        )
+        yield _Objection("untested", reason, _OF_A_DRAFT)
     if evidence.study.assume.mixing == "linear" and evidence.training["learner"] != "linear":
         reason = "The map assumes a linear mixing, and so speaks only of a linear learner."
         yield _Objection("untested", reason, "Fit again with `--learner linear`, or remove `mixing` from `assume`.")
@@ -206,7 +215,8 @@ def _doubts_of_the_proof(evidence: Evidence, latent: str) -> Iterator[_Objection
 
 def _caveats(evidence: Evidence, latent: str) -> Iterator[str]:
     if evidence.study.drafted and latent != evidence.nuisance:
-        yield "The map is a draft: its graph and targets were estimated from the same data."
+        if_hard = ", and hold only if its conditions are really hard" if _is_ever_cut(evidence, latent) else ""
+        yield f"The map is a draft: its graph and targets were estimated from the same data{if_hard}."
     by_failure: dict[str, list[str]] = {}
     for other, caveat in evidence.fragile[latent].items():
         by_failure.setdefault(caveat.fails, []).append(other)
@@ -216,6 +226,18 @@ def _caveats(evidence: Evidence, latent: str) -> Iterator[str]:
 
 def _is_ever_cut(evidence: Evidence, latent: str) -> bool:
     return any(latent in dataset.hard for dataset in evidence.study.datasets.values())
+
+
+def _is_seen_to_be_cut(evidence: Evidence, latent: str) -> bool:
+    """Whether a hard intervention does what no shift could: it changes the latent's spread, or its causes' effects."""
+    span, usual = list(evidence.study.spans[latent]), evidence.plainest
+    of_usual_noise = np.linalg.inv(usual.law.slopes)
+    for sample in (s for s in evidence.samples if latent in evidence.study.dataset(s.name).hard):
+        change = np.linalg.norm((sample.law.slopes - usual.law.slopes)[span] @ of_usual_noise, axis=1).max()
+        error = np.sqrt((1 / sample.available + 1 / usual.available) / 2) / max(evidence.reliability[latent], 1e-6)
+        if change > max(_LEAST_CUT, _ERRORS_OF_A_CUT * error):
+            return True
+    return False
 
 
 def _support(evidence: Evidence, latent: str) -> tuple[str, ...]:
