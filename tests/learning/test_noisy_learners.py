@@ -117,6 +117,15 @@ def test_auto_takes_the_simplest_learner_that_serves(keys, instrument, learner, 
     assert reason in model.training["why"]
 
 
+def test_a_forgotten_target_is_not_taken_for_curvature():
+    true = lm.Study.from_dict(CHAIN | {"datasets": DATASETS | {"both": {"hard": ["A", "C"]}}})
+    stated = lm.Study.from_dict(CHAIN | {"datasets": DATASETS | {"both": {"hard": ["A"]}}})
+    rows = dict(lm.simulate(true, 800, seed=100, **SENSORS | {"sensor_noise": 0.1}))
+    training = lm.fit(stated, rows, effort=0.2, progress=False).training
+    assert training["learner"] == "linear"
+    assert "depart from the study" in training["why"]
+
+
 @pytest.mark.parametrize("option", [{"prior": "neural"}, {"preset": "paper"}])
 def test_the_flows_options_are_refused_with_another_learner(option):
     with pytest.raises(lm.LatentmapError, match="belongs to the flow"):

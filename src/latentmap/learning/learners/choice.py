@@ -86,7 +86,9 @@ def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure)
     visibly_curved = first.curvature >= (_CURVED_COUNTS if is_counted else _CURVED)
     features_are_curved = visibly_curved and first.curvature >= _CURVATURE_AGAINST_NOISE * noise
     bend_outweighs_noise = bend > max(noise, _NEGLIGIBLE)
-    noiseless_and_unexplained = noise <= _NEGLIGIBLE < gap
+    # Spare features would show a curve. Where they show none, a gap is the study's fault, and a flow would hide it.
+    features_are_straight = not visibly_curved and _can_tell_noise(len(first.reduction.noise), study, structure)
+    noiseless_and_unexplained = noise <= _NEGLIGIBLE < gap and not features_are_straight
     suits_a_flow = not is_counted and first.fit.prior.structure.size <= _LARGEST_FLOW
 
     if not features_are_curved and suits_a_flow and (bend_outweighs_noise or noiseless_and_unexplained):
@@ -96,6 +98,8 @@ def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure)
             why = "The features are somewhat curved, but the latents are too many for a network to do better."
             return "linear", why
         return "neural", "The features are curved functions of the latents, which a linear model takes for nuisance."
+    if not visibly_curved and gap > max(bend, _NEGLIGIBLE):
+        return "linear", "The features are hardly curved, but the data depart from the study: `evaluate` tells where."
     if visibly_curved or max(gap, bend) > _NEGLIGIBLE:
         return "linear", "A linear model is not exact here, but noise hides more of the latents than curvature does."
     return "linear", "A linear model obeys the study, and leaves no curvature to speak of."
