@@ -66,6 +66,15 @@ def test_columns_that_measure_nothing_are_left_out_and_named(run):
     assert study.features == tuple(f"x{n}" for n in range(6)) and not study.changes("sham")
 
 
+@pytest.mark.parametrize("levels", [[1, 2, 3], ["mon", "tue"]])
+def test_a_forgotten_batch_is_pointed_out_and_is_no_feature(levels):
+    screen = table().assign(Batch=np.random.default_rng(0).choice(levels, 400))
+    draft = lm.discover(screen, "arm", "ctrl", progress=False)
+    assert "'Batch' looks like a batch" in draft.notes[-1]
+    assert lm.load_data(draft.study, screen).columns == tuple(f"x{n}" for n in range(6))
+    assert not lm.discover(screen, "arm", "ctrl", covariates="batch", progress=False).notes
+
+
 def without_labels(screen):
     return screen.assign(arm=screen["arm"].mask(screen.index == 150))
 

@@ -57,3 +57,17 @@ def test_what_cannot_be_used_is_named(world):
 @pytest.mark.parametrize("command", ["identify", "check", "fit --out model"])
 def test_data_in_place_of_a_study_points_to_discover(run, world, command):
     assert "discover" in run(*command.split(), world().folder / "a.csv", status=2).stderr
+
+
+def test_rows_in_other_units_are_pointed_out(world, recwarn):
+    data, model, _ = world()
+    model.encode(data["a"])
+    assert not recwarn
+    with pytest.warns(lm.LatentmapWarning, match="same units"):
+        model.encode(1000 * data["a"])
+
+
+def test_a_dataset_named_for_a_latent_leads_to_its_target(world):
+    data, model, _ = world()
+    with pytest.raises(lm.LatentmapError, match=r"(?s)'a2' is a dataset.*that it changes: A"):
+        model.edit(data["a"], dataset="a", shift={"a2": 1})

@@ -82,8 +82,10 @@ def loadings(
 
     Example: latentmap loadings model --out loadings.csv
     """
-    found = lm.loadings_file(_opened(model), out, top=top, force=force)
-    show(as_json, {"out": str(out)} | found.to_json(), f"{found}\n\nAll loadings: {out}".lstrip())
+    loaded = _opened(model)
+    found = lm.loadings_file(loaded, out, top=top, force=force)
+    text = found if found.by_column else f"One image for each latent, in this order: {', '.join(loaded.columns)}"
+    show(as_json, {"out": str(out)} | found.to_json(), f"{text}\n\nAll loadings: {out}")
 
 
 def edit(

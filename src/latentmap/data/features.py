@@ -56,7 +56,10 @@ class Features:
         fix = "give the raw counts, not normalised ones, or take `measurement: counts` out of the study"
         if self.table.other_parts:
             parts = listed(f"`{part}`" for part in self.table.other_parts)
-            fix += f". This file also has {parts}: write the one with the counts under `data`, or pass it with --part"
+            fix += (
+                f". This file also has {parts}: name the one with the counts in the study's `data`, "
+                "or for `encode` and `edit` with --part"
+            )
         return LatentmapError(cause, fix, self.table.place(row, position))
 
 

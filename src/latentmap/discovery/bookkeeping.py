@@ -8,11 +8,13 @@ from itertools import compress
 
 import numpy as np
 
+from latentmap.data.columns import folded
 from latentmap.data.features import is_no_count
 from latentmap.data.matrices import Array
 
 _ONE_WAY = 0.98  # the share of a clock's steps that go forward
 _ID = re.compile(r"(.*[\W_])?(id|barcode)", re.IGNORECASE)
+BATCH_NAMES = ("batch", "plate", "replicate", "donor", "lane")
 # What scanpy and Seurat call their quality measures.
 _QUALITY = re.compile(
     r"(log1p_)?(n_genes|n_counts|n_umis?|total_counts|pct_counts|ncount|nfeature)(_.*)?|(percent|pct)[._](mt|mito)"
@@ -37,6 +39,7 @@ def bookkeeping(names: Sequence[str], values: Array, rows: Mapping[str, Array], 
     reasons = {
         "is named like an id": np.array([bool(_ID.fullmatch(name)) for name in names]),
         "is named like a quality measure": np.array([bool(_QUALITY.fullmatch(name)) for name in names]),
+        "is named like a batch": np.array([folded(name) in BATCH_NAMES for name in names]),
         "only restates the condition": is_fixed_by_condition,
         "counts the rows or the time": _is_counter(cells, steps),
     }

@@ -14,13 +14,14 @@ import numpy as np
 
 from latentmap.data import covariates as regressors
 from latentmap.data.categories import Covariate, names_categories
+from latentmap.data.columns import folded
 from latentmap.data.features import Features, default_features, feature_positions, is_no_count, undescribed
 from latentmap.data.loading import column_labels
 from latentmap.data.matrices import Array, Matrix, stored
 from latentmap.data.rows import Rows
 from latentmap.data.splitting import HELD_OUT, fingerprints, split
 from latentmap.data.table import Table
-from latentmap.discovery.bookkeeping import bookkeeping
+from latentmap.discovery.bookkeeping import BATCH_NAMES, bookkeeping
 from latentmap.discovery.labels import condition_rows, require_enough_rows
 from latentmap.errors import LatentmapError, Place, counted, listed
 from latentmap.study.sources import written_part
@@ -101,7 +102,7 @@ def read_screen(
         raise LatentmapError(cause, "take it out of the covariates", Place(table.source))
     covariates = list(dict.fromkeys(covariates))
     features, listing, left_out = _features(table, [by, *covariates], ignore, rows, counts)
-    notes += left_out
+    notes += [*left_out, *_forgotten_batches(table, [by, *covariates], ignore, features)]
 
     labelled = np.concatenate(list(rows.values()))
     columns = {
@@ -143,6 +144,16 @@ def _features(
         if reasons:
             notes.append(f"Not taken for features: {listed(f'{name} ({why})' for name, why in reasons.items())}.")
     return Features(table, kept), None if kept == positions else list(map(table.title, kept)), notes
+
+
+def _forgotten_batches(table: Table, roles: list[str], ignore: Sequence[str], features: Features) -> Iterator[str]:
+    unaccounted = set(BATCH_NAMES) - set(map(folded, [*roles, *ignore]))
+    for position, name in enumerate(table.names or ()):
+        if folded(name) in unaccounted and position not in features.positions and len(table.labels(position).names) > 1:
+            yield (
+                f"The column {name!r} looks like a batch. If it changes the features, "
+                "name it with --covariate, or its effect may pass for a factor."
+            )
 
 
 class _Survey(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from latentmap.data.matrices import Array, dense
-from latentmap.errors import LatentmapError, unknown
+from latentmap.errors import LatentmapError, listed, unknown
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.parts import Parts
 from latentmap.learning.priors.propagation import propagation
@@ -49,6 +49,10 @@ def target(study: Study, name: str) -> tuple[str, list[int]]:
     for latent, span in study.spans.items():
         if chosen := [i for i, own in zip(span, names[latent], strict=True) if name in (latent, own)]:
             return latent, chosen
+    if name in study.datasets and (targets := list(study.changes(name))):
+        raise LatentmapError(
+            f"{name!r} is a dataset, not a latent", f"name a latent that it changes: {listed(targets)}"
+        )
     raise unknown("latent", name, (*study.latents, *(own for group in names.values() for own in group)))
 
 

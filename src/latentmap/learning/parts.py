@@ -26,6 +26,7 @@ from latentmap.learning.priors.prior import Prior
 from latentmap.study import Dataset, Study, coordinate_names
 
 _CELLS_AT_ONCE = 4_000_000
+_FAR_AWAY = 20  # standard deviations of the training rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,10 @@ class Parts:
 
     def warn_if_unfinished(self, stacklevel: int = 3) -> None:
         if not self.training["finished"]:
-            message = "This model is unfinished: the time limit ended its fit early. `fit --resume` finishes it."
+            message = (
+                "This model is unfinished: the time limit ended its fit early. "
+                "The same `fit`, with the same options and --resume, finishes it."
+            )
             warnings.warn(message, LatentmapWarning, stacklevel=stacklevel)
 
     def read(self, rows: Any, part: str | None = None, drop_missing: bool = False) -> Given:
@@ -130,7 +134,14 @@ class Parts:
 
     def encoded(self, given: Given, dataset: str | None, unbiased: bool) -> Array:
         """As `Model.encode` gives them."""
-        return self.in_users_units(self.latents(given, self.regime_to_encode(dataset, unbiased), unbiased))
+        latents = self.in_users_units(self.latents(given, self.regime_to_encode(dataset, unbiased), unbiased))
+        if not unbiased and np.median(np.abs(latents).max(axis=1)) > _FAR_AWAY:  # unbiased ones may be that noisy
+            message = (
+                f"Most of these rows lie over {_FAR_AWAY} standard deviations from those of the fit, so their latents "
+                "mean little. Check that the features are in the same units."
+            )
+            warnings.warn(message, LatentmapWarning, stacklevel=3)
+        return latents
 
     def regime_to_encode(self, dataset: str | None, unbiased: bool) -> int | None:
         if dataset is not None and unbiased:

@@ -38,6 +38,9 @@ def _prediction(prediction: Prediction) -> Iterator[str]:
     values, together = prediction.values.head(_FEATURES_SHOWN), listed(prediction.datasets)
     if values.empty:
         return
+    if "reference" in values and values["predicted"].equals(values["reference"]):
+        yield wrapped(f"No feature changes: the study gives {together} no intervention.")
+        return
     which = "the features that change most for their own spread" if "reference" in values else "the first features"
     yield wrapped(f"Expected values under {together}, for {which}:")
     columns = [column for column in _TITLES if column in values]
