@@ -69,15 +69,15 @@ def test_sensor_noise_is_dropped_and_further_signal_becomes_a_block():
     assert worst(model, data) < 0.05
     larger = lm.Study.from_dict(PAIR.to_dict() | {"graph": "A -> B; Hidden", "dims": {"Hidden": 2}})
     with pytest.warns(lm.LatentmapWarning, match="never changes"):
-        model = quick(PAIR, dict(lm.simulate(larger, 2000, mixing="linear")))
+        model = quick(PAIR, dict(lm.simulate(larger, 2000, mixing="linear")), effort=0.1)
     assert model.columns == ("A", "B", "Extra.1", "Extra.2")
     assert model.map.may_depend_on["Extra"] == ("A", "B", "Extra")
 
 
 def test_the_neural_prior_is_chosen_for_nonlinear_mechanisms_only(epilepsy):
-    data = lm.simulate(PAIR, 3000, mixing="linear", mechanisms="nonlinear", noise="non-gaussian")
-    assert "neural" in quick(PAIR, data, effort=0.5).training["chosen"]
-    assert "linear" in epilepsy[2].training["chosen"]
+    data = lm.simulate(PAIR, 1000, mixing="linear", mechanisms="nonlinear", noise="non-gaussian")
+    assert "neural prior" in quick(PAIR, data, effort=0.15).training["chosen"]
+    assert "linear prior" in epilepsy[2].training["chosen"]
 
 
 def test_the_papers_preset_trains():

@@ -20,7 +20,7 @@ from latentmap.learning.training.journal import Journal
 from latentmap.learning.training.optimisers import NaturalGradient
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
-OPTIONS = {"effort": 0.4, "progress": False}
+OPTIONS = {"effort": 0.2, "progress": False}
 
 
 @pytest.fixture(scope="module")

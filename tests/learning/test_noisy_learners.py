@@ -66,9 +66,10 @@ def test_each_features_noise_is_its_own():
     assert abs(np.corrcoef(codes[:, 2], data.truth["plain"]["C"][:, 0])[0, 1]) > 0.97
 
 
-def test_the_neural_learner_straightens_what_the_linear_one_cannot():
+def test_the_neural_learner_straightens_what_the_linear_one_cannot(monkeypatch):
+    monkeypatch.setattr("latentmap.learning.learners.neural._EFFORT_OF_SECOND", 0.01)  # that fit is not looked at
     curved = {"mixing": "network", "features": 40, "nuisance": 1, "sensor_noise": 0.3}
-    linear, data = fitted(fit={"learner": "linear"}, **curved)
+    linear, data = fitted(fit={"learner": "linear", "effort": 0.3}, **curved)
     neural, _ = fitted(fit={"effort": 0.3}, **curved)
     assert neural.training["learner"] == "neural"
     assert "curved" in neural.training["why"]

@@ -14,7 +14,8 @@ def fitted(graph, datasets, unrun, **keys):
     """A model that has seen no row of the dataset `unrun`, and all the simulated rows."""
     study = lm.Study.from_dict({"graph": graph, "datasets": datasets} | keys)
     data = lm.simulate(study, 3000, mixing="sensors", features=8, sensor_noise=0.2)
-    return lm.fit(study, {name: data[name] for name in data if name != unrun}, learner="linear", progress=False), data
+    rows = {name: data[name] for name in data if name != unrun}
+    return lm.fit(study, rows, learner="linear", effort=0.25, progress=False), data
 
 
 def errors(values, rows):
@@ -105,10 +106,10 @@ def test_the_predict_command(run, world):
     assert printed["additive"] == pytest.approx(model.predict(["a", "b"], additive=True).to_dict())
     assert written.to_numpy().sum() == pytest.approx(world(counts=True).data["plain"].sum(axis=1).mean(), rel=0.03)
     assert "additive guess" in run("predict", folder / "model", "--combine", "a+b", "--out", "q.csv").stdout
+    assert "No feature changes" in run("predict", folder / "model", "--combine", "plain", "--out", "n.csv").stdout
     assert "both intervene" in run("predict", folder / "model", "--combine", "a,a2", "--out", "r.csv", status=2).stderr
 
 
-@pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 def test_a_draft_is_called_one_and_its_nuisance_is_only_in_the_file(run):
     study = lm.Study.from_dict({"drafted": True, "graph": "A", "datasets": {"plain": {}, "a": {"hard": ["A"]}}})
     data = lm.simulate(study, 300, mixing="sensors", sensor_noise=0.3, nuisance=2)
@@ -120,7 +121,6 @@ def test_a_draft_is_called_one_and_its_nuisance_is_only_in_the_file(run):
     assert "is a draft" in run("predict", "m", "--combine", "a", "--out", "p.csv").stderr
 
 
-@pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 def test_counts_are_predicted_at_the_controls_total_wherever_it_is_listed():
     datasets = {"knockout": {"hard": ["A"]}, "control": {}}
     study = lm.Study.from_dict({"graph": "A", "measurement": "counts", "datasets": datasets})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,11 +10,11 @@ from typing import Any
 from latentmap.discovery.findings import WITH_EDGES, WITHOUT_EDGES, Condition, Edge
 from latentmap.discovery.screen import IN_MEMORY
 from latentmap.graph import Graph, to_dagitty
+from latentmap.study.inline import inline
 
 _WIDTH = 116
 _COMMENT_COLUMN = 48
 _NODES_A_LINE = 8
-_BARE = re.compile(r"(?!(null|true|false|yes|no|on|off)$)[^\W\d][\w./+-]*", re.IGNORECASE)
 _HEADING = (
     "Drafted by `latentmap discover`. The factors and targets are estimates: correct them where you know better. "
     "Effects are in standard deviations. Stability is the share of random halves of the rows that agree."
@@ -32,8 +31,8 @@ def commented(
     """The text of a study. `document` is its `to_dict`, with only a list of the latents under `graph`."""
     lines = [*_comment(_HEADING), *(line for note in notes for line in _comment(f"Note: {note}")), "drafted: true"]
     is_unsaved = document["data"]["file"].endswith(IN_MEMORY)
-    lines.append(_line(f"data: {_flow(document['data'])}", "save the rows, and name their file" if is_unsaved else ""))
-    lines += [f"{key}: {_flow(document[key])}" for key in ("measurement", "covariates") if key in document]
+    lines.append(_line(f"data: {inline(document['data'])}", "save the rows, and name their file" if is_unsaved else ""))
+    lines += [f"{key}: {inline(document[key])}" for key in ("measurement", "covariates") if key in document]
     lines += _comment(WITH_EDGES if hard else WITHOUT_EDGES)
     lines += _graph(document["graph"], edges)
     lines += _datasets(document["datasets"], conditions)
@@ -58,39 +57,30 @@ def _node(name: str) -> str:
 
 
 def _statement_line(text: str) -> str:
-    return text if re.fullmatch(r"\w+(;| -> | <-> )[\w ;]+", text) else _flow(text)
+    return text if re.fullmatch(r"\w+(;| -> | <-> )[\w ;]+", text) else inline(text)
 
 
 def _datasets(datasets: Mapping[str, Any], conditions: Mapping[str, Condition]) -> Iterator[str]:
     yield "datasets:"
     control, *others = datasets
-    yield _line(f"  {_flow(control)}: {{}}", "the control")
+    yield _line(f"  {inline(control)}: {{}}", "the control")
     if any(isinstance(targets, dict) for entry in datasets.values() for targets in entry.values()):
         yield "  # {factor: label} is one mechanism that several conditions share. It counts once as evidence."
     for name in (name for name in others if conditions[name].latents):
-        yield _line(f"  {_flow(name)}: {_flow(datasets[name])}", f"{conditions[name].size}, {conditions[name].verdict}")
+        found = conditions[name]
+        yield _line(f"  {inline(name)}: {inline(datasets[name])}", f"{found.size}, {found.verdict}")
     if idle := [name for name in others if not conditions[name].latents]:
         yield "  # No effect was found of these. They add rows to the control, and no evidence to the map."
-        yield from (f"  {_flow(name)}: {{}}" for name in idle)
+        yield from (f"  {inline(name)}: {{}}" for name in idle)
 
 
 def _wrapped_list(key: str, items: Sequence[str]) -> list[str]:
     lines = [f"{key}["]
-    for item in map(_flow, items):
+    for item in map(inline, items):
         if len(lines[-1]) + len(item) > _WIDTH:
             lines.append("  ")
         lines[-1] += f"{item}, "
     return [*map(str.rstrip, lines[:-1]), lines[-1].removesuffix(", ") + "]"]
-
-
-def _flow(value: Any) -> str:
-    """YAML on one line. Quoted text is JSON, which YAML includes."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_flow, value)) + "]"
-    is_bare = isinstance(value, str) and _BARE.fullmatch(value)
-    return str(value) if is_bare else json.dumps(value, ensure_ascii=not str(value).isprintable())
 
 
 def _line(text: str, comment: str) -> str:

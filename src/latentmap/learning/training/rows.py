@@ -92,14 +92,18 @@ class TrainingRows:
             yield from ((regime, self._piece(own[start : start + step])) for start in range(0, len(own), step))
 
     def sample(self, most: int, part: int = TRAINING) -> Piece:
-        """Random rows of a part, the same in every process, and the same share of each regime's.
+        """The rows that `chosen` names."""
+        return self._piece(self.chosen(most, part))
+
+    def chosen(self, most: int, part: int = TRAINING) -> Array:
+        """The numbers of random rows of a part: the same in every process, and the same share of each regime's.
 
         The lowest ranks would not do: the split takes those, and stops at another rank in each dataset.
         """
         members = self._members(part)
         places = np.concatenate([(np.arange(len(rows)) + 0.5) / len(rows) for rows in members])
         chosen = np.concatenate(members)[np.argsort(places, kind="stable")[:most]]
-        return self._piece(chosen[np.argsort(self.ranks[chosen])])
+        return np.asarray(chosen[np.argsort(self.ranks[chosen])])
 
     def stored(self, name: str) -> TrainingRows:
         """With the numbers computed once, and kept in a memory map."""
