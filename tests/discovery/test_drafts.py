@@ -153,6 +153,12 @@ def test_a_correlation_that_no_condition_cuts_gives_no_link():
     assert len(draft.latents) == 2 and not draft.edges and "stay correlated whichever is hit" in draft.notes[-1]
 
 
+@pytest.mark.parametrize("spread", [1, 0.5])
+def test_hard_conditions_that_only_shift_are_pointed_out(spread):
+    draft = discover(screen({"A": {0: (2, spread)}, "B": {1: (2, spread)}}), hard=True)
+    assert any("without --hard" in note for note in draft.notes) == (spread == 1)
+
+
 def test_a_factor_that_is_a_sum_of_three_others_spoils_no_edge():
     conditions = {"A": {0: 3}, "B": {1: 3}, "C": {2: 3}, "all": {0: 1.5, 1: 1.5, 2: 1.5}}
     draft = discover(screen(conditions, rows=dict.fromkeys(["ctrl", *conditions], 600) | {"all": 200}), hard=True)

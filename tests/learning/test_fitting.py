@@ -45,10 +45,14 @@ def test_the_fit_reaches_the_map_where_the_baselines_do_not(epilepsy):
 def test_the_same_seed_gives_the_same_model_whatever_the_truth_or_the_order_of_rows():
     data = lm.simulate(PAIR, 400)
     state = torch.get_rng_state()
-    first = quick(PAIR, data).encode(data["a"])
+
+    def brief(rows, seed=0):
+        return quick(PAIR, rows, effort=0.1, seed=seed).encode(data["a"])
+
+    first = brief(data)
     assert torch.equal(torch.get_rng_state(), state)
-    assert np.array_equal(first, quick(PAIR, {name: x[::-1] for name, x in data.items()}).encode(data["a"]))
-    assert not np.array_equal(first, quick(PAIR, data, seed=1).encode(data["a"]))
+    assert np.array_equal(first, brief({name: x[::-1] for name, x in data.items()}))
+    assert not np.array_equal(first, brief(data, seed=1))
 
 
 def test_awkward_columns_and_unequal_datasets():
@@ -56,7 +60,7 @@ def test_awkward_columns_and_unequal_datasets():
         return np.column_stack([np.round(200 * x[:, 0]) + 1e7, 1e-9 * np.exp(x[:, 1]), np.ones(len(x))])
 
     data = through(awkward, lm.simulate(PAIR, {"plain": 10_000, "a": 1000, "b": 1000}, mixing="linear", seed=2))
-    model = quick(PAIR, data, effort=0.5)
+    model = quick(PAIR, data, effort=0.2)
     assert worst(model, data) < 0.08
     assert model.decode(model.encode(data["a"])) == pytest.approx(data["a"], rel=1e-6)
     assert not (model.sample("a", 20)[:, 0] % 1).any()

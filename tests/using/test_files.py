@@ -73,7 +73,7 @@ def test_no_other_command_replaces_what_it_reads(run, rows, command, outs):
     before = contents()
     for out in outs:
         assert "read as an input" in run(*command.split(), "--out", out, "--force", status=2).stderr
-    for out in (".", ""):
+    for out in () if command.startswith("simulate") else (".", ""):  # the current folder will do for a folder
         assert "no name" in run(*command.split(), "--out", out, "--force", status=2).stderr
     assert contents() == before
 

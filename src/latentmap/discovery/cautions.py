@@ -10,7 +10,7 @@ from latentmap.data.columns import folded
 from latentmap.data.matrices import dense
 from latentmap.discovery.changes import Shifts
 from latentmap.discovery.edges import Edges
-from latentmap.discovery.placing import Placement
+from latentmap.discovery.placing import Placement, changes_a_spread
 from latentmap.discovery.preparing import MOST_FEATURES
 from latentmap.discovery.screen import Screen
 from latentmap.errors import counted, listed
@@ -36,6 +36,15 @@ def about_conditions(
     if twins := [name for name in names if spellings.setdefault(folded(name), name) != name]:
         pairs = listed(f"{spellings[folded(name)]!r} and {name!r}" for name in twins)
         yield f"Taken for different conditions, though they differ only in case or spacing: {pairs}."
+
+
+def about_hardness(shifts: Shifts, placement: Placement, edges: Edges) -> Iterator[str]:
+    """Conditions that were stated to be hard, and look like mere shifts."""
+    if len(placement.weights) > 1 and not edges.directed and not changes_a_spread(shifts, placement):
+        yield (
+            "No edge was found, and no condition changes its factor's spread, as a hard one nearly always does. If the "
+            "conditions only shift their factors, the factors may still cause each other: draft again without --hard."
+        )
 
 
 def about_factors(shifts: Shifts, placement: Placement, edges: Edges, factors: Sequence[str]) -> Iterator[str]:

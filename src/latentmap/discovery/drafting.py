@@ -106,6 +106,7 @@ def discover(
     notes = (
         *screen.notes,
         *cautions.about_conditions(screen, shifts, placement, combinations),
+        *(cautions.about_hardness(shifts, placement, graph) if hard else ()),
         *cautions.about_factors(shifts, placement, graph, factors),
         *cautions.about_features(screen),
     )

@@ -89,6 +89,16 @@ def place(
     return Placement(hits, placement.weights, placement.spread_directions, ratios, damping, combined)
 
 
+def changes_a_spread(shifts: Shifts, placement: Placement) -> bool:
+    """Whether any condition makes one of its own factors vary more or less."""
+    clouds, directions = shifts.embedding.clouds, placement.directions(shifts)
+    return any(
+        _is_found(spreads.along(cloud.scores, clouds[0].scores, directions[list(hits)]), significance(len(clouds) - 1))
+        for cloud, hits in zip(clouds, placement.hits, strict=True)
+        if hits
+    )
+
+
 def significance(conditions: int) -> float:
     """The p-value that one test must beat. Each condition has one of its mean and one of its spread."""
     return _FALSE_ALARMS / (2 * conditions)
