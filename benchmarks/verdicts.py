@@ -1,6 +1,6 @@
 """Can a verdict be trusted? Sound and faulty studies are fitted, judged without their truth, and then scored with it.
 
-python -m benchmarks.verdicts [sound] [faulty]
+python -m benchmarks.verdicts [sound] [faulty] [NAME OF A ROW]...
 
 A latent is bad with a leak over 0.1, or an R² under 0.7 on what the map allows. It is good with a proof, a leak of at
 most 0.05, and an R² of at least 0.8.
@@ -111,6 +111,34 @@ def unnamed_latent(rng):
     return Case(true, {"graph": Graph(tuple(q for q in graph.nodes if q != lost), *edges), "datasets": datasets})
 
 
+def several_roots(rng):
+    """Half of the edges are gone, so that several latents have no cause."""
+    study = design(rng, confounded=0)
+    study["graph"] = Graph(study["graph"].nodes, study["graph"].directed[::2])
+    return Case(study, study)
+
+
+def only_shifts(rng, kind):
+    """No intervention does more than shift its target. The study lacks an edge, and calls them all `kind`."""
+    graph = design(rng, confounded=0)["graph"]
+    true = {"graph": graph, "datasets": {"plain": {}} | {f"{q}_0": {"soft": [q]} for q in graph.nodes}}
+    stated = {"plain": {}} | {f"{q}_0": {kind: [q]} for q in graph.nodes}
+
+    def spoil(features, truth, random):
+        size, width = len(graph.nodes), features["plain"].shape[1]
+        weights, mixing = np.zeros((size, size)), random.normal(size=(size, width))
+        for cause, effect in graph.directed:
+            weights[graph.index[cause], graph.index[effect]] = random.choice([-1, 1]) * random.uniform(0.3, 0.8)
+        for name in features:
+            shift = [2 * (name == f"{latent}_0") for latent in graph.nodes]
+            truth[name][:] = random.normal(shift, size=truth[name].shape) @ np.linalg.inv(np.eye(size) - weights)
+            features[name][:] = random.normal(truth[name] @ mixing, SENSORS["sensor_noise"])
+
+    lost = rng.choice(graph.directed)
+    fewer = Graph(graph.nodes, tuple(edge for edge in graph.directed if edge != lost))
+    return Case(true, {"graph": fewer, "datasets": stated}, spoil=spoil)
+
+
 def escaping(share):
     """As in a real screen, this share of a dataset's rows are untouched by its intervention."""
 
@@ -141,6 +169,7 @@ NETWORK = {"mixing": "network", "sensor_noise": 0.3}
 SOUND = {
     "hard interventions": (drawn(), 5),
     "hard and soft": (drawn(("hard", "soft")), 5),
+    "several roots": (several_roots, 5),
     "few experiments": (few_experiments, 3),
     "a vector latent": (drawn(keys={"dims": {"V2": 2}}), 3),
     "counts": (drawn(keys={"measurement": "counts"}, world={"features": 300, "sensor_noise": 0.3}), 5),
@@ -154,6 +183,8 @@ FAULTY = {
     "a wrong target among 20 latents": (partial(wrong_target, size=20), 2),
     "an off-target effect": (off_target, 5),
     "a missing edge": (missing_edge, 5),
+    "a missing edge, and shifts called hard": (partial(only_shifts, kind="hard"), 3),
+    "a missing edge, and shifts called soft": (partial(only_shifts, kind="soft"), 3),
     "a missing confounder": (missing_confounder, 5),
     "a missing latent": (unnamed_latent, 4),
     "half of the rows escape": (drawn(spoil=escaping(0.5)), 4),
@@ -221,11 +252,11 @@ def of_one_kind(name):
 def main(*parts):
     lines, slow = [], 0
     for part, kinds in (("sound", SOUND), ("faulty", FAULTY)):
-        if part in parts or not parts:
-            rows = measured("verdicts", of_one_kind, [[name] for name in kinds])
+        if names := [name for name in kinds if not parts or part in parts or name in parts]:
+            rows = measured("verdicts", of_one_kind, [[name] for name in names])
             counts = [Counter({key: n for key, n in row.items() if key != "case"}) for row in rows]
             total = sum(counts, Counter())
-            lines += [*map(line, kinds, counts), line(f"**All {part} studies**", total)]
+            lines += [*map(line, names, counts), line(f"**All {part} studies**", total)]
             slow += total["slow"]
     verdicts = ["Supported", "Weak", "Contradicted", "Untested"]
     print_table(["Studies", "Latents", *verdicts, "Bad, yet supported", "Good, and supported", "Repair named"], lines)

@@ -21,7 +21,7 @@ class Diagnostic:
             enough rows to have seen one. Otherwise the check is "inconclusive", or was "not run".
         message: What was found, as a clause.
         latents: The latents that the check bears on.
-        datasets: Where it failed, the worst first.
+        datasets: Where it failed, the worst first; or the datasets that hardly overlap.
     """
 
     kind: str

@@ -45,7 +45,7 @@ class Evaluation(Printable):
         notes: What was left out in reading or in scoring.
         points: The held-out rows that `scores` were computed from.
         verdicts: For each latent, whether it may be used, and why. No true latent has a say in them.
-        repairs: Changes to the study that would mend the failed checks, the best first.
+        repairs: Changes to the study under which a quick refit passes the failed checks. Each is a hypothesis.
         blind_spots: What no check can see.
     """
 
@@ -117,7 +117,7 @@ def evaluate(
         model: A model, or the path of its folder.
         data: As for `fit`; or a study that names the files, or the path of one. By default, the files of the fit.
         baselines: Where there are true latents, also score the raw features, FastICA and a supervised regression.
-        drop_missing: Leave out rows with a missing, infinite or non-numeric value.
+        drop_missing: Leave out rows with a missing, infinite or non-numeric value. This is implied if the fit did so.
         progress: Show a progress bar on standard error, once the work proves slow.
 
     >>> import latentmap as lm
@@ -192,4 +192,5 @@ def rows_for(model: Fitted, data: Any, drop_missing: bool, describing: Study | N
     own.graph.require_nodes(study.truth)
     # One table for all may be a new batch, in which not every label occurs.
     optional = shared if data is not None and not isinstance(data, Mapping) else ()
+    drop_missing = drop_missing or model.training.get("drop_missing", False)
     return load_data(study, data, features=model.features, drop_missing=drop_missing, optional=optional)

@@ -27,7 +27,7 @@ _HELD_OUT_ROWS, _CHECKED_ROWS, _REHEARSED_ROWS = 60_000, 40_000, 6000  # of all 
 _LEAST_HELD_OUT, _LEAST_CHECKED, _MOST_CHECKED = 200, 400, 3000  # of a dataset that has so many
 _DISTURBED_ROWS = 1000
 _ALONE_FROM = 100  # rows; smaller replicates are checked together
-_FARTHEST_NOISE = 5  # so that one wild row fails no check
+FARTHEST_NOISE = 5  # so that one wild row fails no check
 
 
 class Fitted(Protocol):
@@ -158,7 +158,7 @@ def gather(model: Fitted, data: Data) -> Evidence:
         found = model.inspect(taken(rows, np.concatenate([new, old])), name)
         # New rows, however many, pin a latent no better than the rows of the fit did.
         available = len(rows) * min(found.rows_of_the_fit / all_rows, 1)
-        noise, calibrated = found.noise.clip(-_FARTHEST_NOISE, _FARTHEST_NOISE), found.calibrated
+        noise, calibrated = found.noise.clip(-FARTHEST_NOISE, FARTHEST_NOISE), found.calibrated
         law = LinearLaw(*(values.astype(np.float32) for values in found.law))
         noise, calibrated = noise.astype(np.float32), calibrated.astype(np.float32)
         samples.append(Sample((name,), available, noise, calibrated, found.conditionals, found.contexts, law))

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
 from latentmap.data.rows import Array
-from latentmap.evaluation.evidence import Evidence
+from latentmap.evaluation.evidence import FARTHEST_NOISE, Evidence
 from latentmap.study import Study
 from latentmap.study.factors import factors_among
 
 _MOST_GROUPS = 40
+
+_Conditional = tuple[Hashable, int, tuple[int, ...]]  # its identity, its coordinate and its context
 
 
 class Refit(NamedTuple):
@@ -33,6 +36,7 @@ class Refitter:
     def __init__(
         self, evidence: Evidence, latents: Sequence[str], nuisance: Sequence[int], suspects: Collection[str]
     ) -> None:
+        self._evidence = evidence
         study, self.latents, self._nuisance = evidence.study, latents, nuisance
         self.coordinates = [*(i for latent in latents for i in study.spans[latent]), *nuisance]
         centre, spread = evidence.drawn.mean(axis=0), evidence.drawn.std(axis=0)
@@ -49,20 +53,46 @@ class Refitter:
 
     def fit(self, study: Study, steps: int, start: Array | None = None) -> Refit:
         """Under the graph and the targets of `study`, from the unmixing `start`, or else from the model's own."""
-        return self._fitted(self._conditionals(study), steps, start)
+        return self._fitted(self._conditionals(study, self._names), steps, start)
 
     def saturated(self, study: Study) -> Refit:
         """With a free Gaussian for each group of samples, given the same outside causes as in `study`."""
-        outside = {i for _, _, context in self._conditionals(study) for i in context} - set(self.coordinates)
+        outside = {i for _, _, context in self._conditionals(study, self._names) for i in context} - set(
+            self.coordinates
+        )
         contexts = {i: (*outside, *self.coordinates[:place]) for place, i in enumerate(self.coordinates)}
         groups = range(len(self._names))
         return self._fitted({(n, i, context): [n] for n in groups for i, context in contexts.items()}, 0, None)
 
-    def _conditionals(self, study: Study) -> dict[tuple[Hashable, int, tuple[int, ...]], list[int]]:
-        """From each conditional's identity, coordinate and context to the groups that follow it."""
-        graph, spans, found = study.graph, study.spans, dict[tuple[Hashable, int, tuple[int, ...]], list[int]]()
+    def evidence_under(self, study: Study, refit: Refit) -> Evidence:
+        """The samples as this refit of `study` sees them, for the checks of mechanisms and of independence."""
+        old, own = self._evidence.samples, self.coordinates
+        centre, spread = self._evidence.drawn.mean(axis=0), self._evidence.drawn.std(axis=0)
+        latents = [((sample.calibrated - centre) / spread).astype(np.float32) for sample in old]
+        for values in latents:
+            values[:, own] = values[:, own] @ refit.unmixing.T
+        noises = [sample.noise.copy() for sample in old]
+        numbers, contexts = [list(s.conditionals) for s in old], [list(s.contexts) for s in old]
+        conditionals = self._conditionals(study, [sample.name for sample in old])
+        for number, ((_, i, context), users) in enumerate(conditionals.items(), start=1 + int(np.max(numbers))):
+            values = np.vstack([latents[user][:, [*context, i]] for user in users]).astype(float)
+            values -= values.mean(axis=0)
+            left = values[:, -1] - values[:, :-1] @ np.linalg.lstsq(values[:, :-1], values[:, -1])[0]
+            borders = np.cumsum([len(old[user]) for user in users])[:-1]
+            for user, noise in zip(users, np.split(left / left.std(), borders), strict=True):
+                noises[user][:, i] = noise.clip(-FARTHEST_NOISE, FARTHEST_NOISE)
+                numbers[user][i], contexts[user][i] = number, context
+        samples = (
+            replace(sample, noise=noise, calibrated=values, conditionals=tuple(used), contexts=tuple(given))
+            for sample, noise, values, used, given in zip(old, noises, latents, numbers, contexts, strict=True)
+        )
+        return replace(self._evidence, samples=tuple(samples))
+
+    def _conditionals(self, study: Study, datasets: Sequence[str]) -> dict[_Conditional, list[int]]:
+        """For each conditional, the positions of the datasets that follow it."""
+        graph, spans, found = study.graph, study.spans, dict[_Conditional, list[int]]()
         order = graph.topological_order
-        for number, name in enumerate(self._names):
+        for number, name in enumerate(datasets):
             changes, hard = study.changes(name), study.dataset(name).hard
             for latent in self.latents:
                 is_confounded = graph.spouses[latent] and latent not in hard
@@ -71,11 +101,9 @@ class Refitter:
                 causes = [i for other in factor.scope if other != latent for i in spans[other]]
                 for i in spans[latent]:
                     found.setdefault((factor, i, (*causes, *range(spans[latent].start, i))), []).append(number)
-        return found | {(None, i, ()): list(range(len(self._names))) for i in self._nuisance}
+        return found | {(None, i, ()): list(range(len(datasets))) for i in self._nuisance}
 
-    def _fitted(
-        self, conditionals: dict[tuple[Hashable, int, tuple[int, ...]], list[int]], steps: int, start: Array | None
-    ) -> Refit:
+    def _fitted(self, conditionals: dict[_Conditional, list[int]], steps: int, start: Array | None) -> Refit:
         columns = list(dict.fromkeys([*self.coordinates, *(i for _, _, context in conditionals for i in context)]))
         own, size, identity = len(self.coordinates), len(columns), np.eye(len(columns))
         by_group = self._sums[:, [*columns, -1]][:, :, [*columns, -1]]

@@ -1,7 +1,8 @@
 """The smallest change to the study that mends a failed check.
 
 A fit bends its latents to hide a fault, so the check that fails is often a neighbour's. Each candidate change is
-therefore refitted, and the one with the best Schwarz criterion (BIC) is named, if it removes much of the misfit.
+therefore refitted, and the one with the best Schwarz criterion (BIC) is named, if it removes much of the misfit,
+and if the checks then pass.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import numpy as np
 
 from latentmap.data.rows import Array
 from latentmap.evaluation.amendments import Amendment, Repair, amendments
+from latentmap.evaluation.checks import independence, mechanisms
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence
 from latentmap.evaluation.refitting import Refit, Refitter
@@ -36,7 +38,7 @@ def repairs(evidence: Evidence, diagnostics: Sequence[Diagnostic]) -> Iterator[R
             return
         inside = {*latents, evidence.nuisance}
         here = [faults[0], *(fault for fault in faults[1:] if inside.issuperset(fault.latents))]
-        repair = _best(evidence, latents, _suspects(evidence, here))
+        repair = _best(evidence, latents, here)
         if repair and repair.line not in named and repair.kind not in unsure:
             named.add(repair.line)
             yield repair
@@ -64,10 +66,8 @@ def _near(evidence: Evidence, faults: Sequence[Diagnostic]) -> list[str]:
 
 def _suspects(evidence: Evidence, faults: Sequence[Diagnostic]) -> list[str]:
     """The datasets in which checks fail, and then those that target a latent at fault or one of those's targets."""
-    study, failing = (
-        evidence.study,
-        [name for place in range(2) for f in faults for name in f.datasets[place : place + 1]],
-    )
+    study = evidence.study
+    failing = [fault.datasets[place] for place in range(2) for fault in faults if place < len(fault.datasets)]
     latents = {*(q for fault in faults for q in fault.latents), *(q for name in failing for q in study.changes(name))}
     targeting = [sample.name for sample in evidence.samples if not latents.isdisjoint(study.changes(sample.name))]
     return list(dict.fromkeys([*failing, *targeting]))[:_MOST_DATASETS]
@@ -83,8 +83,8 @@ def _nuisance(evidence: Evidence, suspects: Sequence[str]) -> list[int]:
     return [int(i) for i in own[np.argsort(-change)[:_MOST_NUISANCE]]]
 
 
-def _best(evidence: Evidence, latents: Sequence[str], suspects: Sequence[str]) -> Repair | None:
-    study = evidence.study
+def _best(evidence: Evidence, latents: Sequence[str], faults: Sequence[Diagnostic]) -> Repair | None:
+    study, suspects = evidence.study, _suspects(evidence, faults)
     refitter = Refitter(evidence, latents, _nuisance(evidence, suspects), suspects)
     stated, free = refitter.fit(study, _FULL_STEPS), refitter.saturated(study)
 
@@ -106,8 +106,19 @@ def _best(evidence: Evidence, latents: Sequence[str], suspects: Sequence[str]) -
     if not polished:
         return None
     best, amendment = min(polished, key=lambda entry: criterion(entry[0]))
-    mends = criterion(best) < criterion(stated) - _CLEAR_GAIN and misfit(best) < (1 - _MENDED) * misfit(stated)
-    return amendment.repair if mends else None
+    if criterion(best) > criterion(stated) - _CLEAR_GAIN or misfit(best) > (1 - _MENDED) * misfit(stated):
+        return None
+    return None if _still_fails(refitter.evidence_under(amendment.study, best), latents, faults) else amendment.repair
+
+
+def _still_fails(refitted: Evidence, latents: Sequence[str], faults: Sequence[Diagnostic]) -> bool:
+    """Any check among the refitted latents counts, since a refit can move a fault to a neighbour.
+
+    Real data always depart a little from the nuisance block, so that counts only where the worst fault lies in it.
+    """
+    inside = {*latents, *faults[0].latents}
+    checks = (*mechanisms.check(refitted), *independence.check(refitted))
+    return any(check.outcome == "failed" and inside.issuperset(check.latents) for check in checks)
 
 
 def _starts(refitter: Refitter, amendment: Amendment, unmixing: Array) -> Iterator[Array]:

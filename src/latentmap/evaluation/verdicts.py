@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from latentmap.errors import listed
 from latentmap.evaluation.amendments import Repair
+from latentmap.evaluation.cuts import Cut, cuts
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence, Sample
 
@@ -19,21 +18,27 @@ KINDS: tuple[Kind, ...] = ("supported", "weak", "contradicted", "untested")
 _CONTRADICTING = ("mechanism", "independence", "continuity")
 _WEAKENING = ("convergence", "noise", "agreement", "curvature")  # the more basic first
 _UNNAMED = 0.1  # of a dataset's squared shift; as much as the leak that a supported latent may have
-_LEAST_CUT, _ERRORS_OF_A_CUT = 0.15, 4  # a change of a latent's own noise, in its spread and in standard errors
 _MORE_ROWS = "Collect more rows, or add a stronger intervention on {latent}."
 _LOOK = "Look at the real images along it in `report`, and compare averages over many images."
 _OF_A_DRAFT = "Read it as the part that its own conditions move; or confirm the graph, and remove `drafted`."
+_OF_A_SHIFT = "Read it as the part that its own datasets move, unless you know that the graph lacks no cause of it."
+_OF_A_NOISY_ROW = (
+    "Compare averages of `encode --unbiased` over many rows, not single rows; or measure it with better features."
+)
+_ONLY_SHIFTED = "The datasets change nothing of it but its mean"
 _DISCRETE = "Make it a covariate, or split the rows by it into datasets."
 _LACKS_A_LATENT = "If these datasets change something else too, add a latent for it, as a target of theirs."
+_LINEAR_BY_ASSUMPTION = "The study assumes `mixing: linear`. Unless you know that, remove it, and fit again."
+_LINEAR_BY_CHOICE = "`fit` expected no gain from a curved learner on these data, so take the latents as approximate."
 _MORE_FLEXIBLE = {
     "linear": "Try `--learner neural`, and compare the verdicts.",
     "neural": "Fit again with more `--effort`; or, if the features have no noise, with `--learner flow`.",
     "flow": "Fit again with more `--effort`; or, if the features are noisy, with `--learner neural`.",
 }
 _ADVICE = {
-    "noise": "Compare averages over many rows, not single rows; or measure it with more or better features.",
+    "noise": _OF_A_NOISY_ROW,
     "convergence": "Fit again with more `--effort`, or with another `--learner`.",
-    "independence": "The study may lack a latent, or the features are curved in this one: try `--learner neural`.",
+    "independence": "The study may lack a latent, or the features are curved in this one.",
     "likelihood": "Check the graph and the targets, or fit again with another `--learner`.",
     "overlap": "Add datasets in between, or use `--learner linear` if the features are linear in the latents.",
 }
@@ -50,7 +55,8 @@ class Verdict:
         reliability: The share of the latent's variance that one row recovers, under the model.
         advice: What to do next.
         has_proof: Whether the map proves the latent free of some other factor.
-        caveats: What limits the proof itself, whatever the checks say: that it is fragile, or rests on a draft.
+        caveats: What limits the proof itself, whatever the checks say: that it is fragile, that it rests on a draft,
+            or that datasets hardly overlap.
     """
 
     verdict: Kind
@@ -80,7 +86,7 @@ def judge(evidence: Evidence, diagnostics: Sequence[Diagnostic], repairs: Sequen
     faults = [check for check in diagnostics if _contradicts(evidence, check)]
     reach = [(fault, _reach(evidence, fault)) for fault in faults]
     misses_curves = any(check.kind == "curvature" and check.outcome == "failed" for check in diagnostics)
-    verdicts = {}
+    verdicts, cut_of = {}, cuts(evidence)
     for latent in evidence.study.latents:
         checks = [check for check in diagnostics if latent in check.latents and check.outcome != "passed"]
         mending = _mending(evidence, latent, repairs, misses_curves)
@@ -96,11 +102,15 @@ def judge(evidence: Evidence, diagnostics: Sequence[Diagnostic], repairs: Sequen
                 if latent in reached and latent not in fault.latents
             ),
             *_doubts(evidence, latent, checks),
+            *_doubts_of_the_graph(evidence, latent, cut_of.get(latent)),
             *_doubts_of_the_proof(evidence, latent),
         ]
-        verdict, _, advice = objections[0] if objections else _Objection("supported", "", _use(evidence, latent))
-        reasons = tuple(dict.fromkeys(objection.reason for objection in objections)) or _support(evidence, latent)
-        caveats, has_proof = tuple(_caveats(evidence, latent)), latent in evidence.promised
+        if objections:
+            verdict, _, advice = objections[0]
+            reasons = tuple(dict.fromkeys(objection.reason for objection in objections))
+        else:
+            verdict, (reasons, advice) = "supported", _support(evidence, latent, cut_of[latent])
+        caveats, has_proof = tuple(_caveats(evidence, latent, diagnostics)), latent in evidence.promised
         reliability = evidence.reliability[latent]
         verdicts[latent] = Verdict(verdict, (*reasons, *caveats), reliability, advice, has_proof, caveats)
     return verdicts
@@ -128,13 +138,25 @@ def _mending(evidence: Evidence, latent: str, repairs: Sequence[Repair], misses_
     """A learner that misses curves fails other checks too, and a repair of the study would only paper over that."""
     if repairs:
         nearest = next((repair for repair in repairs if latent in repair.latents), repairs[0])
-        of_the_study = f"{nearest.change}, and fit again"
+        of_the_study = f"test one hypothesis: {nearest.change}, and fit again"
     else:
         of_the_study = "check the graph and the targets of these datasets, and fit again"
-    if misses_curves:
-        flexible = _MORE_FLEXIBLE[evidence.training["learner"]]
-        return f"The learner misses curves, and may be at fault. {flexible} If this remains, {of_the_study}."
-    return _sentence(of_the_study, ())
+    if not misses_curves:
+        assumption = f" {_LINEAR_BY_ASSUMPTION}" if evidence.study.assume.mixing == "linear" and not repairs else ""
+        return _sentence(of_the_study, ()) + assumption
+    if (flexible := _against_curves(evidence)) == _LINEAR_BY_CHOICE:
+        return f"{_sentence(of_the_study, ())} Curves may be at fault too, but {flexible}"
+    return f"The learner misses curves, and may be at fault. {flexible} If this remains, {of_the_study}."
+
+
+def _against_curves(evidence: Evidence) -> str:
+    """Where `fit` had a reason for the linear learner, the advice must not send the user round in a circle."""
+    learner = evidence.training["learner"]
+    if learner == "linear" and evidence.study.assume.mixing == "linear":
+        return _LINEAR_BY_ASSUMPTION
+    if learner == "linear" and evidence.training.get("requested_learner") == "auto" and evidence.training["finished"]:
+        return _LINEAR_BY_CHOICE
+    return _MORE_FLEXIBLE[learner]
 
 
 def _contradictions(latent: str, faults: Sequence[Diagnostic], mending: str) -> Iterator[_Objection]:
@@ -175,7 +197,7 @@ def _want_of_proof(evidence: Evidence, latent: str) -> Iterator[_Objection]:
 
 
 def _weaknesses(evidence: Evidence, latent: str, checks: Sequence[Diagnostic]) -> Iterator[_Objection]:
-    advice = _ADVICE | {"curvature": _MORE_FLEXIBLE[evidence.training["learner"]]}
+    advice = _ADVICE | {"curvature": _against_curves(evidence)}
     if evidence.training["learner"] == "flow":
         advice["noise"] = "A flow takes the features as exact, which these are not. Fit again with `--learner auto`."
     if not evidence.training["finished"]:
@@ -194,16 +216,26 @@ def _doubts(evidence: Evidence, latent: str, checks: Sequence[Diagnostic]) -> It
             yield _Objection("untested", _sentence(check.message, check.latents), advice)
 
 
-def _doubts_of_the_proof(evidence: Evidence, latent: str) -> Iterator[_Objection]:
-    if evidence.study.drafted and not _is_ever_cut(evidence, latent):
-        reason = "The study is a draft, and without a hard intervention no data can show this latent's causes."
-        yield _Objection("untested", reason, _OF_A_DRAFT)
-    elif evidence.study.drafted and not _is_seen_to_be_cut(evidence, latent):
+def _doubts_of_the_graph(evidence: Evidence, latent: str, cut: Cut | None) -> Iterator[_Objection]:
+    """Where the data would look just the same if the latent were only the part that its causes do not explain."""
+    if cut is None:
+        return
+    if cut.possible_causes and cut.only_shifts:
+        sign = "Its hard interventions only move its mean, as shifts would" if cut.is_declared else _ONLY_SHIFTED
+        reason = f"{sign}, so no data can show whether it lacks the effect of {listed(cut.possible_causes, 3)}."
+        yield _Objection("untested", reason, _OF_A_SHIFT)
+    elif cut.is_declared and not cut.changes_causes and (parents := evidence.study.graph.parents[latent]):
         reason = (
-            "The study is a draft, and this latent's hard interventions only move its mean. If they are mere shifts, "
-            "its causes were missed."
+            f"Its hard interventions cut no visible effect of {listed(parents, 3)}. Either there is none, or they are "
+            "not hard, and that effect is missing from the learned latent."
         )
+        yield _Objection("untested", reason, "Remove the edge, or declare the interventions soft, and fit again.")
+    if evidence.study.drafted:
+        reason = "The data that suggested its causes and its targets cannot also test them."
         yield _Objection("untested", reason, _OF_A_DRAFT)
+
+
+def _doubts_of_the_proof(evidence: Evidence, latent: str) -> Iterator[_Objection]:
     if evidence.study.assume.mixing == "linear" and evidence.training["learner"] != "linear":
         reason = "The map assumes a linear mixing, and so speaks only of a linear learner."
         yield _Objection("untested", reason, "Fit again with `--learner linear`, or remove `mixing` from `assume`.")
@@ -213,7 +245,7 @@ def _doubts_of_the_proof(evidence: Evidence, latent: str) -> Iterator[_Objection
         yield _Objection("untested", reason, "`latentmap plan` looks for experiments that give a sturdy proof.")
 
 
-def _caveats(evidence: Evidence, latent: str) -> Iterator[str]:
+def _caveats(evidence: Evidence, latent: str, diagnostics: Sequence[Diagnostic]) -> Iterator[str]:
     if evidence.study.drafted and latent != evidence.nuisance:
         if_hard = ", and hold only if its conditions are really hard" if _is_ever_cut(evidence, latent) else ""
         yield f"The map is a draft: its graph and targets were estimated from the same data{if_hard}."
@@ -222,39 +254,32 @@ def _caveats(evidence: Evidence, latent: str) -> Iterator[str]:
         by_failure.setdefault(caveat.fails, []).append(other)
     for fails, others in by_failure.items():
         yield f"Its proof from {listed(others, 3)} is fragile: it fails {fails}."
+    for check in (check for check in diagnostics if check.kind == "overlap" and check.outcome != "failed"):
+        if apart := [name for name in check.datasets if latent in evidence.study.changes(name)]:
+            is_linear = evidence.training["learner"] == "linear"
+            condition = "the features are linear in the latents" if is_linear else "the datasets in between join them"
+            yield f"Other datasets hardly overlap with {listed(apart, 3)}, so its proof holds only if {condition}."
 
 
 def _is_ever_cut(evidence: Evidence, latent: str) -> bool:
     return any(latent in dataset.hard for dataset in evidence.study.datasets.values())
 
 
-def _is_seen_to_be_cut(evidence: Evidence, latent: str) -> bool:
-    """Whether a hard intervention does what no shift could: it changes the latent's spread, or its causes' effects."""
-    span, usual = list(evidence.study.spans[latent]), evidence.plainest
-    of_usual_noise = np.linalg.inv(usual.law.slopes)
-    for sample in (s for s in evidence.samples if latent in evidence.study.dataset(s.name).hard):
-        change = np.linalg.norm((sample.law.slopes - usual.law.slopes)[span] @ of_usual_noise, axis=1).max()
-        error = np.sqrt((1 / sample.available + 1 / usual.available) / 2) / max(evidence.reliability[latent], 1e-6)
-        if change > max(_LEAST_CUT, _ERRORS_OF_A_CUT * error):
-            return True
-    return False
-
-
-def _support(evidence: Evidence, latent: str) -> tuple[str, ...]:
-    result = evidence.map
-    mixed = [other for other in result.may_depend_on[latent] if other != latent]
+def _support(evidence: Evidence, latent: str, cut: Cut) -> tuple[tuple[str, ...], str]:
+    """The reasons and the advice for a latent to which nothing objects."""
+    mixed = [other for other in evidence.map.may_depend_on[latent] if other != latent]
     proof = f"of all latents but {listed(mixed, 4)}" if mixed else "of all other latents"
     reasons = [f"It is proved free {proof}, and every check that bears on it passed."]
-    for group in (group for group in result.may_swap if latent in group):
+    for group in (group for group in evidence.map.may_swap if latent in group):
         reasons.append(f"It may have come out in the place of {listed(q for q in group if q != latent)}.")
-    if len(evidence.factors) > 1 and not _is_ever_cut(evidence, latent):
+    use = f"Use it, as a function of {listed([latent, *mixed], 5)}" if mixed else "Use it"
+    if cut.possible_causes and not cut.is_declared:
         reasons.append("No dataset cuts it off from its causes, so a cause that the study lacks might not show.")
-    return tuple(reasons)
-
-
-def _use(evidence: Evidence, latent: str) -> str:
-    mixed = [other for other in evidence.map.may_depend_on[latent] if other != latent]
-    return f"Use it, as a function of {listed([latent, *mixed], 5)}." if mixed else "Use it."
+        use += ", if the graph lacks no cause of it"
+    elif cut.possible_causes and not cut.changes_causes:
+        reasons.append("No data can confirm that its interventions are hard, since it shows no cause for them to cut.")
+        use += ", if they really are hard, or if the graph lacks no cause of it"
+    return tuple(reasons), f"{use}."
 
 
 def blind_spots(evidence: Evidence) -> Iterator[str]:

@@ -101,6 +101,7 @@ def fit(
             journal.save()
             raise
         parts.training["seconds"] = round(time.monotonic() - started, 1)
+        parts.training.update(requested_learner=learner, drop_missing=drop_missing)
         if journal.was_cut_short:
             journal.save()
         if folder and cluster.leads:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -22,6 +22,8 @@ _CURVED = 0.05  # of a latent's own noise: half the leak that is tolerated, as p
 _UNSURE = 0.04  # a standard error at which a curve as large as that leak would often be missed
 _CURVED_ROWS = 12_000
 _PRODUCTS_UP_TO = 32  # coordinates; of any more, only the squares are tried
+_APART = 2.9  # standard deviations of a difference of two rows; 1 pair in 500 is then in the wrong order, as in `check`
+_ALL_PAIRS_UP_TO = 8  # samples; more are each compared with the plainest
 _TAIL = 0.02  # of a dataset's rows, at each end, do not count for its range
 
 
@@ -88,19 +90,42 @@ def _standard(values: Array) -> Array:
 
 def overlap(evidence: Evidence) -> Iterator[Diagnostic]:
     """A curved measurement can be unmixed in a different way in each region, unless the datasets join the regions."""
-    if evidence.training["learner"] == "linear":
-        return
-    samples, coordinates = evidence.samples, [i for q in evidence.factors for i in evidence.study.spans[q]]
+    coordinates = [i for latent in evidence.factors for i in evidence.study.spans[latent]]
+    is_linear = evidence.training["learner"] == "linear"
+    if not is_linear and (apart := _unjoined(evidence, coordinates)):
+        message = (
+            f"the latents in {listed(apart, 3)} lie apart from those in {evidence.plainest.name}, which no proof allows"
+        )
+        yield Diagnostic("overlap", "the datasets", len(apart), "failed", message, evidence.factors, tuple(apart))
+    elif pairs := list(_distant_pairs(evidence, coordinates)):
+        named = listed((f"{a} against {b}" for a, b in pairs), 3)
+        excuse = "which does no harm if the features are linear" if is_linear else "but their ranges are joined"
+        message = f"the latents hardly overlap for {named}, {excuse}"
+        datasets = tuple(dict.fromkeys(name for pair in pairs for name in pair))
+        # It bears on no verdict's kind: each latent that these datasets change gets a caveat.
+        yield Diagnostic("overlap", "the datasets", len(pairs), "inconclusive", message, (), datasets)
+    else:
+        yield Diagnostic("overlap", "the datasets", 0, "passed", "the datasets overlap", evidence.factors)
+
+
+def _unjoined(evidence: Evidence, coordinates: list[int]) -> list[str]:
+    """The samples from which no chain of touching ranges leads to the plainest."""
+    samples = evidence.samples
     low, high = np.stack([np.quantile(s.calibrated[:, coordinates], [_TAIL, 1 - _TAIL], axis=0) for s in samples], 1)
     is_touching = np.array(
         [((low <= top) & (bottom <= high)).all(axis=1) for bottom, top in zip(low, high, strict=True)]
     )
     regions = connected_components(is_touching, directed=False)[1]
     usual = regions[samples.index(evidence.plainest)]
-    if apart := [sample.name for sample, region in zip(samples, regions, strict=True) if region != usual]:
-        message = (
-            f"the latents in {listed(apart, 3)} lie apart from those in {evidence.plainest.name}, which no proof allows"
-        )
-        yield Diagnostic("overlap", "the datasets", len(apart), "failed", message, evidence.factors, tuple(apart))
-    else:
-        yield Diagnostic("overlap", "the datasets", 0, "passed", "the datasets overlap", evidence.factors)
+    return [sample.name for sample, region in zip(samples, regions, strict=True) if region != usual]
+
+
+def _distant_pairs(evidence: Evidence, coordinates: list[int]) -> Iterator[tuple[str, str]]:
+    """The pairs of samples that a plane parts almost without error."""
+    samples = [evidence.plainest, *(sample for sample in evidence.samples if sample is not evidence.plainest)]
+    pairs = combinations(samples, 2) if len(samples) <= _ALL_PAIRS_UP_TO else ((samples[0], s) for s in samples[1:])
+    for one, other in pairs:
+        first, second = one.calibrated[:, coordinates], other.calibrated[:, coordinates]
+        gap, covariance = first.mean(axis=0) - second.mean(axis=0), np.atleast_2d(np.cov(first.T) + np.cov(second.T))
+        if gap @ np.linalg.lstsq(covariance, gap)[0] > _APART**2:
+            yield one.name, other.name
