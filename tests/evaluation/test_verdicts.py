@@ -1,11 +1,17 @@
 import json
+import re
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
 import latentmap as lm
+from latentmap.evaluation.evaluating import rows_for
+from latentmap.evaluation.evidence import gather
+from latentmap.evaluation.verdicts import judge
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 
@@ -31,6 +37,12 @@ def outcomes(evaluation, kind):
     return {check.outcome for check in evaluation.diagnostics if check.kind == kind}
 
 
+def printed(evaluation):
+    """Each latent's entry in the terminal, on one line."""
+    entries = re.split(r"\n(?! )", str(evaluation).split("\n\n")[0])
+    return dict(zip(evaluation.verdicts, (" ".join(entry.split()) for entry in entries), strict=False))
+
+
 def measured(latents, random, features=20):
     mixing = random.normal(size=(next(iter(latents.values())).shape[1], features))
     return {name: z @ mixing + random.normal(0, 0.3, (len(z), features)) for name, z in latents.items()}
@@ -51,7 +63,7 @@ def test_a_sound_study_is_supported_and_the_truth_has_no_say():
     assert evaluation.supported
     assert not evaluation.repairs
     assert lm.evaluate(model, dict(data)).verdicts == evaluation.verdicts
-    assert [line.split()[:2] for line in str(evaluation).splitlines()[:3]] == [[q, "supported"] for q in "ABC"]
+    assert all(printed(evaluation)[q].startswith(f"{q} supported") for q in "ABC")
     assert evaluation.baselines["supervised"].mcc > evaluation.mcc - 0.01 > evaluation.baselines["raw features"].mcc
 
 
@@ -81,6 +93,7 @@ def test_heavy_noise_is_weak():
     evaluation = judged(CHAIN, simulated(sensor_noise=4.0))
     assert set(kinds(evaluation).values()) == {"weak"}
     assert "ne row recovers" in evaluation.verdicts["A"].reasons[0]
+    assert "--unbiased" in evaluation.verdicts["A"].advice
 
 
 def test_a_check_without_power_does_not_pass():
@@ -91,15 +104,30 @@ def test_a_check_without_power_does_not_pass():
 
 
 def test_curved_sensors_are_held_against_the_learner():
-    evaluation = judged(CHAIN, simulated(mixing="network", sensor_noise=0.4), effort=0.1)
+    rows = simulated(mixing="network", sensor_noise=0.4)
+    model = lm.fit(lm.Study.from_dict(CHAIN), rows, learner="linear", effort=0.1, progress=False)
+    evaluation = lm.evaluate(model, rows)
     assert "failed" in outcomes(evaluation, "curvature")
     assert "supported" not in kinds(evaluation).values()
     assert any("--learner neural" in found.advice for found in evaluation.verdicts.values())
+    assert not any(" fails" in check.message for check in evaluation.diagnostics if check.outcome != "failed")
+
+    evidence = gather(model, rows_for(model, rows, drop_missing=False))
+    chosen = replace(evidence, training={**evidence.training, "requested_learner": "auto"})
+    advice = " ".join(found.advice for found in judge(chosen, evaluation.diagnostics, ()).values())
+    assert "expected no gain" in advice
+    assert "--learner neural" not in advice
+
+
+def test_a_false_assumption_of_a_linear_mixing_is_named():
+    stated = CHAIN | {"assume": {"mixing": "linear"}}
+    evaluation = judged(stated, simulated(mixing="network", sensor_noise=0.4), effort=0.1)
+    assert any("`mixing: linear`" in found.advice for found in evaluation.verdicts.values())
 
 
 def test_a_latent_without_a_proof_is_untested_and_strict_passes_over_it():
     study = {"graph": "A -> B", "datasets": {"plain": {}, "a1": {"hard": ["A"]}, "a2": {"hard": ["A"]}}}
-    evaluation = judged(study, simulated(study))
+    evaluation = judged(study, simulated(study, effects="strong"))
     assert kinds(evaluation) == {"A": "supported", "B": "untested"}
     assert evaluation.supported
 
@@ -116,9 +144,9 @@ def test_a_discrete_latent_is_named():
 
 def test_an_intervention_that_does_nothing_supports_nothing():
     random = np.random.default_rng(0)
-    shifts = {"plain": (0, 0, 0), "a": (2, 0, 0), "b": (0, 0, 0)}
+    laws = {"plain": (0, 1), "a": ((2, 0, 0), (0.5, 1, 1)), "b": (0, 1)}
     study = {"graph": "A; B; C", "datasets": {"plain": {}, "a": {"soft": ["A"]}, "b": {"soft": ["B"]}}}
-    rows = measured({name: random.normal(shift, size=(800, 3)) for name, shift in shifts.items()}, random)
+    rows = measured({name: random.normal(*law, size=(800, 3)) for name, law in laws.items()}, random)
     found = kinds(judged(study, rows))
     assert found["A"] == "supported"
     assert found["B"] != "supported"
@@ -134,28 +162,77 @@ def test_a_fragile_proof_is_said_beside_the_verdict_and_supported_only_where_it_
         z[:, :2] = z[:, :2] * np.exp(spread * np.array(scales)) + random.normal(0, 2, 2)
     evaluation = judged(study, measured(latents, random, features=60))
     assert sum(evaluation.map.study.dims.values()) > 12
-    assert all("is fragile" in line for line in str(evaluation).splitlines()[:2])
+    assert all("is fragile" in printed(evaluation)[latent] for latent in "AB")
     assert ("supported" if evaluation.verdicts["A"].verdict == "supported" else "not supported") == verdict
 
 
-def test_a_draft_is_said_beside_the_verdict_and_needs_a_hard_intervention():
-    datasets = {"plain": {}, "a": {"hard": ["A"]}, "b": {"soft": ["B"]}}
-    study = {"graph": "A; B", "datasets": datasets, "drafted": True}
-    evaluation = judged(study, simulated(study))
-    assert kinds(evaluation) == {"A": "supported", "B": "untested"}
-    assert all("is a draft" in line for line in str(evaluation).splitlines()[:2])
+def test_a_draft_is_never_supported_and_says_so_once():
+    evaluation = judged(CHAIN | {"drafted": True}, simulated())
+    assert set(kinds(evaluation).values()) == {"untested"}
+    text = str(evaluation).split("\n\n")[0]
+    assert text.count("is a draft") == 1
+    assert max(map(len, text.splitlines())) <= 100
 
 
-@pytest.mark.parametrize(("is_clamped", "verdict"), [(False, "untested"), (True, "supported")])
-def test_a_draft_that_takes_shifts_for_clamps_is_not_supported(is_clamped, verdict):
+def of_a_cause_and_its_effect(spread=1.0, is_cut=False, shift=2):
+    """The latents and the features of A -> B. Each intervention shifts its target's noise, and scales it."""
     random, latents = np.random.default_rng(0), {}
-    for name, shift in {"plain": (0, 0), "a": (2, 0), "b": (0, 2)}.items():
-        spread = np.where(np.array(shift) * is_clamped, 0.5, 1)
-        cause, own = (shift + spread * random.normal(size=(1000, 2))).T
-        latents[name] = np.column_stack([cause, own if is_clamped and name == "b" else own + 0.9 * cause])
-    datasets = {"plain": {}, "a": {"hard": ["A"]}, "b": {"hard": ["B"]}}
-    drafted = {"graph": "A -> B" if is_clamped else "A; B", "datasets": datasets, "drafted": True}
-    assert kinds(judged(drafted, measured(latents, random))) == dict.fromkeys("AB", verdict)
+    for name, targets in {"plain": (0, 0), "a": (1, 0), "b": (0, 1)}.items():
+        cause, own = random.normal(shift * np.array(targets), np.where(targets, spread, 1), (1000, 2)).T
+        latents[name] = np.column_stack([cause, own if is_cut and name == "b" else own + 0.9 * cause])
+    return latents, measured(latents, random)
+
+
+def pair(graph, kind):
+    return {"graph": graph, "datasets": {"plain": {}, "a": {kind: ["A"]}, "b": {kind: ["B"]}}}
+
+
+@pytest.mark.parametrize(
+    ("graph", "kind", "spread"),
+    [("A; B", "hard", 1), ("A; B", "soft", 1), ("A -> B", "hard", 1), ("A -> B", "hard", 0.5)],
+)
+def test_interventions_that_cut_nothing_support_no_latent_that_may_lack_a_cause(graph, kind, spread):
+    assert kinds(judged(pair(graph, kind), of_a_cause_and_its_effect(spread)[1]))["B"] == "untested"
+
+
+def test_a_cut_that_is_seen_supports_the_effect_and_its_cause():
+    evaluation = judged(pair("A -> B", "hard"), of_a_cause_and_its_effect(is_cut=True)[1])
+    assert [evaluation.verdicts[latent].advice for latent in "AB"] == ["Use it."] * 2
+
+
+def test_what_no_data_can_show_is_a_condition_and_a_true_leak_stands_beside_it(tmp_path):
+    latents, rows = of_a_cause_and_its_effect(spread=0.5)
+    tables = {
+        n: pd.DataFrame(x).add_prefix("x").assign(a=latents[n][:, 0], b=latents[n][:, 1]) for n, x in rows.items()
+    }
+    study = lm.Study.from_dict(pair("A; B", "hard") | {"truth": {"A": "a", "B": "b"}})
+    model = lm.fit(study, tables, learner="linear", progress=False)
+    evaluation = lm.evaluate(model, tables, baselines=False)
+    assert "if they really are hard" in evaluation.verdicts["B"].advice
+    assert "true latents show a leak" in printed(evaluation)["B"]
+    assert "Use it" not in printed(evaluation)["B"]
+    assert "leak" not in printed(evaluation)["A"]
+    page = lm.report(study, tmp_path / "report.html", model=model, data=tables)
+    assert page.read_text("utf-8").count("true latents show a leak") == 1
+
+
+def test_datasets_that_hardly_overlap_are_said_beside_the_verdict():
+    evaluation = judged(pair("A -> B", "hard"), of_a_cause_and_its_effect(is_cut=True, shift=8)[1])
+    assert outcomes(evaluation, "overlap") == {"inconclusive"}
+    assert "hardly overlap" in printed(evaluation)["B"]
+
+
+def test_no_repair_is_offered_that_leaves_checks_failing():
+    evaluation = judged(CHAIN | {"graph": "A; B; C"}, simulated())
+    assert not evaluation.passed
+    assert not evaluation.repairs
+
+
+def test_rows_that_the_fit_dropped_are_dropped_again(tmp_path):
+    rows = simulated()
+    rows["plain"][3, 0] = np.nan
+    lm.fit(lm.Study.from_dict(CHAIN), rows, out=tmp_path / "m", learner="linear", drop_missing=True, progress=False)
+    assert lm.evaluate(tmp_path / "m", rows).supported
 
 
 def test_an_unfinished_fit_is_weak_and_warns():

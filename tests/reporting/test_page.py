@@ -118,6 +118,7 @@ def test_a_failed_fit_shows_its_repair_and_no_edits_of_contradicted_factors(tmp_
     assert "C1: {hard: [C]" in section(page, "verdicts")
     assert f"In this model, {contradicted[0]} is contradicted" in section(page, "map")
     assert " contradicted On" not in (section(page, "edits") or "")
+    assert re.search(r"<details open><summary>\d+ failed", page.read_text("utf-8"))
     assert "fewer than 500 rows" in section(page, "data")
 
 
@@ -131,6 +132,7 @@ def test_a_drafted_screen_of_counts_shows_loadings_effects_and_its_caveat(tmp_pa
     assert lm.Model.load(model).loadings(relative=True)["B"].abs().idxmax() in section(page, "loadings").split()
     a, b, c = re.search(r"C1 (\S+) (\S+) (\S+)", section(page, "effects").replace("−", "-")).groups()
     assert max(abs(float(a)), abs(float(b))) < 0.3 < abs(float(c))
+    assert "The mean of encode --unbiased in each dataset" in section(page, "effects")
     assert "moves B by" in section(page, "edits")
     for read in (study, model / "model.json", tmp_path / "data" / "plain.csv"):
         with pytest.raises(lm.LatentmapError, match="read as an input"):

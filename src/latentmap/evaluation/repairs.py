@@ -21,6 +21,7 @@ from latentmap.evaluation.refitting import Refit, Refitter
 
 _MOST_SEARCHES = 3  # each in another part of the graph
 _MOST_COORDINATES, _MOST_NUISANCE, _MOST_DATASETS = 7, 3, 6
+_DATASETS_A_FAULT = 2  # the worst ones; the others mostly differ from those
 _QUICK_STEPS, _FULL_STEPS, _FINALISTS = 12, 150, 10
 _CLEAR_GAIN = 10  # in BIC
 _MENDED = 0.5  # the share of the misfit that a repair must remove
@@ -50,7 +51,7 @@ def _near(evidence: Evidence, faults: Sequence[Diagnostic]) -> list[str]:
     study, graph = evidence.study, evidence.study.graph
 
     def involved(fault: Diagnostic) -> list[str]:
-        targets = [latent for name in fault.datasets[:2] for latent in study.changes(name)]
+        targets = [latent for name in fault.datasets[:_DATASETS_A_FAULT] for latent in study.changes(name)]
         return [latent for latent in (*fault.latents, *targets) if latent != evidence.nuisance]
 
     worst = involved(faults[0])
@@ -67,7 +68,9 @@ def _near(evidence: Evidence, faults: Sequence[Diagnostic]) -> list[str]:
 def _suspects(evidence: Evidence, faults: Sequence[Diagnostic]) -> list[str]:
     """The datasets in which checks fail, and then those that target a latent at fault or one of those's targets."""
     study = evidence.study
-    failing = [fault.datasets[place] for place in range(2) for fault in faults if place < len(fault.datasets)]
+    failing = [
+        name for rank in range(_DATASETS_A_FAULT) for fault in faults for name in fault.datasets[rank : rank + 1]
+    ]
     latents = {*(q for fault in faults for q in fault.latents), *(q for name in failing for q in study.changes(name))}
     targeting = [sample.name for sample in evidence.samples if not latents.isdisjoint(study.changes(sample.name))]
     return list(dict.fromkeys([*failing, *targeting]))[:_MOST_DATASETS]

@@ -89,11 +89,11 @@ def judge(evidence: Evidence, diagnostics: Sequence[Diagnostic], repairs: Sequen
     verdicts, cut_of = {}, cuts(evidence)
     for latent in evidence.study.latents:
         checks = [check for check in diagnostics if latent in check.latents and check.outcome != "passed"]
-        mending = _mending(evidence, latent, repairs, misses_curves)
-        widening = mending if repairs or misses_curves else _LACKS_A_LATENT
+        mending = _how_to_mend(evidence, latent, repairs, misses_curves)
+        of_nuisance = mending if repairs or misses_curves else _LACKS_A_LATENT
         objections = [
-            *_contradictions(latent, faults, widening if latent == evidence.nuisance else mending),
-            *([] if misses_curves else _side_effects(evidence, latent, faults, widening)),
+            *_contradictions(latent, faults, of_nuisance if latent == evidence.nuisance else mending),
+            *([] if misses_curves else _side_effects(evidence, latent, faults, of_nuisance)),
             *_want_of_proof(evidence, latent),
             *_weaknesses(evidence, latent, checks),
             *(
@@ -123,7 +123,7 @@ def _contradicts(evidence: Evidence, check: Diagnostic) -> bool:
 
 
 def _sentence(clause: str, latents: Sequence[str]) -> str:
-    """A name keeps its own case."""
+    """The clause with a capital and a full stop. A latent's name keeps its own case."""
     return f"{clause}." if clause.startswith(tuple(f"{q} " for q in latents)) else f"{clause[0].upper()}{clause[1:]}."
 
 
@@ -134,7 +134,7 @@ def _reach(evidence: Evidence, fault: Diagnostic) -> set[str]:
     return near | {other for q in near for other in (*graph.parents[q], *graph.children[q], *graph.spouses[q])}
 
 
-def _mending(evidence: Evidence, latent: str, repairs: Sequence[Repair], misses_curves: bool) -> str:
+def _how_to_mend(evidence: Evidence, latent: str, repairs: Sequence[Repair], misses_curves: bool) -> str:
     """A learner that misses curves fails other checks too, and a repair of the study would only paper over that."""
     if repairs:
         nearest = next((repair for repair in repairs if latent in repair.latents), repairs[0])
@@ -231,7 +231,7 @@ def _doubts_of_the_graph(evidence: Evidence, latent: str, cut: Cut | None) -> It
         )
         yield _Objection("untested", reason, "Remove the edge, or declare the interventions soft, and fit again.")
     if evidence.study.drafted:
-        reason = "The data that suggested its causes and its targets cannot also test them."
+        reason = "Its graph is only a draft, and a cause that the draft missed need not fail any check."
         yield _Objection("untested", reason, _OF_A_DRAFT)
 
 

@@ -26,7 +26,7 @@ from latentmap.planning.candidates import Experiment
 from latentmap.planning.planner import Plan, plan
 from latentmap.reporting import panels, pictures
 from latentmap.reporting.canvas import STATES, inline_svg
-from latentmap.reporting.terminal.evaluations import comparison
+from latentmap.reporting.terminal.evaluations import comparison, leak_warnings
 from latentmap.reporting.terminal.plans import described
 from latentmap.reporting.text import goal_lines, visible
 from latentmap.study import Study, as_study
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 _LARGEST_DRAWN = 80  # latents; of more, the map is a list, and no plan is made unless there are goals
 _WIDEST_DESIGN = 30  # latents
+_EXAMPLE_COORDINATES, _EXAMPLE_REGIMES = 5, 12  # of a larger study, a counterexample is too long to read
 _EXPLAINING = 150_000  # latents times datasets, summed over the pairs that get a whole proof
 
 
@@ -161,6 +162,7 @@ def _of_the_model(study: Study, model: Model, data: Any, drop_missing: bool) -> 
         "evaluation": evaluation,
         **_of_the_data(fitted.with_datasets(rows), rows, drop_missing),
         "comparison": comparison(evaluation, evaluation.scores) if evaluation.scores else None,
+        "leak_warnings": leak_warnings(evaluation),
         "effects": panels.effects(model, rows, study.latents),
         "strips": panels.strips(model, rows, study.latents),
         "edits": panels.edits(model, rows, usable),
@@ -206,7 +208,7 @@ def _explanations(
 
 
 def _examples(result: DisentanglementMap) -> dict[Pair, str]:
-    if sum(result.study.dims.values()) > 5 or len(result.study.regimes) > 12:
+    if sum(result.study.dims.values()) > _EXAMPLE_COORDINATES or len(result.study.regimes) > _EXAMPLE_REGIMES:
         return {}
     found = {(q, z): result.counterexample(q, z) for q, others in result.entangled_with.items() for z in others}
     return {pair: str(example) for pair, example in found.items() if example}

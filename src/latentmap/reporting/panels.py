@@ -49,9 +49,12 @@ class Effect(NamedTuple):
 
 
 class Effects(NamedTuple):
+    """`spreads` are the standard deviations of the reference's rows, by the same estimate, for each column."""
+
     reference: str
     by_dataset: dict[str, list[Effect]]
     is_unbiased: bool
+    spreads: list[float]
 
 
 @dataclass
@@ -86,11 +89,11 @@ def effects(model: Model, data: Data, latents: Sequence[str]) -> Effects | None:
 def _effects(model: Model, data: Data, latents: Sequence[str], unbiased: bool) -> Effects:
     shown, reference = list(_columns(model, latents)), reference_of(model.study, data)
     places, most = [model.columns.index(column) for _, column in shown], _AVERAGED_ROWS // len(data)
-    means, variances = {}, {}
+    means, variances, spreads = {}, {}, {}
     for name, rows in data.rows.items():
         chosen = _spread_over(rows, max(most, _LEAST_AVERAGED, _AVERAGED_ROWS // 10 if name == reference else 0))
         values = model.encode(chosen, unbiased=unbiased)[:, places]
-        means[name] = values.mean(axis=0)
+        means[name], spreads[name] = values.mean(axis=0), values.std(axis=0)
         variances[name] = values.var(axis=0, ddof=1) / len(values) if len(values) > 1 else np.full(len(shown), np.inf)
 
     def of(name: str) -> Iterator[Effect]:
@@ -99,7 +102,8 @@ def _effects(model: Model, data: Data, latents: Sequence[str], unbiased: bool) -
             is_target = model.study.mechanism(name, latent) != model.study.mechanism(reference, latent)
             yield Effect(column, change, error, is_target)
 
-    return Effects(reference, {name: list(of(name)) for name in data if name != reference}, unbiased)
+    by_dataset = {name: list(of(name)) for name in data if name != reference}
+    return Effects(reference, by_dataset, unbiased, spreads[reference].tolist())
 
 
 def strips(model: Model, data: Data, latents: Sequence[str]) -> list[tuple[str, str, str]]:

@@ -14,7 +14,8 @@ from latentmap.evaluation.checks.significance import SIGNIFICANT, detectable, ou
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence, Sample
 
-_MATTERS = 0.02  # nats a row, which is a shift of 0.2 standard deviations
+_SHIFT = 0.2  # standard deviations; a smaller one does not matter
+_MATTERS = _SHIFT**2 / 2  # the same in nats a row
 _MUST_SEE = 0.5  # standard deviations; about what a leak of 0.1 brings in from an ordinary intervention
 _ROWS_A_TERM = 5
 _MOST_SET_ASIDE = 3
@@ -56,7 +57,7 @@ def _judged(evidence: Evidence, latent: str, group: Sequence[Sample], tests: int
     if found == "failed":
         message = f"the mechanism of {latent} differs in {listed(failing, 3)}, by as much as a shift of {shift}"
     elif found == "passed":
-        message = f"the mechanism of {latent} is the same in {among}; a shift of {max(seen, 0.2):.2f} would have shown"
+        message = f"the mechanism of {latent} is the same in {among}; a shift of {max(seen, _SHIFT):.2f} would have shown"
     elif seen > _MUST_SEE:
         message = f"the rows are too few to show a shift of {latent} under {seen:.2f} standard deviations"
     else:

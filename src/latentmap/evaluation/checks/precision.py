@@ -26,7 +26,7 @@ def noise(evidence: Evidence) -> Iterator[Diagnostic]:
         yield Diagnostic("noise", "the encoder", 0, "not run", message, evidence.factors)
         return
     if np.array_equal(drawn, estimated) and min(evidence.reliability.values()) == 1:
-        return
+        return  # a flow without spare features, whose noise cannot be seen
     by_all = _explained(drawn, estimated)
     within = f" within {evidence.plainest.name}" if len(evidence.samples) > 1 else ""
     for latent in evidence.factors:

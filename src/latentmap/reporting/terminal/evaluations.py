@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from latentmap.errors import counted
+from latentmap.errors import counted, listed
 from latentmap.reporting.text import one_line, section, table, width, wrapped
 
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _WIDEST_MATRIX = 12
 _WIDEST_NAME = 24
 _CHECKS_SHOWN = 8
+_LARGE_LEAK = 0.1  # more than a supported latent may have
+_SAID_ONCE_FROM = 3  # a caveat of so many latents stands under the verdicts, and not in each
 
 
 def _scores(scores: Scores) -> Iterator[str]:
@@ -33,13 +35,18 @@ def _evaluation(evaluation: Evaluation) -> Iterator[str]:
     yield "\n".join(_verdicts(evaluation))
     if evaluation.repairs:
         lines = (f"{wrapped(repair.change, '  - ')}\n      {one_line(repair.line)}" for repair in evaluation.repairs)
-        yield "\n".join(["The smallest change to the study that would mend this, to be tested by a new fit:", *lines])
+        yield "\n".join(
+            ["A hypothesis, to be tested by a new fit: the failed checks pass in a quick refit if you", *lines]
+        )
     yield from _checks(evaluation)
     yield section("What no check can see:", evaluation.blind_spots, "  - ")
     if scores := evaluation.scores:
         yield f"Against the truth, on {counted(sum(evaluation.rows.values()), 'held-out row')}:"
         yield from _scores(scores)
-        yield "Mean correlation (MCC), and the worst leak:\n" + table(comparison(evaluation, scores))
+        header, *rows = comparison(evaluation, scores)
+        shown, known = sum(column.startswith("in ") for column in header), len(scores.mcc_within)
+        which = f" in the {shown} largest of {known} datasets" if shown < known else ""
+        yield f"Mean correlation (MCC){which}, and the worst leak:\n" + table([header, *rows])
     yield "\n".join(map(wrapped, evaluation.notes))
 
 
@@ -55,13 +62,38 @@ def comparison(evaluation: Evaluation, scores: Scores) -> list[list[str]]:
     return [["", *(f"in {name}" for name in largest), "pooled", "worst leak"], *rows]
 
 
+def leak_warnings(evaluation: Evaluation) -> dict[str, str]:
+    """For each learned latent with a large leak, known from the truth or expected from chance, what to say of it."""
+    found = {}
+    for check in evaluation.diagnostics:
+        if check.kind == "pinning" and check.value > _LARGE_LEAK:
+            is_said = check.message[1:] in evaluation.verdicts[check.subject].reasons[0]
+            found |= {} if is_said else {check.subject: f"Chance alone may leave it a leak of {check.value:.2f}."}
+    if scores := evaluation.scores:
+        for latent, leak in scores.leak.items():
+            if leak > _LARGE_LEAK:
+                found[scores.matching[latent]] = f"The true latents show a leak of {leak:.2f}: it is not disentangled."
+    return found
+
+
 def _verdicts(evaluation: Evaluation) -> Iterator[str]:
-    names = {latent: one_line(latent) for latent in evaluation.verdicts}
+    verdicts, leaks = evaluation.verdicts, leak_warnings(evaluation)
+    names = {latent: one_line(latent) for latent in verdicts}
     room = min(max(map(width, names.values()), default=0), _WIDEST_NAME)
-    for latent, found in evaluation.verdicts.items():
+    uses = Counter(caveat for found in verdicts.values() for caveat in found.caveats)
+    common = [caveat for caveat, count in uses.items() if count >= _SAID_ONCE_FROM]
+    for latent, found in verdicts.items():
+        is_supported = found.verdict == "supported"
+        sentences = [
+            *(found.findings if is_supported else found.findings[:1]),
+            *([leaks[latent]] if latent in leaks else []),
+            *(caveat for caveat in found.caveats if caveat not in common),
+            *([] if latent in leaks and is_supported else [found.advice]),
+        ]
         name = names[latent] + " " * (room - width(names[latent]))
-        reasons = found.findings if found.verdict == "supported" else found.findings[:1]
-        yield f"{name}  {found.verdict:<12}  {one_line(' '.join([*reasons, *found.caveats, found.advice]))}"
+        yield wrapped(" ".join(sentences), f"{name}  {found.verdict:<12}  ")
+    for caveat in common:
+        yield wrapped(f"{listed(q for q, found in verdicts.items() if caveat in found.caveats)}: {caveat}")
 
 
 def _checks(evaluation: Evaluation) -> Iterator[str]:
