@@ -9,6 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 
 import latentmap as lm
+from latentmap.evaluation.checks import precision
 from latentmap.evaluation.evaluating import rows_for
 from latentmap.evaluation.evidence import gather
 from latentmap.evaluation.verdicts import judge
@@ -96,10 +97,17 @@ def test_heavy_noise_is_weak():
     assert "--unbiased" in evaluation.verdicts["A"].advice
 
 
+def test_noise_that_cannot_be_measured_does_not_pass():
+    data, model = sound()
+    evidence = replace(gather(model, data), reliability=dict.fromkeys(model.reliability, np.nan))
+    assert {check.outcome for check in precision.noise(evidence)} == {"not run"}
+
+
 def test_a_check_without_power_does_not_pass():
     evaluation = judged(CHAIN, simulated(rows=45))
     assert "inconclusive" in outcomes(evaluation, "mechanism")
     assert outcomes(evaluation, "continuity") == {"not run"}
+    assert any("continuous" in reason for reason in evaluation.verdicts["A"].reasons)
     assert "supported" not in kinds(evaluation).values()
 
 

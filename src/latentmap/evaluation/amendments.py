@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, permutations
@@ -11,8 +9,7 @@ from typing import Any, Literal
 
 from latentmap.graph import Graph, to_dagitty
 from latentmap.study import Mechanism, Study
-
-_PLAIN_WORD = re.compile(r"(?!(?i:true|false|null)$)[^\W\d][\w.-]*")
+from latentmap.study.inline import inline
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ def _of_targets(study: Study, latents: Sequence[str], name: str) -> Iterator[Ame
         new = replace(study, datasets={**study.datasets, name: replace(dataset, interventions=tuple(interventions))})
         entry = new.with_datasets([name]).to_dict(folder=study.file and study.file.parent)["datasets"][name]
         targets = study.graph.in_order(one.latent for one in interventions)
-        return Amendment(new, Repair("target", change, f"{_flow(name)}: {_flow(entry)}", targets, name), swapped)
+        return Amendment(new, Repair("target", change, f"{inline(name)}: {inline(entry)}", targets, name), swapped)
 
     others = [latent for latent in latents if all(one.latent != latent for one in dataset.interventions)]
     for latent in others:
@@ -88,7 +85,7 @@ def _of_shifts(study: Study, latents: Sequence[str], name: str) -> Iterator[Amen
     for latent in (latent for latent in latents if all(one.latent != latent for one in domain.shifts)):
         shifted = replace(domain, shifts=(*domain.shifts, Mechanism(latent, "shift", owner=name)))
         new = replace(study, domains={**study.domains, name: shifted})
-        line = f"{_flow(name)}: {_flow(new.with_datasets([]).to_dict()['domains'][name])}"
+        line = f"{inline(name)}: {inline(new.with_datasets([]).to_dict()['domains'][name])}"
         yield Amendment(new, Repair("shift", f"let the domain {name} shift {latent}", line, (latent,)))
 
 
@@ -116,12 +113,3 @@ def _of_the_graph(study: Study, latents: Sequence[str]) -> Iterator[Amendment]:
 
 def _written(edge: Graph) -> str:
     return to_dagitty(edge, wrapped=False).strip().splitlines()[-1]
-
-
-def _flow(value: Any) -> str:
-    """YAML on one line. JSON is YAML too, but plain words are kinder to read."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_flow, value)) + "]"
-    return value if isinstance(value, str) and _PLAIN_WORD.fullmatch(value) else json.dumps(value, ensure_ascii=False)

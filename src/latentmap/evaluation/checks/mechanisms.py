@@ -57,7 +57,8 @@ def _judged(evidence: Evidence, latent: str, group: Sequence[Sample], tests: int
     if found == "failed":
         message = f"the mechanism of {latent} differs in {listed(failing, 3)}, by as much as a shift of {shift}"
     elif found == "passed":
-        message = f"the mechanism of {latent} is the same in {among}; a shift of {max(seen, _SHIFT):.2f} would have shown"
+        least = max(seen, _SHIFT)
+        message = f"the mechanism of {latent} is the same in {among}; a shift of {least:.2f} would have shown"
     elif seen > _MUST_SEE:
         message = f"the rows are too few to show a shift of {latent} under {seen:.2f} standard deviations"
     else:

@@ -43,6 +43,8 @@ def noise(evidence: Evidence) -> Iterator[Diagnostic]:
         elif is_noisy and reliability >= _RELIABLE:
             message += f", but only {by_allowed.min():.0%} of its worst part"
         found: Outcome = "failed" if is_noisy or borrowed > _BORROWED else "passed"
+        if np.isnan([reliability, borrowed]).any():
+            found, borrowed, message = "not run", 0, f"the noise of {latent} could not be measured"
         yield Diagnostic("noise", latent, borrowed, found, message, (latent,))
 
 

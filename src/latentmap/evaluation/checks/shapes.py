@@ -37,7 +37,7 @@ def continuity(evidence: Evidence) -> Iterator[Diagnostic]:
         left = {count: _left_by_levels(values, count) for count in _LEVELS if len(values) >= count * _ROWS_A_LEVEL}
         if not left:
             message = f"the rows are too few to tell whether {latent} is continuous"
-            yield Diagnostic("continuity", latent, 0, "not run", message)
+            yield Diagnostic("continuity", latent, 0, "not run", message, (latent,))
         elif left[count := min(left, key=left.__getitem__)] < _CLUMPED:
             message = (
                 f"{latent} looks discrete, with about {count} levels in {sample.name}, which breaks the assumptions"
