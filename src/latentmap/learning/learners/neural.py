@@ -37,7 +37,7 @@ _BATCH = 256
 _VALIDATION_ROWS, _ROWS_FOR_A_SPREAD = 8000, 2000
 _SEGMENT_STEPS = 200
 _EFFORT_OF_SECOND = 0.6  # that fit only serves `evaluate` for comparison
-_HIGHEST_BETA = 4
+_HIGHEST_BETA = 3
 _SAFE_SHARE = 0.75  # of the way to the β at which the weakest latent would fall silent
 _TOLL_OF_NUISANCE = 0.5  # what a nat costs more in the nuisance, so that spare codes fall silent first
 _UNREDUCED_UP_TO = 128  # features; more are modelled through their directions above the noise
@@ -54,7 +54,7 @@ class _Round(NamedTuple):
     prunes: bool = False
 
 
-_ROUNDS = (_Round(8, 1e-2, pressure=1, prunes=True), _Round(20, 1e-2, pressure=0.4), _Round(3, 2e-3, pressure=0))
+_ROUNDS = (_Round(8, 1e-2, pressure=1, prunes=True), _Round(14, 1e-2, pressure=0.4), _Round(3, 2e-3, pressure=0))
 
 
 class NeuralLearner:
@@ -100,8 +100,9 @@ class _Training:
             for number, round_ in enumerate(_ROUNDS):
                 if self.trainer.journal.out_of_time():
                     break
-                self._train(f"{number} {self.name}", coder, prior, round_)
-                solution = self._aligned(f"{number} {self.name} alignment", coder)
+                beta = 1 + round_.pressure * (self._safe_beta() - 1)
+                self._train(f"{number} {self.name}", coder, prior, round_, beta)
+                solution = self._aligned(f"{number} {self.name} alignment", coder, beta)
                 coder, prior = coder.rebased(solution.view), solution.prior
         return Fit(self._in_features(coder.cpu().double().requires_grad_(False)), prior)
 
@@ -138,12 +139,12 @@ class _Training:
         weakest = self.start.fit.measurement.reliability(self.start.fit.prior)[: self.structure.size].min()
         return float(min(1 + _SAFE_SHARE * weakest / max(1 - weakest, 1e-9), _HIGHEST_BETA))
 
-    def _train(self, name: str, coder: Coder, start: Prior, round_: _Round) -> None:
+    def _train(self, name: str, coder: Coder, start: Prior, round_: _Round, beta: float) -> None:
         cluster, (training, validation) = self.trainer.journal.cluster, self.rows.samplers()
         prior, size = Prior(start.structure).to(self.device), start.structure.size
         prior.conditionals.assign(start.conditionals.coefficients)
         local_spread = LocalSpread(self.rows.width, size, _HIDDEN).to(self.device)
-        beta, toll = 1 + round_.pressure * (self._safe_beta() - 1), torch.zeros(size, device=self.device)
+        toll = torch.zeros(size, device=self.device)
         toll[self.structure.size :] = _TOLL_OF_NUISANCE if round_.prunes else 0
 
         def loss_of(x: Tensor, regimes: Tensor, weights: Tensor, random: np.random.Generator) -> Tensor:
@@ -163,19 +164,20 @@ class _Training:
         task = Task(modules, loss, lambda moments, _: Adam(moments), held_out, round_.rate, _SEGMENT_STEPS)
         self.trainer.run(name, "training the neural measurement", task, segments, round_.segments)
 
-    def _aligned(self, name: str, coder: Coder) -> Solution:
+    def _aligned(self, name: str, coder: Coder, beta: float) -> Solution:
         """The linear model of the coder's codes, without those that are silent."""
 
         @torch.no_grad()
         def codes(inputs: Array, _: Array) -> Array:
             return np.asarray(coder.encoder(torch.tensor(inputs, device=self.device)).cpu().double().numpy())
 
-        noise_axes, rows = coder.root.detach().cpu().double().inverse(), int(self.rows.counts.sum())
+        # Trained with β, the coder overstates the variance of its noise that many times.
+        noise_axes, rows = coder.root.detach().cpu().double().inverse() / beta**0.5, int(self.rows.counts.sum())
         solver = Solver(name, self.structure, moments_of(self.rows.through(codes)), rows, noise_axes, self.trainer)
         estimate = solver.solve(
             len(noise_axes) - self.structure.size, linear.starts_for(self.structure), self.problem.effort
         )
-        solution = solver.solution(estimate, faintest=_SILENT)
+        solution = solver.solution(estimate, faintest=_SILENT * beta)
         loadings = coder.decoder.straight.weight.detach().cpu().double() @ solution.view.matrix
         return linear.with_signs(solution, self.reduction.basis.T @ loadings.numpy())
 
