@@ -18,6 +18,7 @@ _MOSTLY_CURVATURE = 0.4  # of a direction's signal
 _SAMPLE = SampleSize(cells=6_000_000, fewest=4000, most=12_000)
 _UNITS = 300
 _ROWS_A_TERM = 10
+_ROWS_A_SLOPE = 3
 _LEAST_SIGNAL = 0.1  # of the noise's variance
 _LEVELS_OFF_AT = 3  # standard deviations; a plain power would be decided by the outliers
 
@@ -45,13 +46,12 @@ def _straightened(reduction: Reduction, scaled: Array, regimes: Array, strong: i
     sources, weak = np.hsplit(scaled @ reduction.projection[:, :factors], [strong])
     bends = _bends(sources @ reduction.basis[:strong], scaled) @ reduction.projection[:, strong:factors]
     units = _random_units(sources, min(_UNITS, len(scaled) // _ROWS_A_TERM))
-    terms, weak = (_beyond_linear(values, sources) for values in (np.hstack([bends, units]), weak))
-    # Fitted within the regimes, since a true latent is predictable wherever the others give the regime away.
-    inner_terms, inner_weak = (_within(values, regimes) for values in (terms, weak))
-    slopes, _, used, _ = np.linalg.lstsq(inner_terms.T @ inner_terms, inner_terms.T @ inner_weak, rcond=1e-8)
-    left, whole = (values.T @ values / len(values) for values in (weak - terms @ slopes, weak))
-    explained = whole - left * len(scaled) / max(len(scaled) - used, 1)
-    variances, axes = np.linalg.eigh(whole)
+    both, freedom = _beyond_lines(np.hstack([weak, bends, units]), sources, regimes)
+    inner, terms = np.hsplit(both, [weak.shape[1]])
+    slopes, _, used, _ = np.linalg.lstsq(terms.T @ terms, terms.T @ inner, rcond=1e-8)
+    left, whole = inner - terms @ slopes, weak.T @ weak / len(weak)
+    explained = inner.T @ inner / freedom - left.T @ left / max(freedom - used, 1)
+    variances, axes = np.linalg.eigh(inner.T @ inner / freedom)
     shares, readouts = linalg.eigh(explained, axes * np.maximum(variances - 1, _LEAST_SIGNAL) @ axes.T)
     if not (is_curved := shares >= _MOSTLY_CURVATURE).any():
         return reduction, 0.0
@@ -87,9 +87,19 @@ def _standardised(values: Array) -> Array:
     return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12))
 
 
-def _beyond_linear(terms: Array, sources: Array) -> Array:
-    centred = terms - terms.mean(axis=0)
-    return np.asarray(centred - sources @ np.linalg.lstsq(sources, centred)[0])
+def _beyond_lines(values: Array, sources: Array, regimes: Array) -> tuple[Array, int]:
+    """What a linear regression on the sources leaves within each regime, and its degrees of freedom.
+
+    Across regimes a true latent looks curved too, wherever the others give the regime away. Regimes with too few
+    rows for slopes of their own share theirs.
+    """
+    sizes, inner_sources, left = np.bincount(regimes), _within(sources, regimes), _within(values, regimes)
+    groups = np.where(sizes[regimes] >= _ROWS_A_SLOPE * sources.shape[1], regimes, -1)
+    freedom = len(values) - np.count_nonzero(sizes)
+    for own in (groups == group for group in np.unique(groups)):
+        left[own] -= inner_sources[own] @ (np.linalg.pinv(inner_sources[own]) @ left[own])
+        freedom -= sources.shape[1]
+    return left, max(int(freedom), 1)
 
 
 def _within(values: Array, regimes: Array) -> Array:
