@@ -44,7 +44,7 @@ WORLDS = {
     "saturating": World(6, 2000, {"nuisance": 4, "features": 60, "mixing": "saturating"}),
     "network": World(5, 2000, {"nuisance": 3, "features": 80, "mixing": "network"}),
     "counts": World(20, 400, {"nuisance": 5, "features": 1000}, COUNTS),
-    "60": World(60, 500, {"nuisance": 20, "features": 400}),
+    "60": World(60, 1000, {"nuisance": 20, "features": 400}),
     "200": World(200, 500, {"nuisance": 20, "features": 2000}, LINEAR),
 }
 REAL = ("light-tunnel", "light-tunnel-linear", "screen")

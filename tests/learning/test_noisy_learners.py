@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 import latentmap as lm
+from benchmarks import worlds
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 DATASETS = {"plain": {}, "a": {"hard": ["A"]}, "b": {"hard": ["B"]}, "c": {"hard": ["C"]}}
@@ -64,6 +65,23 @@ def test_each_features_noise_is_its_own():
     codes = lm.fit(study, rows, progress=False).encode(rows["plain"], dataset="plain")
     assert codes.shape[1] == 3
     assert abs(np.corrcoef(codes[:, 2], data.truth["plain"]["C"][:, 0])[0, 1]) > 0.97
+
+
+def test_no_true_direction_is_taken_for_curvature_where_datasets_lie_far_apart():
+    study = worlds.study_of(5, 104)
+    data = worlds.simulated(study, 104, 600, 2000, features=50, nuisance=3, effects="strong", sensor_noise=0.2)
+    assert worst_correlation(lm.fit(study, data, progress=False, learner="linear", effort=0.3), data) > 0.97
+
+
+def test_a_batch_that_nobody_named_becomes_nuisance():
+    study, random = lm.Study.from_dict(CHAIN), np.random.default_rng(0)
+    data = lm.simulate(study, 700, seed=100, features=14, **SENSORS | {"sensor_noise": 0.15})
+    offsets = 5 * data["plain"].std() * random.standard_normal((3, 14))
+    rows = {name: x + offsets[random.integers(3, size=len(x))] for name, x in data.items()}
+    model = lm.fit(study, rows, progress=False)
+    codes = model.encode(rows["plain"], dataset="plain")
+    assert (model.training["learner"], model.columns[3:]) == ("linear", ("Extra.1", "Extra.2"))
+    assert abs(np.corrcoef(codes[:, 1], data.truth["plain"]["B"][:, 0])[0, 1]) > 0.95
 
 
 def test_the_neural_learner_straightens_what_the_linear_one_cannot(monkeypatch):

@@ -14,7 +14,7 @@ import numpy as np
 from latentmap.errors import LatentmapError
 from latentmap.learning.learners.flow.learner import FlowLearner
 from latentmap.learning.learners.linear.learner import WORK, LinearFit, LinearLearner, fit_linear
-from latentmap.learning.learners.misfit import misfit
+from latentmap.learning.learners.misfit import NEGLIGIBLE, misfit
 from latentmap.learning.learners.neural import NeuralLearner
 from latentmap.learning.learners.protocol import Learner, Problem
 from latentmap.learning.priors.structure import Structure, obeying
@@ -22,10 +22,10 @@ from latentmap.study import Study
 
 LEARNERS = ("auto", "linear", "neural", "flow")
 
-_NEGLIGIBLE = 0.01  # a misfit, or a share of noise, that costs a latent about as much of its variance
 _CURVED = 0.025  # of the features' signal
 _CURVED_COUNTS = 0.1  # the logarithm of small counts is always a little curved
 _CURVATURE_AGAINST_NOISE = 0.5  # with less, straightening the features would hardly show
+_BEND_OF_CLUSTERS = 0.05  # an unnamed batch leaves up to this much in a linear model that is right
 _LARGEST_FLOW, _LARGEST_NETWORK = 24, 48  # coordinates; beyond these, training takes long and gains little
 _EFFORT_OF_A_GLANCE = 1 / 8
 _SHARE_OF_PROGRESS = 0.15  # of the progress bar, for the linear fit that decides
@@ -85,10 +85,10 @@ def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure)
     noise = _noise_share(first, study, structure)
     visibly_curved = first.curvature >= (_CURVED_COUNTS if is_counted else _CURVED)
     features_are_curved = visibly_curved and first.curvature >= _CURVATURE_AGAINST_NOISE * noise
-    bend_outweighs_noise = bend > max(noise, _NEGLIGIBLE)
     # Spare features would show a curve. Where they show none, a gap is the study's fault, and a flow would hide it.
     features_are_straight = not visibly_curved and _can_tell_noise(len(first.reduction.noise), study, structure)
-    noiseless_and_unexplained = noise <= _NEGLIGIBLE < gap and not features_are_straight
+    bend_outweighs_noise = bend > max(noise, _BEND_OF_CLUSTERS if features_are_straight else NEGLIGIBLE)
+    noiseless_and_unexplained = noise <= NEGLIGIBLE < gap and not features_are_straight
     suits_a_flow = not is_counted and first.fit.prior.structure.size <= _LARGEST_FLOW
 
     if not features_are_curved and suits_a_flow and (bend_outweighs_noise or noiseless_and_unexplained):
@@ -98,9 +98,9 @@ def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure)
             why = "The features are somewhat curved, but the latents are too many for a network to do better."
             return "linear", why
         return "neural", "The features are curved functions of the latents, which a linear model takes for nuisance."
-    if not visibly_curved and gap > max(bend, _NEGLIGIBLE):
+    if not visibly_curved and gap > max(bend, NEGLIGIBLE):
         return "linear", "The features are hardly curved, but the data depart from the study: `evaluate` tells where."
-    if visibly_curved or max(gap, bend) > _NEGLIGIBLE:
+    if visibly_curved or max(gap, bend) > NEGLIGIBLE:
         return "linear", "A linear model is not exact here, but noise hides more of the latents than curvature does."
     return "linear", "A linear model obeys the study, and leaves no curvature to speak of."
 

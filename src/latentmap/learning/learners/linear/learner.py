@@ -12,6 +12,7 @@ from latentmap.errors import counted
 from latentmap.learning.learners.linear.curvature import without_curvature
 from latentmap.learning.learners.linear.reduction import Reduction, feature_basis, moments_of, reduce
 from latentmap.learning.learners.linear.solving import Solution, Solver
+from latentmap.learning.learners.misfit import NEGLIGIBLE, misfit
 from latentmap.learning.learners.protocol import Learned, Problem
 from latentmap.learning.measurement.linear import NoisyLinear
 from latentmap.learning.measurement.marginals import Affine
@@ -61,17 +62,29 @@ class LinearLearner:
 
 def fit_linear(name: str, problem: Problem, structure: Structure) -> LinearFit:
     """`name` tells this fit from the others in the checkpoint, and gives it a seed of its own."""
-    rows, journal, effort = problem.rows, problem.trainer.journal, problem.effort
+    rows, journal = problem.rows, problem.trainer.journal
 
     def advance(activity: str, work: float) -> None:
         journal.advance("fitting half of the rows, to compare" if name == SECOND else activity, work)
 
     advance("finding the directions above the noise", 0)
     whole = reduce(rows, structure.size)
-    reduction, curvature = without_curvature(whole, rows, structure.size)
-    advance("adding up each dataset's moments", 1)
-    moments = moments_of(rows.through(lambda numbers, _: reduction.scores(numbers)))
+    straight, curvature = without_curvature(whole, rows, structure.size)
     advance("fitting the linear model", 1)
+    fit = _fit_to_scores(name, straight, problem, structure)
+    advance("fitting the linear model", 1)
+    # Clusters, as of an unnamed batch, look like one curved sheet. Then the dropped directions were true ones.
+    if curvature and not journal.out_of_time() and misfit(fit, rows, structure.size).gap > NEGLIGIBLE:
+        rival = _fit_to_scores(f"{name} whole", whole, problem, structure)
+        if misfit(rival, rows, structure.size).gap <= NEGLIGIBLE / 2:
+            fit, curvature = rival, 0.0
+    advance("fitting the linear model", 1)
+    return LinearFit(whole, curvature, fit)
+
+
+def _fit_to_scores(name: str, reduction: Reduction, problem: Problem, structure: Structure) -> Fit:
+    rows, effort = problem.rows, problem.effort
+    moments = moments_of(rows.through(lambda numbers, _: reduction.scores(numbers)))
     # With few features, their noise is poorly known until the study has had its say.
     learns_noise, size = reduction.is_whole, len(reduction.basis)
     noise_axes = reduction.projection.T * np.sqrt(reduction.noise) if learns_noise else np.eye(size)
@@ -82,9 +95,7 @@ def fit_linear(name: str, problem: Problem, structure: Structure) -> LinearFit:
         estimate = solver.with_size_and_noise_learned(estimate, effort)
     solution = solver.solution(estimate)
     solution = with_signs(solution, reduction.basis.T @ solution.view.matrix.numpy())
-    measurement = _in_features(solution, reduction, rows, moments.weights.numpy())
-    advance("fitting the linear model", 1)
-    return LinearFit(whole, curvature, Fit(measurement, solution.prior))
+    return Fit(_in_features(solution, reduction, rows, moments.weights.numpy()), solution.prior)
 
 
 def _in_features(solution: Solution, reduction: Reduction, rows: TrainingRows, shares: Array) -> NoisyLinear:

@@ -17,7 +17,7 @@ from latentmap.learning.training.rows import SampleSize, TrainingRows
 _MOST_FEATURES = 2500  # their covariance must fit in memory, and be decomposed in seconds
 _FEW_FEATURES = 100
 _FEW_FOR_A_FACTOR, _FEW_BESIDES = 4, 8  # features; with no more than these, factor analysis misjudges their noise
-_SAMPLE = SampleSize(cells=10_000_000, fewest=1000, most=20_000)
+_SAMPLE = SampleSize(cells=4_000_000, fewest=1000, most=20_000)
 _COVARIANCE_CELLS = 100_000_000
 _MOMENT_CELLS = 30_000_000  # regimes times directions squared
 _ROWS_A_SLOPE = 20
