@@ -61,8 +61,9 @@ def fit(
 
     Example: latentmap fit data/study.yaml --out model --time-limit 120
     """
-    started, loaded, train = time.monotonic(), lm.Study.load(study), lm.fit
-    if time_limit and time_limit > 0:  # importing torch counts too
+    started, loaded = time.monotonic(), lm.Study.load(study)
+    train = lm.fit  # imports torch, which counts against the time limit too
+    if time_limit and time_limit > 0:
         time_limit = max(time_limit - (time.monotonic() - started), 0.001)
     each = max((int(text) for text in coordinates or () if text.isdecimal()), default=1)
     named = assignments([text for text in coordinates or () if not text.isdecimal()], loaded.latents)
@@ -85,8 +86,9 @@ def fit(
     )
     if os.environ.get("RANK", "0") == "0":
         training = {key: value for key, value in model.training.items() if key != "curves"}
-        warn(["The time limit ended the fit early. --resume goes on from here."] * (not training["finished"]))
+        if not training["finished"]:
+            warn(["The time limit ended the fit early. The same command with --resume goes on from here."])
         content = {"model": str(out), "may_depend_on": model.map.to_json()["may_depend_on"]} | training
-        show(
-            as_json, content, f"{training['why']}\nFitted in {training['seconds']:.0f} s ({training['chosen']}): {out}"
-        )
+        outcome = "Fitted in" if training["finished"] else "Unfinished after"
+        summary = f"{outcome} {training['seconds']:.0f} s ({training['chosen']}): {out}"
+        show(as_json, content, f"{training['why']}\n{summary}")

@@ -35,7 +35,10 @@ def about_conditions(
     spellings: dict[str, str] = {}
     if twins := [name for name in names if spellings.setdefault(folded(name), name) != name]:
         pairs = listed(f"{spellings[folded(name)]!r} and {name!r}" for name in twins)
-        yield f"Taken for different conditions, though they differ only in case or spacing: {pairs}."
+        yield (
+            f"Taken for different conditions, though they differ only in case or spacing: {pairs}. "
+            "If they are one, spell them alike in the file."
+        )
 
 
 def about_hardness(shifts: Shifts, placement: Placement, edges: Edges) -> Iterator[str]:

@@ -147,5 +147,6 @@ def _count_law(study: Study, fit: Fit, rows: TrainingRows, covariates: Covariate
     for regime in np.unique(regimes).tolist():
         latents[regimes == regime] = fit.posterior_draws(numbers[regimes == regime], regime, random)
     counts = replace(rows, numbers_of=lambda features, _: dense(features)).sample(size).numbers
-    reference = np.lexsort([-rows.counts, [len(study.changes(name)) for name, *_ in study.regimes]])[0]
+    changes = [len(study.changes(name)) for name, *_ in study.regimes]
+    reference = min(range(len(changes)), key=lambda regime: (changes[regime], -rows.counts[regime]))
     return CountLaw.fit(counts, np.hstack([latents, covariates.design(codes)]), regimes == reference)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.training.preparation import Prepared
 
 _SAMPLE_VALUES = 2_000_000  # of each dataset
-_BRIGHTEST_FRACTION = 2  # a brighter float is on the scale of whole numbers
+_BRIGHTEST_DIVIDED = 2  # a brighter float is on the scale of whole numbers
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Frame:
 
     @classmethod
     def fit(cls, prepared: Prepared) -> Frame:
-        settings = prepared.scratch.shared("frame", prepared.data and _settings(sources_of(prepared)))
-        return cls(*(tuple(value) if isinstance(value, list) else value for value in settings))  # type: ignore[arg-type]
+        shared = prepared.scratch.shared("frame", prepared.data and asdict(_frame_of(sources_of(prepared))))
+        return cls(**shared | {name: tuple(shared[name]) for name in ("shape", "low", "high")})
 
     def pixels(self, images: Images) -> Array:
         """(images, height, width, channels) with white at 1."""
@@ -74,7 +74,7 @@ class Frame:
         if images.has_stated_white:
             return images.white
         # Only here is anything left to guess: the fit saw whole numbers, and these have been turned into floats.
-        is_divided = self.has_stated_white and images.brightest <= _BRIGHTEST_FRACTION
+        is_divided = self.has_stated_white and images.brightest <= _BRIGHTEST_DIVIDED
         return 1 if is_divided else self.white
 
 
@@ -135,7 +135,7 @@ def resized(pixels: Array, size: Sequence[int]) -> Array:
     return functional.interpolate(planes, tuple(size), mode="bilinear", antialias=True).permute(0, 2, 3, 1).numpy()
 
 
-def _settings(sources: list[Images]) -> list[Any]:
+def _frame_of(sources: list[Images]) -> Frame:
     shape = _common_shape(sources)
     unstated = [images for images in sources if not images.has_stated_white]
     white = max(images.white for images in unstated or sources)
@@ -154,7 +154,8 @@ def _settings(sources: list[Images]) -> list[Any]:
     dtype = "uint16" if white > 255 else "uint8"
     if unstated and not (is_usual and dtype == "uint8"):
         dtype = "float32"
-    return [shape, white, not unstated, low.tolist(), np.where(high > low, high, low + 1).tolist(), dtype]
+    high = np.where(high > low, high, low + 1)
+    return Frame(shape, white, not unstated, tuple(low.tolist()), tuple(high.tolist()), dtype)
 
 
 def _common_shape(sources: list[Images]) -> tuple[int, int, int]:

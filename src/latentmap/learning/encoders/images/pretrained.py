@@ -13,7 +13,6 @@ import torch
 
 from latentmap.data.images import Images
 from latentmap.data.rows import Array, slices
-from latentmap.data.splitting import TRAINING
 from latentmap.errors import LatentmapError
 from latentmap.learning.encoders.images.directions import reduced
 from latentmap.learning.encoders.images.frame import Frame, Framed, chosen_pieces
@@ -81,8 +80,7 @@ def fit_pretrained(
 ) -> tuple[PretrainedEncoder, TrainingRows, Array]:
     """The encoder, every image as its numbers, and each layer's evidence. No image passes through the network twice."""
     index, work = prepared.rows([]), _Embedding(weights, frame, prepared, journal)
-    training = np.flatnonzero(index.parts == TRAINING)
-    choosing = np.sort(training[np.argsort(index.ranks[training])][:_CHOOSING_IMAGES])
+    choosing = np.sort(index.chosen(_CHOOSING_IMAGES))
     others = np.setdiff1d(np.arange(len(index.parts)), choosing)
     journal.expect(len(index.parts), until=SHARE_OF_FIT)
 

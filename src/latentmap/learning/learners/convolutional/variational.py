@@ -30,6 +30,7 @@ _SEGMENT_STEPS = 100
 _BATCH = 48
 _RATE = 3e-3
 _SPARE_CODES = 4
+_IMAGES_FOR_A_SCALE, _VALIDATION_BATCHES = 1000, 10
 _SHARPNESS = 500  # a pattern gets a code if it holds more than one part in so many of the images' variance
 # Telling the regimes apart counts once for so many images. With few, the network would learn their regimes by heart.
 _IMAGES_A_WEIGHT, _MOST_WEIGHT = 400, 80
@@ -45,7 +46,7 @@ class Training:
         self.name, self.pixels, self.trainer, self.cluster = name, pixels, trainer, trainer.journal.cluster
         with seeded(trainer.seed_for(name)):
             self.network = ImageNetwork(shape, size + _SPARE_CODES)
-        sample = torch.from_numpy(pixels.sample(1000).numbers).float().view(-1, *shape)
+        sample = torch.from_numpy(pixels.sample(_IMAGES_FOR_A_SCALE).numbers).float().view(-1, *shape)
         self.network.average.copy_(sample.mean(0))
         self.network.spread.copy_(sample.var(0).mean().sqrt().clamp(min=1 / 255))
         self.network.to(self.cluster.device)
@@ -90,7 +91,7 @@ class Training:
         @torch.no_grad()
         def held_out() -> float:
             random = np.random.default_rng(0)
-            losses = [loss_of(validation.draw(random, IMAGES_AT_ONCE), random) for _ in range(10)]
+            losses = [loss_of(validation.draw(random, IMAGES_AT_ONCE), random) for _ in range(_VALIDATION_BATCHES)]
             return float(self.cluster.total(torch.stack(losses).mean()))
 
         module, length = nn.ModuleList([self.network, prior]), self.pixels.training_length(effort)

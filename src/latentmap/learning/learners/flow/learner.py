@@ -15,10 +15,11 @@ from latentmap.learning.learners.protocol import Learned, Problem
 from latentmap.learning.measurement.columns import Columns
 from latentmap.learning.measurement.flow import FlowDensity, Invertible
 from latentmap.learning.parts import Fit
+from latentmap.learning.training.rows import SampleSize
 from latentmap.learning.training.torch_state import one_thread
 from latentmap.study.nuisance import with_nuisance
 
-_SAMPLE_CELLS = 20_000_000
+_SAMPLE = SampleSize(cells=20_000_000, fewest=2000, most=50_000)
 _WILDEST = 50  # one wild reading must not overflow single precision
 
 
@@ -30,7 +31,7 @@ class FlowLearner:
 
     def fit(self, problem: Problem) -> Learned:
         rows, random = problem.rows, np.random.default_rng(problem.trainer.seed)
-        sample = rows.sample(min(50_000, max(_SAMPLE_CELLS // rows.width, 2000))).numbers
+        sample = rows.sample(_SAMPLE.rows(rows.width)).numbers
         columns = Columns.fit(sample.astype(float), sum(problem.study.dims.values()), random)
         codes = rows.through(lambda x, _: columns.encode(x, random).clip(-_WILDEST, _WILDEST).astype(np.float32))
         study = with_nuisance(problem.study, columns.size)
