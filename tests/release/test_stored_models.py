@@ -13,6 +13,7 @@ import pytest
 import latentmap as lm
 
 ARCHIVES = sorted((Path(__file__).parents[1] / "fixtures").glob("*-format-*.zip"))
+pytestmark = pytest.mark.filterwarnings("ignore:Most of these rows lie")  # as they do, with weights set to zero
 
 
 def assert_gives(model, expected):
