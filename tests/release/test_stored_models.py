@@ -1,6 +1,6 @@
 """Model folders that a release wrote give what they gave then. Each archive holds a folder and `expected.json`.
 
-So that the archives stay small, most weights of the two large networks were set to zero before they were saved.
+So that the archives stay small, most weights of the large networks were set to zero before they were saved.
 """
 
 import json
@@ -12,6 +12,7 @@ import pytest
 
 import latentmap as lm
 
+pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 ARCHIVES = sorted((Path(__file__).parents[1] / "fixtures").glob("*-format-*.zip"))
 pytestmark = pytest.mark.filterwarnings("ignore:Most of these rows lie")  # as they do, with weights set to zero
 
