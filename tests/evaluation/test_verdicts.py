@@ -121,6 +121,7 @@ def test_curved_sensors_are_held_against_the_learner():
     assert not any(" fails" in check.message for check in evaluation.diagnostics if check.outcome != "failed")
 
     evidence = gather(model, rows_for(model, rows, drop_missing=False))
+    assert evidence.training["requested_learner"] == "linear"
     chosen = replace(evidence, training={**evidence.training, "requested_learner": "auto"})
     advice = " ".join(found.advice for found in judge(chosen, evaluation.diagnostics, ()).values())
     assert "expected no gain" in advice

@@ -64,11 +64,11 @@ def comparison(evaluation: Evaluation, scores: Scores) -> list[list[str]]:
 
 def leak_warnings(evaluation: Evaluation) -> dict[str, str]:
     """For each learned latent with a large leak, known from the truth or expected from chance, what to say of it."""
-    found = {}
-    for check in evaluation.diagnostics:
-        if check.kind == "pinning" and check.value > _LARGE_LEAK:
-            is_said = check.message[1:] in evaluation.verdicts[check.subject].reasons[0]
-            found |= {} if is_said else {check.subject: f"Chance alone may leave it a leak of {check.value:.2f}."}
+    found: dict[str, str] = {}
+    for check in (check for check in evaluation.diagnostics if check.kind == "pinning" and check.value > _LARGE_LEAK):
+        is_first_reason = check.message.lower() in evaluation.verdicts[check.subject].reasons[0].lower()
+        if not is_first_reason:
+            found[check.subject] = f"Chance alone may leave it a leak of {check.value:.2f}."
     if scores := evaluation.scores:
         for latent, leak in scores.leak.items():
             if leak > _LARGE_LEAK:
