@@ -23,7 +23,7 @@ def write_screen(path):
     datasets = {"non-targeting": {}, "JAK2": {"soft": ["A"]}, "SMAD4": {"soft": ["B"]}}
     study = lm.Study.from_dict({"graph": "A; B", "measurement": "counts", "datasets": datasets})
     data = lm.simulate(study, 200, mixing="sensors", effects="mild", features=120)
-    labels = {"knockout": np.repeat(list(data), 200)}
+    labels = {"knockout": np.repeat(list(data), 200), "replicate": ["first", "second"] * 300}
     anndata.AnnData(sparse.vstack(list(data.values()), format="csr"), obs=labels).write_h5ad(path)
 
 
