@@ -28,7 +28,8 @@ def write_screen(path):
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
-def test_commands_and_code_run_and_print_what_is_shown(name, run):
+def test_commands_and_code_run_and_print_what_is_shown(name, run, monkeypatch):
+    monkeypatch.setattr("latentmap.learning.training.rows._ROWS_FOR_FULL_EFFORT", 10**6)  # shorter fits
     printed = ""
     write_screen("screen.h5ad")
     for language, text in blocks(ROOT / name):

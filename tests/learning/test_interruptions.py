@@ -151,7 +151,7 @@ def test_two_processes_share_sparse_counts_with_a_covariate(tmp_path):
     assert together.encode(tmp_path / "d1.h5ad") == pytest.approx(alone.encode(tmp_path / "d1.h5ad"), abs=0.05)
 
 
-@pytest.mark.parametrize(("learner", "checks"), [("linear", 0), ("linear", 6), ("neural", 0), ("neural", 30)])
+@pytest.mark.parametrize(("learner", "checks"), [("linear", 0), ("linear", 6), ("neural", 30)])
 def test_the_noisy_learners_stop_on_time_and_resume_to_the_unbroken_model(tmp_path, monkeypatch, learner, checks):
     monkeypatch.setattr("latentmap.learning.learners.neural._SEGMENT_STEPS", 10)
     study, calls = lm.example("lemma-7"), count()

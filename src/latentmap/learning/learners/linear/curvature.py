@@ -10,13 +10,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from latentmap.data.rows import Array
+from latentmap.data.rows import Array, slices
 from latentmap.learning.learners.linear.reduction import Reduction
 from latentmap.learning.training.rows import SampleSize, TrainingRows
 
 _MOSTLY_CURVATURE = 0.4  # of a direction's signal
 _SAMPLE = SampleSize(cells=6_000_000, fewest=4000, most=12_000)
 _UNITS = 300
+_FEATURES_AT_ONCE = 32
 _ROWS_A_TERM = 10
 _ROWS_A_SLOPE = 3
 _LEAST_SIGNAL = 0.1  # of the noise's variance
@@ -44,7 +45,10 @@ def _straightened(reduction: Reduction, scaled: Array, regimes: Array, strong: i
     """Without the directions that the `strong` first ones predict, and with the variance of those."""
     factors = reduction.factors
     sources, weak = np.hsplit(scaled @ reduction.projection[:, :factors], [strong])
-    bends = _bends(sources @ reduction.basis[:strong], scaled) @ reduction.projection[:, strong:factors]
+    bends = np.zeros_like(weak)
+    for part in slices(scaled.shape[1], _FEATURES_AT_ONCE):
+        predicted = sources @ reduction.basis[:strong, part]
+        bends += _bends(predicted, scaled[:, part]) @ reduction.projection[part, strong:factors]
     units = _random_units(sources, min(_UNITS, len(scaled) // _ROWS_A_TERM))
     both, freedom = _beyond_lines(np.hstack([weak, bends, units]), sources, regimes)
     inner, terms = np.hsplit(both, [weak.shape[1]])

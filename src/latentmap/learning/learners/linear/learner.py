@@ -26,6 +26,7 @@ from latentmap.learning.training.rows import TrainingRows
 WORK = 3  # units of progress in one fit
 SECOND = "linear again"  # the name of the fit to half of the rows, which `evaluate` compares with
 _MOST_STARTS = 4
+_EFFORT_OF_RIVAL = 0.25  # a model that holds settles quickly
 _SEVERAL_STARTS_UP_TO = 24  # coordinates
 
 
@@ -75,7 +76,9 @@ def fit_linear(name: str, problem: Problem, structure: Structure) -> LinearFit:
     advance("fitting the linear model", 1)
     # Clusters, as of an unnamed batch, look like one curved sheet. Then the dropped directions were true ones.
     if curvature and not journal.out_of_time() and misfit(fit, rows, structure.size).gap > NEGLIGIBLE:
-        rival = _fit_to_scores(f"{name} whole", whole, problem, structure)
+        rival = _fit_to_scores(
+            f"{name} whole", whole, replace(problem, effort=problem.effort * _EFFORT_OF_RIVAL), structure
+        )
         if misfit(rival, rows, structure.size).gap <= NEGLIGIBLE / 2:
             fit, curvature = rival, 0.0
     advance("fitting the linear model", 1)
