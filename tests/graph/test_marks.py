@@ -138,6 +138,7 @@ def test_the_flaw_of_a_matrix_is_named(text, cause):
 
 
 def test_a_study_keeps_the_edges_of_another_librarys_graph():
+    pytest.importorskip("y0")
     graph = Graph(("A", "B", "C"), (("A", "B"),), (("B", "C"),))
     for foreign in (to_networkx(graph), lm.graph.to_y0(graph)):
         assert lm.Study.from_dict({"graph": foreign}).graph == graph
