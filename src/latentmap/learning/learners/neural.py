@@ -42,7 +42,7 @@ _SAFE_SHARE = 0.75  # of the way to the β at which the weakest latent would fal
 _TOLL_OF_NUISANCE = 0.5  # what a nat costs more in the nuisance, so that spare codes fall silent first
 _UNREDUCED_UP_TO = 128  # features; more are modelled through their directions above the noise
 _QUIETEST_START = 0.05  # of an input's spread; with less noise, the network could not move
-_SILENT = 0.3  # a code's variance, as a share of its noise's
+_SILENT = 0.2  # a code's variance, as a share of its noise's
 
 
 class _Round(NamedTuple):
@@ -177,7 +177,7 @@ class _Training:
         estimate = solver.solve(
             len(noise_axes) - self.structure.size, linear.starts_for(self.structure), self.problem.effort
         )
-        solution = solver.solution(estimate, faintest=_SILENT * beta)
+        solution = solver.solution(estimate, faintest=_SILENT)
         loadings = coder.decoder.straight.weight.detach().cpu().double() @ solution.view.matrix
         return linear.with_signs(solution, self.reduction.basis.T @ loadings.numpy())
 
