@@ -1,4 +1,4 @@
-"""Guards and helpers for binary files."""
+"""Guards for reading binary files."""
 
 from __future__ import annotations
 
