@@ -12,6 +12,7 @@ import latentmap as lm
 from latentmap.evaluation.checks import precision
 from latentmap.evaluation.evaluating import rows_for
 from latentmap.evaluation.evidence import gather
+from latentmap.evaluation.refitting import Refitter
 from latentmap.evaluation.verdicts import judge
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
@@ -73,6 +74,13 @@ def test_a_wrong_target_is_named_as_a_line_to_paste():
     assert "contradicted" in kinds(evaluation).values()
     assert "supported" not in (kinds(evaluation)["A"], kinds(evaluation)["C"])
     assert YAML(typ="safe").load(evaluation.repairs[0].line) == {"C1": {"hard": ["C"]}}
+
+
+def test_a_refit_of_some_latents_leaves_them_alone_though_they_act_through_another():
+    data, model = sound()
+    evidence = gather(model, rows_for(model, data, drop_missing=False))
+    unmixing = Refitter(evidence, ["A", "C"], (), ()).fit(evidence.study, 150).unmixing
+    assert np.abs(unmixing / unmixing.diagonal()[:, None] - np.eye(2)).max() < 0.02
 
 
 @pytest.mark.parametrize(("true", "line"), [("A -> B -> C; A <-> C", "A <-> C"), ("A -> B -> C; A -> C", "A -> C")])

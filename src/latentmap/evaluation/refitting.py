@@ -11,10 +11,11 @@ from scipy.optimize import minimize
 
 from latentmap.data.rows import Array
 from latentmap.evaluation.evidence import FARTHEST_NOISE, Evidence
+from latentmap.graph import Graph
 from latentmap.study import Study
 from latentmap.study.factors import factors_among
 
-_MOST_GROUPS = 40
+_MOST_GROUPS, _MOST_BETWEEN = 40, 16
 
 _Conditional = tuple[Hashable, int, tuple[int, ...]]  # its identity, its coordinate and its context
 
@@ -28,7 +29,7 @@ class Refit(NamedTuple):
 
 
 class Refitter:
-    """Remixes the coordinates of `latents`, and those in `nuisance`. All others stay, and serve only as causes.
+    """Remixes the coordinates of `latents`, and those in `nuisance`. All others stay as they are.
 
     Samples whose mechanisms are alike for these latents are merged, unless they are among the `suspects`.
     """
@@ -37,12 +38,14 @@ class Refitter:
         self, evidence: Evidence, latents: Sequence[str], nuisance: Sequence[int], suspects: Collection[str]
     ) -> None:
         self._evidence = evidence
-        study, self.latents, self._nuisance = evidence.study, latents, nuisance
+        study, self._nuisance = evidence.study, nuisance
         self.coordinates = [*(i for latent in latents for i in study.spans[latent]), *nuisance]
+        self._modelled = [*latents, *_between(study.graph, latents)]
+        self._modelled_coordinates = [*(i for latent in self._modelled for i in study.spans[latent]), *nuisance]
         centre, spread = evidence.drawn.mean(axis=0), evidence.drawn.std(axis=0)
         groups: dict[Hashable, tuple[str, Array]] = {}
         for sample in sorted(evidence.samples, key=lambda s: (s.name not in suspects, s is not evidence.plainest)):
-            mechanisms = tuple(sample.conditionals[i] for i in self.coordinates)
+            mechanisms = tuple(sample.conditionals[i] for i in self._modelled_coordinates)
             key = sample.name if sample.name in suspects else (study.dataset(sample.name).domain, mechanisms)
             if key in groups or len(groups) < _MOST_GROUPS:
                 terms = np.column_stack([(sample.calibrated - centre) / spread, np.ones(len(sample))])
@@ -57,10 +60,9 @@ class Refitter:
 
     def saturated(self, study: Study) -> Refit:
         """With a free Gaussian for each group of samples, given the same outside causes as in `study`."""
-        outside = {i for _, _, context in self._conditionals(study, self._names) for i in context} - set(
-            self.coordinates
-        )
-        contexts = {i: (*outside, *self.coordinates[:place]) for place, i in enumerate(self.coordinates)}
+        modelled = self._modelled_coordinates
+        outside = {i for _, _, context in self._conditionals(study, self._names) for i in context} - set(modelled)
+        contexts = {i: (*outside, *modelled[:place]) for place, i in enumerate(modelled)}
         groups = range(len(self._names))
         return self._fitted({(n, i, context): [n] for n in groups for i, context in contexts.items()}, 0, None)
 
@@ -94,7 +96,7 @@ class Refitter:
         order = graph.topological_order
         for number, name in enumerate(datasets):
             changes, hard = study.changes(name), study.dataset(name).hard
-            for latent in self.latents:
+            for latent in self._modelled:
                 is_confounded = graph.spouses[latent] and latent not in hard
                 earlier = set(order[: order.index(latent)]) - hard if is_confounded else ()
                 [factor] = factors_among(graph, changes, graph.c_component(latent, among=earlier))
@@ -104,14 +106,15 @@ class Refitter:
         return found | {(None, i, ()): list(range(len(datasets))) for i in self._nuisance}
 
     def _fitted(self, conditionals: dict[_Conditional, list[int]], steps: int, start: Array | None) -> Refit:
-        columns = list(dict.fromkeys([*self.coordinates, *(i for _, _, context in conditionals for i in context)]))
-        own, size, identity = len(self.coordinates), len(columns), np.eye(len(columns))
-        by_group = self._sums[:, [*columns, -1]][:, :, [*columns, -1]]
-        sums = np.stack([by_group[groups].sum(axis=0) for groups in conditionals.values()])
+        columns = self._columns(conditionals)
+        own, size, identity = len(self.coordinates), columns.shape[1], np.eye(columns.shape[1])
+        pairs = zip(conditionals.values(), columns, strict=True)
+        sums = np.stack([self._sums[np.ix_(groups, [*used, -1], [*used, -1])].sum(axis=0) for groups, used in pairs])
         rows, means = sums[:, -1, -1], sums[:, :-1, -1:] / sums[:, -1:, -1:]
         covariances = sums[:, :-1, :-1] / rows[:, None, None] - means * means.transpose(0, 2, 1) + 1e-9 * identity
-        targets = identity[[columns.index(i) for _, i, _ in conditionals]][:, :, None]
-        is_used = np.array([[column in (i, *context) for column in columns] for _, i, context in conditionals])
+        targets = (columns == np.array([[i] for _, i, _ in conditionals])).astype(float)[:, :, None]
+        members = ({i, *context} for _, i, context in conditionals)
+        is_used = np.array([[i in used for i in row] for row, used in zip(columns.tolist(), members, strict=True)])
         is_inside = is_used[:, :, None] & is_used[:, None]
 
         def loss(point: Array) -> tuple[float, Array]:
@@ -130,3 +133,19 @@ class Refitter:
         if steps:
             point = minimize(loss, point, jac=True, method="L-BFGS-B", options={"maxiter": steps, "ftol": 1e-7}).x
         return Refit(2 * self.rows * loss(point)[0], int(is_used.sum()) + len(rows), point.reshape(own, own))
+
+    def _columns(self, conditionals: Collection[_Conditional]) -> Array:
+        """For each conditional: the remixed coordinates, then the others that it needs, filled up with −1."""
+        others = [[k for k in (i, *context) if k not in self.coordinates] for _, i, context in conditionals]
+        width = max(map(len, others))
+        return np.array([[*self.coordinates, *own, *[-1] * (width - len(own))] for own in others])
+
+
+def _between(graph: Graph, latents: Sequence[str]) -> list[str]:
+    """The others through which these latents act on each other, the nearest first.
+
+    Taken as mere causes, they would bias the refit, which would then bend latents that were right.
+    """
+    tied = {other for latent in latents for other in graph.c_component(latent)}
+    between = graph.in_order((graph.ancestors(tied) & graph.descendants(tied)) - set(latents))
+    return sorted(between, key=lambda other: tied.isdisjoint((other, *graph.parents[other])))[:_MOST_BETWEEN]

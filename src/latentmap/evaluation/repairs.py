@@ -57,8 +57,12 @@ def _near(evidence: Evidence, faults: Sequence[Diagnostic]) -> list[str]:
     worst = involved(faults[0])
     linked = [latent for fault in faults if not set(worst).isdisjoint(involved(fault)) for latent in involved(fault)]
     relatives = [other for q in linked for other in (*graph.parents[q], *graph.children[q], *graph.spouses[q])]
+    # A wrong target may leave the right one without any dataset, and then it is learned as nuisance.
+    changed = {latent for name in study.datasets for latent in study.changes(name)}
+    in_nuisance = any(evidence.nuisance in fault.latents for fault in faults)
+    astray = [latent for latent in evidence.factors if in_nuisance and latent not in changed]
     chosen, room = [], _MOST_COORDINATES
-    for latent in dict.fromkeys([*worst, *linked, *relatives, *evidence.factors]):
+    for latent in dict.fromkeys([*worst, *astray[:_MOST_NUISANCE], *linked, *relatives, *evidence.factors]):
         if study.dims[latent] <= room:
             chosen.append(latent)
             room -= study.dims[latent]
