@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 
 import latentmap as lm
 from latentmap.evaluation.checks import precision
+from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evaluating import rows_for
 from latentmap.evaluation.evidence import gather
 from latentmap.evaluation.refitting import Refitter
@@ -134,6 +135,19 @@ def test_curved_sensors_are_held_against_the_learner():
     advice = " ".join(found.advice for found in judge(chosen, evaluation.diagnostics, ()).values())
     assert "expected no gain" in advice
     assert "--learner neural" not in advice
+
+
+@pytest.mark.parametrize(
+    ("learner", "correlation", "verdict"),
+    [("neural", 0.15, "untested"), ("neural", 0.4, "contradicted"), ("linear", 0.15, "contradicted")],
+)
+def test_a_small_fault_of_a_curved_fit_is_not_held_against_the_study(learner, correlation, verdict):
+    data, model = sound()
+    evidence = gather(model, rows_for(model, data, drop_missing=False))
+    evidence = replace(evidence, training={**evidence.training, "learner": learner})
+    fault = Diagnostic("independence", "A ⟂ C | B", correlation, "failed", "A ⟂ C | B fails", ("A", "C"))
+    verdicts = judge(evidence, [fault], [])
+    assert [verdicts[latent].verdict for latent in "ABC"] == [verdict, "untested", verdict]
 
 
 def test_a_false_assumption_of_a_linear_mixing_is_named():

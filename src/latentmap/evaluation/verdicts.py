@@ -18,6 +18,7 @@ KINDS: tuple[Kind, ...] = ("supported", "weak", "contradicted", "untested")
 _CONTRADICTING = ("mechanism", "independence", "continuity")
 _WEAKENING = ("convergence", "noise", "agreement", "curvature")  # the more basic first
 _UNNAMED = 0.1  # of a dataset's squared shift; as much as the leak that a supported latent may have
+_OWN_ERROR = {"mechanism": 0.5, "independence": 0.3}  # what a leak of 0.1 brings; a good curved fit can leave as much
 _MORE_ROWS = "Collect more rows, or add a stronger intervention on {latent}."
 _LOOK = "Look at the real images along it in `report`, and compare averages over many images."
 _OF_A_DRAFT = "Read it as the part that its own conditions move; or confirm the graph, and remove `drafted`."
@@ -25,6 +26,7 @@ _OF_A_SHIFT = "Read it as the part that its own datasets move, unless you know t
 _OF_A_NOISY_ROW = (
     "Compare averages of `encode --unbiased` over many rows, not single rows; or measure it with better features."
 )
+_OF_A_SMALL_FAULT = "Fit again with more `--effort` and another `--seed`. If the same fault returns, check the study."
 _ONLY_SHIFTED = "The datasets change nothing of it but its mean"
 _DISCRETE = "Make it a covariate, or split the rows by it into datasets."
 _LACKS_A_LATENT = "If these datasets change something else too, add a latent for it, as a target of theirs."
@@ -84,6 +86,8 @@ class _Objection(NamedTuple):
 
 def judge(evidence: Evidence, diagnostics: Sequence[Diagnostic], repairs: Sequence[Repair]) -> dict[str, Verdict]:
     faults = [check for check in diagnostics if _contradicts(evidence, check)]
+    slight = [fault for fault in faults if not repairs and _may_be_the_learners(evidence, fault)]
+    clear = [fault for fault in faults if fault not in slight]
     reach = [(fault, _reach(evidence, fault)) for fault in faults]
     misses_curves = any(check.kind == "curvature" and check.outcome == "failed" for check in diagnostics)
     verdicts, cut_of = {}, cuts(evidence)
@@ -92,14 +96,19 @@ def judge(evidence: Evidence, diagnostics: Sequence[Diagnostic], repairs: Sequen
         mending = _how_to_mend(evidence, latent, repairs, misses_curves)
         of_nuisance = mending if repairs or misses_curves else _LACKS_A_LATENT
         objections = [
-            *_contradictions(latent, faults, of_nuisance if latent == evidence.nuisance else mending),
-            *([] if misses_curves else _side_effects(evidence, latent, faults, of_nuisance)),
+            *_contradictions(latent, clear, of_nuisance if latent == evidence.nuisance else mending),
+            *([] if misses_curves else _side_effects(evidence, latent, clear, of_nuisance)),
             *_want_of_proof(evidence, latent),
             *_weaknesses(evidence, latent, checks),
             *(
                 _Objection("untested", f"It rests on a part of the study that fails: {fault.message}.", mending)
                 for fault, reached in reach
-                if latent in reached and latent not in fault.latents
+                if latent in reached and latent not in fault.latents and fault not in slight
+            ),
+            *(
+                _Objection("untested", f"A small fault may be the learner's own: {fault.message}.", _OF_A_SMALL_FAULT)
+                for fault, reached in reach
+                if latent in reached and fault in slight
             ),
             *_doubts(evidence, latent, checks),
             *_doubts_of_the_graph(evidence, latent, cut_of.get(latent)),
@@ -120,6 +129,11 @@ def _contradicts(evidence: Evidence, check: Diagnostic) -> bool:
     """The study says nothing of the nuisance block, so a correlation with that casts doubt, and no more."""
     is_of_nuisance = check.kind == "independence" and evidence.nuisance in check.latents
     return check.outcome == "failed" and check.kind in _CONTRADICTING and not is_of_nuisance
+
+
+def _may_be_the_learners(evidence: Evidence, fault: Diagnostic) -> bool:
+    """A network is only ever nearly right, and enough rows show that. The linear learner's fit is exact."""
+    return evidence.training["learner"] != "linear" and fault.size < _OWN_ERROR.get(fault.kind, 0)
 
 
 def _sentence(clause: str, latents: Sequence[str]) -> str:
