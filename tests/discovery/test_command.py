@@ -23,6 +23,15 @@ def table(names=("A", "B", "sham"), rows=100):
     return pd.DataFrame(values).add_prefix("x").assign(arm=arms)
 
 
+def test_an_ambiguous_file_is_settled_by_the_flag_that_the_message_offers(run):
+    screen = table()
+    screen.iloc[:, :6] = screen.iloc[:, :6] * 10 + 500
+    screen.to_csv("screen.csv", index=False, sep="\t", decimal=",", float_format="%.3f")
+    assert '--layout decimal=","' in run(*COMMAND, status=2).stderr
+    assert set(json.loads(run(*COMMAND, "--layout", "decimal=,", "--json").stdout)["latents"]) == {"A", "B"}
+    assert lm.load_data("study.yaml")["ctrl"].mean() == pytest.approx(500, abs=20)
+
+
 def test_the_draft_serves_the_other_commands_as_it_is(run):
     study = true_study(3, 7, 1, seed=0, measurement="counts", covariates=["batch"])
     cells = stacked(simulated(study, 0, 300, 600, features=60, depth=1000))
@@ -94,7 +103,7 @@ def without_labels(screen):
         (lambda screen: screen[:303], [], "'sham' has 3 rows", "--min-rows 10"),
         (without_labels, [], "line 152, column 'arm': the condition is missing", "--drop-missing"),
         (lambda screen: screen.assign(x1=screen["x1"].mask(screen.index == 5)), [], "line 7, column 'x1'", "--ignore"),
-        (lambda screen: screen[["arm"]].assign(x=[f"1,{n + 100}" for n in screen.index]), [], "comma", "save it as"),
+        (lambda screen: screen[["arm"]].assign(x=[f"1,{n + 100}" for n in screen.index]), [], "comma", "--layout"),
         (lambda screen: screen.assign(row=screen.index.map("r{}".format)), ["--covariate", "row"], "alike", "no id"),
     ],
 )

@@ -181,7 +181,7 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(run, rows, world, comm
     rows = rows.assign(**dict.fromkeys(rows, 1.234))
     rows.to_csv("rows.csv", sep="\t", decimal=",", index=False)
     arguments = [*WRITERS[command].split(), "--out", "out.npy"]
-    assert "with --layout" in run(*arguments, status=2).stderr
+    assert '--layout decimal=","' in run(*arguments, status=2).stderr
     run(*arguments, "--layout", "decimal=,")
     model = world().model
     expected = model.encode(rows) if command == "encode" else model.edit(rows, dataset="a", shift={"A": 1})

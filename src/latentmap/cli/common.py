@@ -29,6 +29,10 @@ Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 DropMissing = Annotated[
     bool, typer.Option("--drop-missing", help="Leave out rows with a missing or non-numeric value.")
 ]
+Layout = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="The file's encoding, separator, decimal or header. Repeatable."),
+]
 
 
 def reported(command: Callable[..., int | None]) -> Callable[..., None]:
@@ -114,6 +118,11 @@ def assignments(texts: list[str], names: Collection[str]) -> dict[str, float]:
             raise LatentmapError(f"cannot use {text!r}", "write LATENT=NUMBER, once for each latent")
         values[name] = value
     return values
+
+
+def layout_keys(texts: list[str] | None) -> dict[str, str]:
+    pairs = (split_name(text, (), "=:") for text in texts or ())
+    return {key: (value or "").strip("\"'") for key, value in pairs}
 
 
 def _with_a_fix(error: LatentmapError | OSError | MemoryError) -> LatentmapError:

@@ -7,7 +7,7 @@ import typer
 
 import latentmap as lm
 from latentmap import outputs
-from latentmap.cli.common import AsJson, Force, show
+from latentmap.cli.common import AsJson, Force, Layout, layout_keys, show
 from latentmap.errors import LatentmapError, Place, needing_learn
 
 
@@ -29,6 +29,7 @@ def discover(
         list[str] | None, typer.Option(metavar="COLUMN", help="This column is no feature. Can be repeated.")
     ] = None,
     part: Annotated[str | None, typer.Option(help="The sheet, layer or embedding with the features.")] = None,
+    layout: Layout = None,
     min_rows: Annotated[int, typer.Option(metavar="N", help="Leave out conditions with fewer rows.")] = 0,
     drop_missing: Annotated[
         bool, typer.Option("--drop-missing", help="Leave out rows that lack a label, a covariate or a value.")
@@ -59,6 +60,7 @@ def discover(
         latents=latents,
         ignore=ignore or (),
         part=part,
+        layout=layout_keys(layout),
         min_rows=min_rows,
         drop_missing=drop_missing,
     )

@@ -10,12 +10,13 @@ from latentmap.cli.common import (
     AsJson,
     DropMissing,
     Force,
+    Layout,
     ModelFolder,
     Seed,
     assignments,
+    layout_keys,
     only_one,
     show,
-    split_name,
     split_names,
     warn,
 )
@@ -24,10 +25,6 @@ from latentmap.errors import counted, listed
 DataFile = Annotated[Path, typer.Argument(help="A table, an array, or a folder of images.")]
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="Its name picks the format; images may go to a folder.")]
 Part = Annotated[str | None, typer.Option(help="The sheet, array, layer or embedding to read.")]
-Layout = Annotated[
-    list[str] | None,
-    typer.Option(metavar="KEY=VALUE", help="The file's encoding, separator, decimal or header. Repeatable."),
-]
 
 _ONE_DATASET = "name one dataset; `sample` and `predict` can combine several"
 _OF_A_DRAFT = (
@@ -64,7 +61,7 @@ def encode(
         unbiased=unbiased,
         keep=keep or (),
         part=part,
-        layout=_layout_keys(layout),
+        layout=layout_keys(layout),
         drop_missing=drop_missing,
         force=force,
     )
@@ -123,7 +120,7 @@ def edit(
         shift=shifts,
         propagate=propagate,
         part=part,
-        layout=_layout_keys(layout),
+        layout=layout_keys(layout),
         drop_missing=drop_missing,
         force=force,
     )
@@ -171,8 +168,3 @@ def _opened(folder: Path) -> "lm.Model":
     if model.study.drafted:
         warn([_OF_A_DRAFT])
     return model
-
-
-def _layout_keys(texts: list[str] | None) -> dict[str, str]:
-    pairs = (split_name(text, (), "=:") for text in texts or ())
-    return {key: (value or "").strip("\"'") for key, value in pairs}

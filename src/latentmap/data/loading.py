@@ -99,15 +99,14 @@ def load_data(
     return Data(rows, columns, tuple(notes), read=read, first_ids=ids, absent=absent)
 
 
-def column_labels(given: Any, column: str, part: str | None = None) -> tuple[Array, Table]:
+def column_labels(given: Any, column: str) -> tuple[Array, Table]:
     """Each row's label in a column, with "" where it has none; and the table, which `load_data` takes as its `data`.
 
     Args:
         given: A path, a DataFrame or an AnnData.
         column: The column's name.
-        part: The sheet, array, layer or embedding.
     """
-    content = opened(given, "the data", part=part, expected=[column])
+    content = opened(given, "the data", expected=[column])
     table, position = Pool(content).locate(column)
     return stated_labels(table, position).text(), table
 

@@ -26,6 +26,7 @@ from latentmap.errors import LatentmapError
 from latentmap.graph import Graph
 from latentmap.progress import progress_bar
 from latentmap.study import Study
+from latentmap.study.sources import LayoutKeys, stated_layout
 
 
 def discover(
@@ -39,6 +40,7 @@ def discover(
     latents: int | None = None,
     ignore: Sequence[str] | str = (),
     part: str | None = None,
+    layout: LayoutKeys | None = None,
     min_rows: int = 0,
     drop_missing: bool = False,
     progress: bool = True,
@@ -57,6 +59,7 @@ def discover(
         latents: The number of factors, if it is known. Those that no condition hits are called Unmoved.
         ignore: Numeric columns that are no features.
         part: The sheet, layer or embedding that holds the features.
+        layout: Any of `encoding`, `separator`, `decimal` and `header`, as under a study's `data`.
         min_rows: Leave out the conditions with fewer rows. Otherwise, one with fewer than 10 is refused.
         drop_missing: Leave out rows that lack a label, a covariate or a value.
         progress: Whether to show progress on standard error.
@@ -84,6 +87,7 @@ def discover(
                 ignore=[ignore] if isinstance(ignore, str) else ignore,
                 counts=counts,
                 part=part,
+                layout=stated_layout(layout or {}),
                 min_rows=min_rows,
                 drop_missing=drop_missing,
             )

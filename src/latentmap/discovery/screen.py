@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,19 +17,17 @@ from latentmap.data.columns import folded
 from latentmap.data.features import Features, default_features, feature_positions, is_no_count, undescribed
 from latentmap.data.loading import column_labels
 from latentmap.data.matrices import Array, Matrix, stored
+from latentmap.data.reading import opened
 from latentmap.data.rows import Rows
 from latentmap.data.splitting import HELD_OUT, fingerprints, split
 from latentmap.data.table import Table
 from latentmap.discovery.bookkeeping import BATCH_NAMES, bookkeeping
 from latentmap.discovery.labels import condition_rows, require_enough_rows
 from latentmap.errors import LatentmapError, Place, counted, listed
-from latentmap.study.sources import written_part
+from latentmap.study.sources import Layout, with_layout_flag, written_part
 
 IN_MEMORY = "rows-passed-in-python"  # stands for the file of a screen that has none
 _FEW_REPEATS = 0.1  # of the rows
-# The readers' advice may name keys of a study file, which does not exist yet.
-_READING_KEY = re.compile(r"`(decimal|separator|header)\b")
-_PLAIN_FILE = "save it as a CSV file with commas between cells, decimal points, and the column names in its first line"
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +72,7 @@ def fixes_without_a_study() -> Iterator[None]:
         if not error.fix:
             raise
         fix = error.fix.replace("out of `features`", "out with --ignore")
-        raise LatentmapError(error.cause, _PLAIN_FILE if _READING_KEY.search(fix) else fix, error.place) from None
+        raise LatentmapError(error.cause, with_layout_flag(fix), error.place) from None
 
 
 def read_screen(
@@ -87,6 +84,7 @@ def read_screen(
     ignore: Sequence[str],
     counts: bool,
     part: str | None,
+    layout: Layout,
     min_rows: int,
     drop_missing: bool,
 ) -> Screen:
@@ -94,7 +92,7 @@ def read_screen(
     if data is None or isinstance(data, np.ndarray | Mapping):
         fix = "pass a file, a DataFrame or an AnnData that holds all rows"
         raise LatentmapError(f"a screen is one table with a column {by!r}", fix)
-    _, table = column_labels(data, by, part)
+    _, table = column_labels(opened(data, "the data", part=part, expected=[by], layout=layout), by)
     rows, notes = condition_rows(table, by, control, min_rows=min_rows, drop_missing=drop_missing)
     by, *covariates = (table.title(table.position(name)) for name in (by, *covariates))
     if by in covariates:
@@ -119,7 +117,7 @@ def read_screen(
     codes = np.zeros((len(table), len(described)))
     codes[kept] = regressors.coded(described, {name: one.values[kept] for name, one in columns.items()}, len(kept))
     keys = {
-        "data": _source(data, by, part),
+        "data": _source(data, by, part) | {key: value for key, value in vars(layout).items() if value is not None},
         "measurement": "counts" if counts else "continuous",
         "covariates": covariates,
         "features": listing,

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from latentmap.study.document import Node
+from latentmap.errors import unknown
+from latentmap.study.document import Node, from_python
 
 _PART_PREFIXES = {"layer": "layers/", "obsm": "obsm/", "sheet": "", "array": "", "part": ""}
 _LAYOUT_KEYS = ("encoding", "separator", "decimal", "header")
 _KEYS = ("file", "where", "labels", *_PART_PREFIXES, *_LAYOUT_KEYS)
 SEPARATOR_NAMES = {"\t": "tab", " ": "space", ",": "comma", ";": "semicolon"}
+_LAYOUT_ENTRY = re.compile(rf"`({'|'.join(_LAYOUT_KEYS)}): ([^`]+)`")
+
+LayoutKeys = Mapping[str, Any]
+"""Any of `encoding`, `separator`, `decimal` and `header`, with the values that they take in a study."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,25 @@ def _from_keys(node: Node, keys: Mapping[str, Node], folder: Path) -> DataSource
     if "file" not in labels:
         raise keys["labels"].error("`labels` needs a `file`", "write: {file: cells.csv, encoding: cp1251}")
     return replace(source, labels=read_path(labels["file"], folder), labels_layout=_layout(labels))
+
+
+def stated_layout(keys: LayoutKeys) -> Layout:
+    """From keys that were given outside a study."""
+    if odd := [key for key in keys if key not in _LAYOUT_KEYS]:
+        raise unknown("layout key", odd[0], _LAYOUT_KEYS)
+    return _layout(from_python(dict(keys), "layout").mapping("layout"))
+
+
+def with_layout_flag(fix: str) -> str:
+    """A reader's advice, for a user who has no study to hold the keys.
+
+    >>> with_layout_flag("write `header: 2` or `header: false` under `data`")
+    'write `--layout header=2` or `--layout header=false`'
+    """
+    if _LAYOUT_ENTRY.search(fix):
+        return _LAYOUT_ENTRY.sub(r"`--layout \1=\2`", fix).replace(" under `data`", "")
+    names_a_key = any(f"`{key}`" in fix for key in _LAYOUT_KEYS)
+    return f"{fix.replace(' under `data`', '')}; such keys go in --layout KEY=VALUE" if names_a_key else fix
 
 
 def _layout(keys: Mapping[str, Node]) -> Layout:

@@ -23,7 +23,6 @@ from latentmap.errors import LatentmapError, Place
 from latentmap.learning import annotating
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.exporting.tables import (
-    LayoutKeys,
     as_file,
     guarded,
     named_ids,
@@ -34,6 +33,7 @@ from latentmap.learning.exporting.tables import (
 from latentmap.learning.model import Model, as_model, parts_of
 from latentmap.learning.opening import usual_part
 from latentmap.learning.parts import Parts
+from latentmap.study.sources import LayoutKeys
 
 _NAME_OF_AN_ID = re.compile(r"(?:.*[\W_])?id")
 

@@ -20,7 +20,6 @@ from latentmap.learning import editing, forms
 from latentmap.learning.editing import Changes
 from latentmap.learning.exporting import images
 from latentmap.learning.exporting.tables import (
-    LayoutKeys,
     as_file,
     guarded,
     named_ids,
@@ -30,6 +29,7 @@ from latentmap.learning.exporting.tables import (
 )
 from latentmap.learning.model import Model, as_model, names_of, parts_of
 from latentmap.learning.opening import usual_part
+from latentmap.study.sources import LayoutKeys
 
 _CELLS_AT_ONCE = 10_000_000
 

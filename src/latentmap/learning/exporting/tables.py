@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,15 +17,11 @@ from latentmap.data.formats import parquet
 from latentmap.data.formats.saving_annotated import is_anndata_name
 from latentmap.data.matching import MatchedRows
 from latentmap.data.table import Table
-from latentmap.errors import LatentmapError, LatentmapWarning, counted, unknown
+from latentmap.errors import LatentmapError, LatentmapWarning, counted
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.opening import usual_layout
 from latentmap.learning.parts import Parts
-from latentmap.study import document
-from latentmap.study.sources import Layout, read_source
-
-LayoutKeys = Mapping[str, Any]
-"""Any of `encoding`, `separator`, `decimal` and `header`, with the values that they take in a study."""
+from latentmap.study.sources import LayoutKeys, stated_layout, with_layout_flag
 
 
 def guarded(out: files.PathLike, force: bool, reads: Iterable[object], *, may_be_anndata: bool = True) -> Path:
@@ -51,13 +47,13 @@ def read_rows(
     if parts.has_images:
         yield parts.read(file, part, drop_missing)
         return
-    options: dict[str, Any] = {"part": part, "expected": parts.expected_names, "layout": _layout(parts, file, layout)}
+    stated = stated_layout(layout) if layout else usual_layout(parts.study, file)
+    options: dict[str, Any] = {"part": part, "expected": parts.expected_names, "layout": stated}
     try:
         tables = reading.pieces(file, **options) if in_pieces else [reading.opened(file, str(file), **options)]
         yield from _usable(parts, tables, drop_missing)
     except LatentmapError as error:
-        fix = error.fix and error.fix.replace("under `data`", "with --layout")  # here is no study to hold the keys
-        raise LatentmapError(error.cause, fix, error.place) from None
+        raise LatentmapError(error.cause, error.fix and with_layout_flag(error.fix), error.place) from None
 
 
 def with_names(matched: MatchedRows, features: tuple[str, ...] | None) -> MatchedRows:
@@ -102,14 +98,3 @@ def _usable(parts: Parts, tables: Iterable[Any], drop_missing: bool) -> Iterator
         raise refusal
     if kept < rows:
         warnings.warn(f"Dropped {counted(rows - kept, 'row')} of {table.source}.", LatentmapWarning, stacklevel=2)
-
-
-def _layout(parts: Parts, file: Path, keys: LayoutKeys | None) -> Layout:
-    if not keys:
-        return usual_layout(parts.study, file)
-    known = vars(Layout())
-    if odd := [key for key in keys if key not in known]:
-        raise unknown("layout key", odd[0], known)
-    source = read_source(document.from_python({"file": "rows", **keys}, "layout"), Path())
-    assert source is not None
-    return source.layout
