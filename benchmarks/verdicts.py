@@ -176,11 +176,11 @@ SOUND = {
     "skewed noise": (drawn(world={"noise": "non-gaussian"}), 5),
     "the paper's strong effects": (drawn(world={"effects": "strong", "sensor_noise": 0.2}, rows=1500), 2),
     "a flow": (drawn(learner="flow", world=EXACT, rows=2000), 1),
-    "the neural learner": (drawn(learner="neural", world=NETWORK, rows=1500), 1),
+    "the neural learner": (drawn(learner="neural", world=NETWORK, rows=1500), 4),
 }
 FAULTY = {
     "a wrong target": (wrong_target, 15),
-    "a wrong target among 20 latents": (partial(wrong_target, size=20), 2),
+    "a wrong target among 20 latents": (partial(wrong_target, size=20), 8),
     "an off-target effect": (off_target, 5),
     "a missing edge": (missing_edge, 5),
     "a missing edge, and shifts called hard": (partial(only_shifts, kind="hard"), 3),
