@@ -1,4 +1,4 @@
-"""The public surface as plain data. At a release, record it:  python tests/surface.py > tests/fixtures/surface.json"""
+"""The public surface as plain data. Record each release:  python tests/surface.py > tests/fixtures/surface-N.json"""
 
 import dataclasses
 import inspect
@@ -9,6 +9,8 @@ import tempfile
 import typing
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import typer
 from typer.testing import CliRunner
 
@@ -35,11 +37,14 @@ COMMANDS = [
     "encode model data/a.csv --out z.csv",
     "edit model data/a.csv --dataset a --shift A=1 --out edited.csv",
     "sample model --dataset a --rows 5 --out drawn.csv",
+    "loadings model --out loadings.csv",
+    "predict model --combine a,b --out both.csv",
+    "discover screen.csv --by arm --control plain --out drafted.yaml",
     "draw study.yaml --out pictures",
     "report study.yaml --out report.html",
     "identify absent.yaml",
 ]
-_USERS_NAMES = {"A", "B", "C", "plain", "a", "b"}
+_USERS_NAMES = {"A", "B", "C", "plain", "a", "b", "x1", "x2", "x3"}
 
 
 def parameters(function):
@@ -95,6 +100,9 @@ def json_keys():
     """The paths of the keys that each of `COMMANDS` prints. Runs in the current folder, which must be empty."""
     Path("study.yaml").write_text(STUDY)
     Path("graph.txt").write_text("A -> B; A <-> B")
+    arms = np.repeat(["plain", "a"], 100)
+    shifted = np.random.default_rng(0).normal(size=(200, 3)) + 3 * (arms == "a")[:, None]
+    pd.DataFrame(shifted, columns=["x1", "x2", "x3"]).assign(arm=arms).to_csv("screen.csv", index=False)
     outputs = {line: CliRunner().invoke(app, [*line.split(), "--json"], catch_exceptions=False) for line in COMMANDS}
     return {line: sorted(set(_paths(json.loads(result.stdout)))) for line, result in outputs.items()}
 

@@ -12,9 +12,8 @@ import pytest
 
 import latentmap as lm
 
-pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 ARCHIVES = sorted((Path(__file__).parents[1] / "fixtures").glob("*-format-*.zip"))
-pytestmark = pytest.mark.filterwarnings("ignore:Most of these rows lie")  # as they do, with weights set to zero
+pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 
 
 def assert_gives(model, expected):

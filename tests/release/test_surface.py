@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 import surface
 
-RELEASED = json.loads((Path(__file__).parents[1] / "fixtures" / "surface.json").read_text())
+RECORDS = sorted((Path(__file__).parents[1] / "fixtures").glob("surface-*.json"))
+RELEASES = [json.loads(path.read_text()) for path in RECORDS]
+for_each_release = pytest.mark.parametrize("release", RELEASES, ids=[path.stem for path in RECORDS])
 
 
 def breaks(released, today):
@@ -37,25 +39,29 @@ def test_the_comparison_finds_each_kind_of_break(today, expected):
     assert list(breaks(surface.parameters(lambda a, b=1: 0), surface.parameters(today))) == expected
 
 
-def test_every_released_name_and_signature_stands():
+@for_each_release
+def test_every_released_name_and_signature_stands(release):
     today = surface.python_names()
-    assert RELEASED["python"].keys() - today.keys() == set()
-    broken = {name: list(breaks(old, today[name])) for name, old in RELEASED["python"].items() if old is not None}
+    assert release["python"].keys() - today.keys() == set()
+    broken = {name: list(breaks(old, today[name])) for name, old in release["python"].items() if old is not None}
     assert {name: reasons for name, reasons in broken.items() if reasons} == {}
 
 
-@pytest.mark.parametrize("command", RELEASED["flags"])
-def test_every_released_flag_stands(command):
-    released, today = RELEASED["flags"][command], surface.flags()[command]
-    assert len(today["arguments"]) >= len(released["arguments"])
-    assert sum(today["arguments"]) <= sum(released["arguments"])
-    assert set(today["required"]) <= set(released["required"])
-    for flag, choices in released["options"].items():
-        assert set(choices) <= set(today["options"][flag]), flag
+@for_each_release
+def test_every_released_flag_stands(release):
+    commands = surface.flags()
+    for command, released in release["flags"].items():
+        today = commands[command]
+        assert len(today["arguments"]) >= len(released["arguments"]), command
+        assert sum(today["arguments"]) <= sum(released["arguments"]), command
+        assert set(today["required"]) <= set(released["required"]), command
+        for flag, choices in released["options"].items():
+            assert set(choices) <= set(today["options"][flag]), (command, flag)
 
 
 def test_every_released_json_key_is_printed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     today = surface.json_keys()
-    missing = {command: set(keys) - set(today[command]) for command, keys in RELEASED["json"].items()}
-    assert {command: keys for command, keys in missing.items() if keys} == {}
+    for release in RELEASES:
+        missing = {command: set(keys) - set(today[command]) for command, keys in release["json"].items()}
+        assert {command: keys for command, keys in missing.items() if keys} == {}
