@@ -156,6 +156,15 @@ def test_a_false_assumption_of_a_linear_mixing_is_named():
     assert any("`mixing: linear`" in found.advice for found in evaluation.verdicts.values())
 
 
+@pytest.mark.parametrize("rows", [10, 35])
+def test_a_small_study_gets_verdicts_and_a_report(rows, tmp_path):
+    study = lm.Study.from_dict(pair("A -> B", "hard"))
+    data = lm.simulate(study, rows, **SENSORS)
+    model = lm.fit(study, data, learner="linear", progress=False)
+    assert "supported" not in kinds(lm.evaluate(model, data)).values()
+    assert "Verdicts" in lm.report(study, tmp_path / "r.html", model=model, data=data).read_text("utf-8")
+
+
 def test_a_latent_without_a_proof_is_untested_and_strict_passes_over_it():
     study = {"graph": "A -> B", "datasets": {"plain": {}, "a1": {"hard": ["A"]}, "a2": {"hard": ["A"]}}}
     evaluation = judged(study, simulated(study, effects="strong"))

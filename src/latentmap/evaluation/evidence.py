@@ -22,6 +22,7 @@ from latentmap.study import Study
 from latentmap.study.nuisance import nuisance_of
 
 FEWEST_HELD_OUT = 12
+_LEAST_HELD_OUT_SHARE = 0.05
 FEWEST_CHECKED = 30  # rows of a dataset
 _HELD_OUT_ROWS, _CHECKED_ROWS, _REHEARSED_ROWS = 60_000, 40_000, 6000  # of all datasets together
 _LEAST_HELD_OUT, _LEAST_CHECKED, _MOST_CHECKED = 200, 400, 3000  # of a dataset that has so many
@@ -145,13 +146,14 @@ class Evidence:
 
 def gather(model: Fitted, data: Data) -> Evidence:
     seen = {name: model.has_seen(rows) for name, rows in data.rows.items()}
-    if sum(int((~mask).sum()) for mask in seen.values()) < FEWEST_HELD_OUT:
+    all_rows, unseen = sum(map(len, seen.values())), sum(int((~mask).sum()) for mask in seen.values())
+    # A small study holds out few rows. Its checks then lack power, and say so.
+    if unseen < FEWEST_HELD_OUT and unseen < _LEAST_HELD_OUT_SHARE * all_rows:
         fix = "evaluate on the whole data of the fit, or on new rows"
         raise LatentmapError("the model has seen nearly all of these rows", fix)
     most_held_out = max(_HELD_OUT_ROWS // len(data), _LEAST_HELD_OUT)
     most_checked = int(np.clip(_CHECKED_ROWS // len(data), _LEAST_CHECKED, _MOST_CHECKED))
-    all_rows, random = sum(map(len, seen.values())), np.random.default_rng(0)
-    samples, held_out, rehearsals = [], {}, []
+    samples, held_out, rehearsals, random = [], {}, [], np.random.default_rng(0)
     for name, rows in data.rows.items():
         new, old = np.flatnonzero(~seen[name])[:most_held_out], np.flatnonzero(seen[name])
         old = np.sort(random.permutation(old)[: max(most_checked - len(new), 0)])

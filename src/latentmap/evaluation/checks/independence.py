@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from latentmap.data.rows import Array
+from latentmap.errors import listed
 from latentmap.evaluation.checks.significance import detectable, outcome
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence, Sample
@@ -93,7 +94,7 @@ def _judged(evidence: Evidence, pair: tuple[int, int], strongest: _Strongest, te
     if found == "passed" and detectable(sum(map(len, evidence.samples)), tests) > _MUST_SEE:
         found = "inconclusive"
     verb = {"failed": "fails", "passed": "holds"}.get(found, "is in doubt")
-    where = "over all datasets" if number < 0 else f"in {sample.name}"
+    where = "over all datasets" if number < 0 else f"in {listed(sample.datasets, 2)}"
     claim = "" if found == "passed" else "the study makes them independent, but "
     message = f"{subject} {verb}: {claim}a correlation of {correlation:.2f} is left {where}, on {int(rows):,} rows"
     datasets = (sample.name,) if found == "failed" and number >= 0 else ()
