@@ -32,13 +32,33 @@ def test_an_ambiguous_file_is_settled_by_the_flag_that_the_message_offers(run):
     assert lm.load_data("study.yaml")["ctrl"].mean() == pytest.approx(500, abs=20)
 
 
+def test_an_unusual_separator_is_suspected(run):
+    table().to_csv("screen.csv", index=False, sep="~")
+    assert "give `separator`); such keys go in --layout" in run(*COMMAND, status=2).stderr
+    run(*COMMAND, "--layout", "separator=~")
+
+
+def test_columns_of_words_and_numbered_patients_are_named_as_left_out():
+    screen = table().assign(site="ward", patient=np.random.default_rng(0).choice(10**6, 400))
+    notes = " ".join(lm.discover(screen, "arm", "ctrl", progress=False).notes)
+    assert "patient (is named like an id)" in notes and "no numbers: site" in notes
+
+
+@pytest.mark.parametrize(("along", "is_named"), [(3, True), (12, False)])
+def test_conditions_that_share_a_factor_at_a_clear_angle_are_named(along, is_named):
+    screen = table(rows=400)
+    screen.loc[screen["arm"] == "B", "x0"] += along
+    draft = lm.discover(screen, "arm", "ctrl", latents=1, progress=False)
+    assert any("clear angle" in note for note in draft.notes) == is_named
+
+
 def test_the_draft_serves_the_other_commands_as_it_is(run):
     study = true_study(3, 7, 1, seed=0, measurement="counts", covariates=["batch"])
     cells = stacked(simulated(study, 0, 300, 600, features=60, depth=1000))
     cells.layers["counts"], cells.X = cells.X, cells.X.log1p()
     cells.write_h5ad("screen.h5ad")
     command = ("discover", "screen.h5ad", "--by", "condition", "--control", "PLAIN", "--covariate", "batch", "--counts")
-    assert "'counts': name the one with the counts with --part" in run(*command, status=2).stderr
+    assert "'counts': if one holds the counts, name it with --part" in run(*command, status=2).stderr
     outputs = ("--out", "out/study.yaml", "--picture", "draft.svg", "--json")
     found = json.loads(run(*command, "--part", "counts", "--hard", *outputs).stdout)
     assert len(found["latents"]) == 3 and len(found["no_effect"]) == 1 and found["directed"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from latentmap.data.columns import folded, spelled
 from latentmap.data.matrices import Array, Matrix, dense, row_pieces, stored, take_rows
-from latentmap.data.numbers import NO_NUMBER
+from latentmap.data.numbers import NO_NUMBER, is_number
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, counted, listed
 
@@ -57,7 +57,7 @@ class Features:
         if self.table.other_parts:
             parts = listed(f"`{part}`" for part in self.table.other_parts)
             fix += (
-                f". This file also has {parts}: name the one with the counts in the study's `data`, "
+                f". This file also has {parts}: if one holds the counts, name it in the study's `data`, "
                 "or for `encode` and `edit` with --part"
             )
         return LatentmapError(cause, fix, self.table.place(row, position))
@@ -74,6 +74,8 @@ def unusable_cell(table: Table, row: int, position: int, is_bad: Array, fix: str
     is_infinite = cell.casefold().lstrip("+-") in ("inf", "infinity")
     problem = "missing" if cell.casefold() in NO_NUMBER else "infinite" if is_infinite else "not a number"
     cause = f"the value {cell[:40]!r} is {problem} ({counted(int(is_bad.sum()), 'such row')} of {len(is_bad):,})"
+    if table.layout.decimal and is_number(cell) and not is_infinite:
+        fix = "it has another decimal mark than the one stated: correct it, or `decimal`"
     return LatentmapError(cause, fix, table.place(row, position))
 
 
@@ -97,6 +99,7 @@ def feature_positions(
         if has_names_to_match and len(lacking) > 1:
             cause = f"{len(lacking):,} of the {len(features):,} features are no columns here: "
             fix = f"give each under that name; the columns here are {listed(map(repr, titles or table.names), most=4)}"
+            fix += table.hint_on_layout(lacking)
             raise LatentmapError(cause + listed(map(repr, lacking), most=4), fix, Place(table.source))
         if has_names_to_match or not lacking:
             return [table.position(name, is_feature=True) for name in features]

@@ -149,12 +149,18 @@ class Table:
         return found[0]
 
     def unknown(self, kind: str, name: str, known: Sequence[str], place: Place) -> LatentmapError:
-        """The error for a `name` that is not among the `known` ones of this table, which may have been garbled."""
-        error, encoding = unknown(kind, name, known, place), self.layout.encoding
-        if name.isascii() or not encoding or encoding.startswith("utf"):
-            return error
-        fix = f"{error.fix} (if its letters look wrong, the file is not in {encoding}: give `encoding`, such as cp1250)"
-        return LatentmapError(error.cause, fix, place)
+        """The error for a `name` that is not among the `known` ones of this table, which may have been misread."""
+        error = unknown(kind, name, known, place)
+        return LatentmapError(error.cause, f"{error.fix}{self.hint_on_layout([name])}", place)
+
+    def hint_on_layout(self, lacking: Sequence[str]) -> str:
+        """What to add to the fix for names that a text file may lack only as it was read."""
+        encoding = self.layout.encoding
+        if self.layout.separator and len(self.columns) == 1:
+            return " (the file was read as one column: if it has more, give `separator`)"
+        if all(name.isascii() for name in lacking) or not encoding or encoding.startswith("utf"):
+            return ""
+        return f" (if its letters look wrong, the file is not in {encoding}: give `encoding`, such as cp1250)"
 
     def title(self, position: int) -> str:
         """The column's name, or else its number."""

@@ -16,6 +16,7 @@ from latentmap.discovery.screen import Screen
 from latentmap.errors import counted, listed
 
 _ALIKE = 0.7  # the cosine at which one factor's change accounts for half of another's
+_SLANTED = 0.35  # the share of a change that lies off its factor's line, beyond sampling error
 _LONG_TAIL = 1.0  # a skewness
 _ROWS_FOR_A_SHAPE = 1000
 
@@ -69,6 +70,22 @@ def about_factors(shifts: Shifts, placement: Placement, edges: Edges, factors: S
             f"These factors stay correlated whichever is hit: {listed(uncut)}. Either the features barely tell them "
             "apart, or the conditions are not hard. No link between them was drafted, though there may be one, and "
             "their other edges are marked as blurred."
+        )
+
+
+def about_slanted_conditions(screen: Screen, shifts: Shifts, placement: Placement) -> Iterator[str]:
+    """Conditions that share a factor only because the angle between their changes was put down to a curve."""
+    names, pairs = list(screen.rows), []
+    for factor, weights in enumerate(placement.weights):
+        own = [n for n in np.argsort(-np.abs(weights)) if weights[n] and placement.hits[n] == (factor,)]
+        if len(own) > 1:
+            products = shifts.products(np.array(own), 0, placement.spread_directions)
+            off_line = 1 - products.cosines()[0] ** 2 - 2 * (products.fog + products.fog[0])
+            pairs += [f"{names[n]} with {names[own[0]]}" for n in np.array(own)[off_line > _SLANTED]]
+    if pairs:
+        yield (
+            f"These conditions share a factor, though their changes stand at a clear angle: {listed(pairs)}. Curved "
+            "features do that, and so do two factors. If you think them two, ask for more with --latents."
         )
 
 

@@ -112,6 +112,7 @@ def discover(
         *cautions.about_conditions(screen, shifts, placement, combinations),
         *(cautions.about_hardness(shifts, placement, graph) if hard else ()),
         *cautions.about_factors(shifts, placement, graph, factors),
+        *cautions.about_slanted_conditions(screen, shifts, placement),
         *cautions.about_features(screen),
     )
     return Draft(names[0], hard, hit_by, conditions, edges, similarity, notes, study)

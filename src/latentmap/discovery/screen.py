@@ -71,7 +71,7 @@ def fixes_without_a_study() -> Iterator[None]:
     except LatentmapError as error:
         if not error.fix:
             raise
-        fix = error.fix.replace("out of `features`", "out with --ignore")
+        fix = error.fix.replace("out of `features`", "out with --ignore").replace(", or a table of `labels`", "")
         raise LatentmapError(error.cause, with_layout_flag(fix), error.place) from None
 
 
@@ -130,10 +130,14 @@ def _features(
     table: Table, roles: list[str], ignore: Sequence[str], rows: dict[str, Array], counts: bool
 ) -> tuple[Features, list[str] | None, list[str]]:
     """The features; their names, if the study must list them; and notes on the columns that were left out."""
-    usual, _ = default_features([table], roles)
+    usual, wordy = default_features([table], roles)
     positions = feature_positions(table, usual, len(usual or undescribed(table, roles)), roles)
     ignored = {table.position(name, is_feature=True) for name in ignore}
     kept, notes = [position for position in positions if position not in ignored], []
+    if table.skipped:
+        notes.append(f"Skipped: {table.skipped}.")
+    if wordy := [name for name in wordy if table.position(name) not in ignored]:
+        notes.append(f"Left out for holding no numbers: {listed(wordy)}.")
     if not kept:
         raise LatentmapError("no feature is left", "ignore fewer columns", Place(table.source))
     if table.matrix is None:  # a matrix, as in AnnData, keeps what describes its rows apart
@@ -202,7 +206,7 @@ def _refuse_other_numbers(features: Features, rows: Array) -> None:
     except LatentmapError as error:
         fix = "give the raw counts, not normalised ones, or leave out --counts"
         if parts := [repr(part.partition(": ")[2]) for part in features.table.other_parts]:
-            fix += f". This file also has {listed(parts)}: name the one with the counts with --part"
+            fix += f". This file also has {listed(parts)}: if one holds the counts, name it with --part"
         raise LatentmapError("--counts needs whole numbers from 0 up, and this is none", fix, error.place) from None
 
 
