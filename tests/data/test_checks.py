@@ -92,6 +92,8 @@ def test_counts_should_be_declared_and_rare_genes_are_no_flags():
     assert found(data) == {"counts": ()}
     assert lm.check(replace(STUDY, measurement="counts"), data).findings == ()
     assert found({name: np.log1p(counts) for name, counts in data.items()}) == {}
+    data["trial"][:, 99] = 0  # a marker of the other datasets
+    assert "gives away the dataset" not in found(data)
     assert found({name: frame.assign(flag=frame.y > 1) for name, frame in frames().items()}) == {
         "few values": ("flag",)
     }

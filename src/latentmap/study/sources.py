@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from latentmap.errors import unknown
+from latentmap.errors import LatentmapError, listed
 from latentmap.study.document import Node, from_python
 
 _PART_PREFIXES = {"layer": "layers/", "obsm": "obsm/", "sheet": "", "array": "", "part": ""}
@@ -108,7 +108,8 @@ def _from_keys(node: Node, keys: Mapping[str, Node], folder: Path) -> DataSource
 def stated_layout(keys: LayoutKeys) -> Layout:
     """From keys that were given outside a study."""
     if odd := [key for key in keys if key not in _LAYOUT_KEYS]:
-        raise unknown("layout key", odd[0], _LAYOUT_KEYS)
+        fix = f"use one of {listed(_LAYOUT_KEYS)}; a sheet or a layer is named with --part"
+        raise LatentmapError(f"unknown layout key {odd[0]!r}", fix)
     return _layout(from_python(dict(keys), "layout").mapping("layout"))
 
 

@@ -33,6 +33,7 @@ def findings(study: Study, profile: Profile) -> tuple[list[Finding], Array]:
     is_counts = study.measurement == "counts" or profile.looks_like_counts
     found = list(_fill_values(profile, is_counts))
     one_way, is_even, is_named_time = _order(profile)
+    is_marker = _is_rare(profile, is_counts) & (profile.distinct > 2 * _FEW_VALUES)  # a gene that some cells lack
     tests = (
         ("constant", _is_constant(profile), "Constant, and so ignored", "nothing, unless it should vary"),
         ("counter", one_way & is_even, "Rises or falls in even steps, like a row number", _LEAVE_OUT),
@@ -44,7 +45,7 @@ def findings(study: Study, profile: Profile) -> tuple[list[Finding], Array]:
         ),
         (
             "gives away the dataset",
-            _gives_away(profile),
+            _gives_away(profile) & ~is_marker,
             "Tells datasets apart by itself, as a label or a dose does",
             _LEAVE_OUT,
         ),
@@ -127,10 +128,14 @@ def _duplicates(pairs: list[tuple[str, str]]) -> Iterator[Finding]:
     if len(pairs) > _DUPLICATES_NAMED:
         named = listed((f"{copy} repeats {original}" for original, copy in pairs), most=_DUPLICATES_NAMED)
         columns = tuple(dict.fromkeys(name for pair in pairs for name in pair))
-        yield Finding("duplicate", f"{named}. The copies are ignored.", "leave them out of `features`", columns)
+        yield Finding(
+            "duplicate", f"Some columns are copies, and are ignored: {named}.", "leave them out of `features`", columns
+        )
         return
     for original, copy in pairs:
-        yield Finding("duplicate", f"{copy} repeats {original}, and is ignored.", _LEAVE_OUT, (original, copy))
+        yield Finding(
+            "duplicate", f"The column {copy} repeats {original}, and is ignored.", _LEAVE_OUT, (original, copy)
+        )
 
 
 def _fill_values(profile: Profile, is_counts: bool) -> Iterator[Finding]:
