@@ -21,7 +21,7 @@ _FIRST_CELLS, _CELLS_LOOKED_AT = 5, 300
 class Evidence(NamedTuple):
     """The mark that most of a column's cells need, if any needs one; and a cell that the two marks read differently.
 
-    `has_hundreds` says that there are cells such as 987, as there are where 1.234 is over a thousand.
+    `has_hundreds` says that cells such as 987 stand beside that one, as they do where 1.234 is over a thousand.
     """
 
     mark: str | None = None
@@ -50,8 +50,7 @@ class DecimalMarks:
         if self._layout.decimal:
             return [self._layout.decimal] * len(positions)
         used = set(self._shown(positions))
-        has_hundreds = any(self._evidence(position).has_hundreds for position in positions)
-        return [self._evidence(position).mark or self._borrowed(position, used, has_hundreds) for position in positions]
+        return [self._evidence(position).mark or self._borrowed(position, used) for position in positions]
 
     def usual(self) -> str:
         """The mark of most columns of a text file, and a point for any other table."""
@@ -59,23 +58,19 @@ class DecimalMarks:
             return "."
         return self._layout.decimal or max(".,", key=self._shown(range(self._width)).count)
 
-    def are_shown(self) -> bool:
-        """Whether any cell tells which mark the table has."""
-        return bool(self._shown(range(self._width)))
-
     def _shown(self, positions: Sequence[int]) -> list[str]:
         return [mark for position in positions if (mark := self._evidence(position).mark)]
 
-    def _doubtful_beside_hundreds(self) -> bool:
-        return any(found.doubtful and found.has_hundreds for found in map(self._evidence, range(self._width)))
+    def _some_have_hundreds(self) -> bool:
+        return any(self._evidence(position).has_hundreds for position in range(self._width))
 
-    def _borrowed(self, position: int, used: set[str], has_hundreds: bool) -> str:
+    def _borrowed(self, position: int, used: set[str]) -> str:
         if (cell := self._evidence(position).doubtful) is None:
             return "."
         shown, separator = used or set(self._shown(range(self._width))), self._layout.separator
         if "." in cell:
             # An unused column with 0,5 in it must not turn 1.234 into a thousand.
-            may_be_thousands = not shown and separator == ";" and (has_hundreds or self._doubtful_beside_hundreds())
+            may_be_thousands = not shown and separator == ";" and self._some_have_hundreds()
             if not may_be_thousands and (shown != {","} or (not used and separator in (None, ","))):
                 return "."
             if used and separator != ",":
@@ -99,5 +94,5 @@ def _evidence(column: pd.Series) -> Evidence:
     cells = {cell: numbers.marks(cell) for cell in marked[:_CELLS_LOOKED_AT].to_pylist()}
     shown = [marks for marks in cells.values() if len(marks) == 1]
     doubtful = next((cell for cell, marks in cells.items() if len(marks) == 2), None)
-    has_hundreds = not shown and pc.any(pc.match_substring_regex(text, "^-?[1-9][0-9]{2}$")).as_py()
+    has_hundreds = doubtful is not None and pc.any(pc.match_substring_regex(text, "^-?[1-9][0-9]{2}$")).as_py()
     return Evidence(max(".,", key=shown.count) if shown else None, doubtful, has_hundreds)

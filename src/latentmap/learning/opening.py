@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from latentmap.data.formats.annotated import is_anndata
 from latentmap.data.formats.saving_annotated import key_of
-from latentmap.data.images import Images
 from latentmap.data.reading import format_of
-from latentmap.data.table import Table
 from latentmap.study import DataSource, Study
 from latentmap.study.sources import Layout
 
@@ -30,16 +27,6 @@ def usual_part(study: Study, rows: Any) -> str | None:
 def usual_layout(study: Study, path: Path) -> Layout:
     """What the study states about this very file."""
     return next((source.layout for source in _sources_in(study, path)), Layout())
-
-
-def with_usual_decimal(study: Study, table: Table | Images) -> Table | Images:
-    """A text file whose cells do not show their decimal mark has the one that the study states for its own files."""
-    stated = {source.layout.decimal for source in _sources(study)} - {None}
-    if len(stated) != 1 or not isinstance(table, Table) or table.layout.decimal or not table.layout.separator:
-        return table
-    return (
-        table if table.decimal_marks.are_shown() else replace(table, layout=replace(table.layout, decimal=stated.pop()))
-    )
 
 
 def _sources(study: Study) -> list[DataSource]:
