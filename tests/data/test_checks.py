@@ -94,6 +94,9 @@ def test_counts_should_be_declared_and_rare_genes_are_no_flags():
     assert found({name: np.log1p(counts) for name, counts in data.items()}) == {}
     data["trial"][:, 99] = 0  # a marker of the other datasets
     assert "gives away the dataset" not in found(data)
+    for lowest, counts in zip((0, 10, 50), data.values(), strict=True):
+        counts[:, 0] = lowest and lowest + rng.integers(20, size=600)
+    assert len(found(data)["gives away the dataset"]) == 1
     assert found({name: frame.assign(flag=frame.y > 1) for name, frame in frames().items()}) == {
         "few values": ("flag",)
     }

@@ -153,8 +153,7 @@ def test_points_that_may_mark_thousands_are_refused(tmp_path):
     with pytest.raises(lm.LatentmapError, match="thousands separator"):
         read(tmp_path, text)
     assert read(tmp_path, text, decimal=",")["d"].tolist() == [[4239, 5624], [987, 6068]]
-    with pytest.raises(lm.LatentmapError, match="thousands separator"):
-        read(tmp_path, "mm;g\n181;3.750\n186;3.800\n")
+    assert read(tmp_path, "pulse;ratio\n101;1.234\n88;2.517\n")["d"].tolist() == [[101, 1.234], [88, 2.517]]
     with pytest.raises(lm.LatentmapError, match="another decimal mark"):
         read(tmp_path, "a;b\n1,5;2\n2,5;3\n", decimal=".")
 

@@ -9,6 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 
 import latentmap as lm
+from latentmap.evaluation.amendments import Repair
 from latentmap.evaluation.checks import precision
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evaluating import rows_for
@@ -148,6 +149,8 @@ def test_a_small_fault_of_a_curved_fit_is_not_held_against_the_study(learner, co
     fault = Diagnostic("independence", "A ⟂ C | B", correlation, "failed", "A ⟂ C | B fails", ("A", "C"))
     verdicts = judge(evidence, [fault], [])
     assert [verdicts[latent].verdict for latent in "ABC"] == [verdict, "untested", verdict]
+    repair = Repair("edge", "add an edge from A to C", "A -> C", ("A", "C"))
+    assert judge(evidence, [fault], [repair])["A"].verdict == "contradicted"
 
 
 def test_a_false_assumption_of_a_linear_mixing_is_named():

@@ -188,16 +188,20 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(run, rows, world, comm
     assert np.allclose(np.load("out.npy"), expected)
 
 
-def test_the_decimal_mark_of_the_study_holds_where_new_rows_do_not_show_theirs(run, rows, world):
+def test_after_decimal_commas_a_point_that_may_mark_thousands_is_refused(run, rows, world):
     content = world().model.study.with_datasets(["plain", "a"]).to_dict()
     for name, dataset in content["datasets"].items():
         pd.read_csv(f"w/{name}.csv").to_csv(f"{name}.tsv", sep="\t", decimal=",", index=False)
         dataset["data"] = {"file": f"{name}.tsv", "decimal": ","}
     model = lm.fit(lm.Study.from_dict(content), learner="linear", progress=False)
-    for written, meant in ((1.065, 1065), (1.5, 1.5)):
-        rows.assign(**dict.fromkeys(rows, written)).to_csv("new.tsv", sep="\t", index=False)
-        lm.encode_file(model, "new.tsv", "z.npy", force=True)
-        assert np.allclose(np.load("z.npy"), model.encode(rows.assign(**dict.fromkeys(rows, meant))))
+    for value, separator in ((1.5, "\t"), (1.065, ",")):
+        new = rows.assign(**dict.fromkeys(rows, value))
+        new.to_csv("new.txt", sep=separator, index=False)
+        lm.encode_file(model, "new.txt", "z.npy", force=True)
+        assert np.allclose(np.load("z.npy"), model.encode(new))
+    new.to_csv("new.txt", sep="\t", index=False)
+    with pytest.raises(lm.LatentmapError, match="thousands separator"):
+        lm.encode_file(model, "new.txt", "z.npy", force=True)
 
 
 def test_a_layout_is_stated_or_taken_from_the_study(run, rows, world):
@@ -212,4 +216,7 @@ def test_a_layout_is_stated_or_taken_from_the_study(run, rows, world):
     run("encode", "m", "a.csv", "--keep", "note", "--out", "own.csv")
     run("encode", "w/model", "a.csv", "--keep", "note", "--layout", "encoding=cp1250", "--out", "stated.csv")
     assert set(pd.read_csv("own.csv").note) == set(pd.read_csv("stated.csv").note) == {"Łódź"}
-    assert "separator" in run("encode", "m", "a.csv", "--layout", "seperator=;", "--out", "x.csv", status=2).stderr
+    assert (
+        "use one of encoding, separator"
+        in run("encode", "m", "a.csv", "--layout", "seperator=;", "--out", "x.csv", status=2).stderr
+    )

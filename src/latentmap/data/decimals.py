@@ -58,6 +58,12 @@ class DecimalMarks:
             return "."
         return self._layout.decimal or max(".,", key=self._shown(range(self._width)).count)
 
+    def require_shown(self) -> None:
+        """Raise if a cell has two readings, and no other shows the mark."""
+        doubtful = [position for position in range(self._width) if self._evidence(position).doubtful]
+        if doubtful and not self._shown(range(self._width)):
+            raise self._ambiguity(doubtful[0])
+
     def _shown(self, positions: Sequence[int]) -> list[str]:
         return [mark for position in positions if (mark := self._evidence(position).mark)]
 
@@ -77,10 +83,14 @@ class DecimalMarks:
                 return ","
         elif len(shown) == 1:
             return next(iter(shown))
+        raise self._ambiguity(position)
+
+    def _ambiguity(self, position: int) -> LatentmapError:
+        cell = self._evidence(position).doubtful or ""
         cause = f"{cell!r} could have a decimal {'comma' if ',' in cell else 'point'} or a thousands separator"
         fix = 'say which mark is the decimal one, with `decimal: "."` or `decimal: ","` under `data`'
         row = int(np.argmax(self._column(position).isin([cell])))
-        raise LatentmapError(cause, fix, self._place(row, position))
+        return LatentmapError(cause, fix, self._place(row, position))
 
 
 def _evidence(column: pd.Series) -> Evidence:

@@ -75,7 +75,7 @@ def unusable_cell(table: Table, row: int, position: int, is_bad: Array, fix: str
     problem = "missing" if cell.casefold() in NO_NUMBER else "infinite" if is_infinite else "not a number"
     cause = f"the value {cell[:40]!r} is {problem} ({counted(int(is_bad.sum()), 'such row')} of {len(is_bad):,})"
     if table.layout.decimal and is_number(cell) and not is_infinite:
-        fix = "it has another decimal mark than the one stated: correct it, or `decimal`"
+        fix = "it has another decimal mark than the one stated, so correct the cell or the key `decimal`"
     return LatentmapError(cause, fix, table.place(row, position))
 
 

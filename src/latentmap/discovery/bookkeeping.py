@@ -14,7 +14,7 @@ from latentmap.data.matrices import Array
 
 _ONE_WAY = 0.98  # the share of a clock's steps that go forward
 _ID = re.compile(
-    r"(.*[\W_])?(id|barcode)|(patient|subject|participant|sample|animal)([\W_]?(no|nr|number)\.?)?", re.IGNORECASE
+    r"(.*[\W_])?(id|barcode)|(patient|subject|participant|animal)([\W_]?(no|nr|number)\.?)?", re.IGNORECASE
 )
 BATCH_NAMES = ("batch", "plate", "replicate", "donor", "lane")
 # What scanpy and Seurat call their quality measures.

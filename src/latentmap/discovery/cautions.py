@@ -80,7 +80,8 @@ def about_slanted_conditions(screen: Screen, shifts: Shifts, placement: Placemen
         own = [n for n in np.argsort(-np.abs(weights)) if weights[n] and placement.hits[n] == (factor,)]
         if len(own) > 1:
             products = shifts.products(np.array(own), 0, placement.spread_directions)
-            off_line = 1 - products.cosines()[0] ** 2 - 2 * (products.fog + products.fog[0])
+            two_errors = 2 * (products.fog + products.fog[0])
+            off_line = 1 - products.cosines()[0] ** 2 - two_errors
             pairs += [f"{names[n]} with {names[own[0]]}" for n in np.array(own)[off_line > _SLANTED]]
     if pairs:
         yield (

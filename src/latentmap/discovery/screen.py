@@ -136,7 +136,7 @@ def _features(
     kept, notes = [position for position in positions if position not in ignored], []
     if table.skipped:
         notes.append(f"Skipped: {table.skipped}.")
-    if wordy := [name for name in wordy if table.position(name) not in ignored]:
+    if wordy := [name for name in wordy if folded(name) not in map(folded, ignore)]:
         notes.append(f"Left out for holding no numbers: {listed(wordy)}.")
     if not kept:
         raise LatentmapError("no feature is left", "ignore fewer columns", Place(table.source))

@@ -135,14 +135,14 @@ class Refitter:
         return Refit(2 * self.rows * loss(point)[0], int(is_used.sum()) + len(rows), point.reshape(own, own))
 
     def _columns(self, conditionals: Collection[_Conditional]) -> Array:
-        """For each conditional: the remixed coordinates, then the others that it needs, filled up with −1."""
+        """For each conditional: the remixed coordinates, then the others that it needs, then −1, which no one uses."""
         others = [[k for k in (i, *context) if k not in self.coordinates] for _, i, context in conditionals]
         width = max(map(len, others))
         return np.array([[*self.coordinates, *own, *[-1] * (width - len(own))] for own in others])
 
 
 def _between(graph: Graph, latents: Sequence[str]) -> list[str]:
-    """The others through which these latents act on each other, the nearest first.
+    """The others through which these latents act on each other, their children and spouses first.
 
     Taken as mere causes, they would bias the refit, which would then bend latents that were right.
     """

@@ -20,7 +20,7 @@ from latentmap.evaluation.evidence import Evidence
 from latentmap.evaluation.refitting import Refit, Refitter
 
 _MOST_SEARCHES = 3  # each in another part of the graph
-_MOST_COORDINATES, _MOST_NUISANCE, _MOST_DATASETS = 7, 3, 6
+_MOST_COORDINATES, _MOST_NUISANCE, _MOST_DATASETS, _MOST_ASTRAY = 7, 3, 6, 3
 _DATASETS_A_FAULT = 2  # the worst ones; the others mostly differ from those
 _QUICK_STEPS, _FULL_STEPS, _FINALISTS = 12, 150, 10
 _CLEAR_GAIN = 10  # in BIC
@@ -62,7 +62,7 @@ def _near(evidence: Evidence, faults: Sequence[Diagnostic]) -> list[str]:
     in_nuisance = any(evidence.nuisance in fault.latents for fault in faults)
     astray = [latent for latent in evidence.factors if in_nuisance and latent not in changed]
     chosen, room = [], _MOST_COORDINATES
-    for latent in dict.fromkeys([*worst, *astray[:_MOST_NUISANCE], *linked, *relatives, *evidence.factors]):
+    for latent in dict.fromkeys([*worst, *astray[:_MOST_ASTRAY], *linked, *relatives, *evidence.factors]):
         if study.dims[latent] <= room:
             chosen.append(latent)
             room -= study.dims[latent]

@@ -8,7 +8,9 @@ from typing import Any
 
 from latentmap.data.formats.annotated import is_anndata
 from latentmap.data.formats.saving_annotated import key_of
+from latentmap.data.images import Images
 from latentmap.data.reading import format_of
+from latentmap.data.table import Table
 from latentmap.study import DataSource, Study
 from latentmap.study.sources import Layout
 
@@ -27,6 +29,15 @@ def usual_part(study: Study, rows: Any) -> str | None:
 def usual_layout(study: Study, path: Path) -> Layout:
     """What the study states about this very file."""
     return next((source.layout for source in _sources_in(study, path)), Layout())
+
+
+def with_clear_decimals(study: Study, table: Table | Images) -> Table | Images:
+    """Where the study's files have decimal commas, 1.065 in a new one may be over a thousand, and is refused."""
+    if not isinstance(table, Table) or table.layout.decimal or table.layout.separator in (None, ","):
+        return table
+    if any(source.layout.decimal == "," for source in _sources(study)):
+        table.decimal_marks.require_shown()
+    return table
 
 
 def _sources(study: Study) -> list[DataSource]:

@@ -33,7 +33,6 @@ def findings(study: Study, profile: Profile) -> tuple[list[Finding], Array]:
     is_counts = study.measurement == "counts" or profile.looks_like_counts
     found = list(_fill_values(profile, is_counts))
     one_way, is_even, is_named_time = _order(profile)
-    is_marker = _is_rare(profile, is_counts) & (profile.distinct > 2 * _FEW_VALUES)  # a gene that some cells lack
     tests = (
         ("constant", _is_constant(profile), "Constant, and so ignored", "nothing, unless it should vary"),
         ("counter", one_way & is_even, "Rises or falls in even steps, like a row number", _LEAVE_OUT),
@@ -45,7 +44,7 @@ def findings(study: Study, profile: Profile) -> tuple[list[Finding], Array]:
         ),
         (
             "gives away the dataset",
-            _gives_away(profile) & ~is_marker,
+            _gives_away(profile, is_counts),
             "Tells datasets apart by itself, as a label or a dose does",
             _LEAVE_OUT,
         ),
@@ -90,7 +89,7 @@ def _order(profile: Profile) -> tuple[Array, Array, Array]:
     return one_way, even > 1 - _UNEVEN_STEPS, is_time & (falling < _ODD_STEPS)
 
 
-def _gives_away(profile: Profile) -> Array:
+def _gives_away(profile: Profile, is_counts: bool) -> Array:
     """A feature that is fixed in one dataset at a value that another never comes near, or whose ranges never meet."""
     parts = [part for part in profile.parts if len(part) > _FEW_VALUES]
     if len(parts) < 2:
@@ -100,7 +99,9 @@ def _gives_away(profile: Profile) -> Array:
     never_meet = (np.sort(highs, axis=0)[:-1] < np.sort(lows, axis=0)[1:]).all(axis=0)
     # Two ranges of a real measurement can lie apart, which is another finding.
     is_no_accident = (len(parts) > 2) | (profile.distinct <= 2 * _FEW_VALUES)
-    return np.asarray(((lows == highs) & is_avoided).any(axis=0) | (never_meet & is_no_accident))
+    is_marker = _is_rare(profile, is_counts) & (profile.distinct > 2 * _FEW_VALUES)  # a gene that some cells lack
+    is_fixed = (lows == highs) & ~(is_marker & (lows == lows.min(axis=0)))
+    return np.asarray((is_fixed & is_avoided).any(axis=0) | (never_meet & is_no_accident))
 
 
 def _is_rare(profile: Profile, is_counts: bool) -> Array:

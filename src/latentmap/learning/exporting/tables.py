@@ -19,7 +19,7 @@ from latentmap.data.matching import MatchedRows
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, LatentmapWarning, counted
 from latentmap.learning.encoders.protocol import Given
-from latentmap.learning.opening import usual_layout, with_usual_decimal
+from latentmap.learning.opening import usual_layout, with_clear_decimals
 from latentmap.learning.parts import Parts
 from latentmap.study.sources import LayoutKeys, stated_layout, with_layout_flag
 
@@ -51,7 +51,7 @@ def read_rows(
     options: dict[str, Any] = {"part": part, "expected": parts.expected_names, "layout": stated}
     try:
         tables = reading.pieces(file, **options) if in_pieces else [reading.opened(file, str(file), **options)]
-        yield from _usable(parts, (with_usual_decimal(parts.study, table) for table in tables), drop_missing)
+        yield from _usable(parts, (with_clear_decimals(parts.study, table) for table in tables), drop_missing)
     except LatentmapError as error:
         raise LatentmapError(error.cause, error.fix and with_layout_flag(error.fix), error.place) from None
 
