@@ -71,3 +71,17 @@ def test_a_dataset_named_for_a_latent_leads_to_its_target(world):
     data, model, _ = world()
     with pytest.raises(lm.LatentmapError, match=r"(?s)'a2' is a dataset.*that it changes: A"):
         model.edit(data["a"], dataset="a", shift={"a2": 1})
+
+
+def test_datasets_may_be_named_by_numbers():
+    study = lm.Study.from_dict({"graph": "A -> B", "datasets": {"0": {}, "1": {"hard": ["A"]}, "2": {"hard": ["B"]}}})
+    data = {int(name): rows for name, rows in lm.simulate(study, 500, mixing="sensors", sensor_noise=0.3).items()}
+    model = lm.fit(study, data, learner="linear", progress=False)
+    assert np.array_equal(model.encode(data[1], dataset=1), model.encode(data[1], dataset="1"))
+    assert np.array_equal(*(model.edit(data[1], dataset=name, shift={"A": 1}) for name in (1, "1")))
+    assert model.unprotected(["A"], dataset=1) == model.unprotected(["A"], dataset="1")
+    assert set(lm.evaluate(model, data).rows) == {"0", "1", "2"}
+    X, labels = np.vstack(list(data.values())), np.repeat([0.0, 1.0, 2.0], 500)
+    assert lm.Disentangler(study, learner="linear").fit(X, datasets=labels).model_.datasets == ("0", "1", "2")
+    with pytest.raises(lm.LatentmapError, match="missing for 500 rows"):
+        lm.Disentangler(study).fit(X, datasets=np.where(labels == 1, np.nan, labels))

@@ -49,6 +49,7 @@ def load_data(
     if not study.datasets:
         raise LatentmapError("the study has no datasets", "add them under `datasets`")
     given, shared = (data, None) if isinstance(data, Mapping) else ({}, data)
+    given = given if isinstance(given, Data) else {str(name): rows for name, rows in given.items()}
     if shared is not None and study.data is None:
         fix = "pass {dataset name: array or DataFrame}; one table for all needs `data: {by: COLUMN}` in the study"
         raise LatentmapError("data must be a mapping", fix)

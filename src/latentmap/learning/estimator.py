@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from latentmap import files
+from latentmap.data.columns import spelled
 from latentmap.data.images import Images
 from latentmap.data.loading import learned_elsewhere, load_data
 from latentmap.data.reading import opened
@@ -66,7 +67,7 @@ class Disentangler(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         rows = _opened(X, study.features)
         if datasets is None or np.shape(datasets) != (len(rows),):
             raise LatentmapError("each row needs the name of its dataset", "call fit(X, datasets=labels)")
-        labels = np.asarray(datasets).astype(str)
+        labels = _dataset_names(datasets, study)
         width = len(rows.columns) - len(rows.notes) if isinstance(rows, Table) else np.shape(X)[1]
         if isinstance(rows, Table) and rows.names is None and covariates is not None:
             has_their_names = study.features and len(study.features) == width
@@ -147,6 +148,15 @@ def _with_covariates(rows: Table | Images, covariates: Any) -> Table | Images:
             cause = f"the covariate {name!r} has {counted(len(column), 'value')}, but X has {counted(len(rows), 'row')}"
             raise LatentmapError(cause, "give one value for each row")
     return rows.with_notes(columns)
+
+
+def _dataset_names(labels: Any, study: Study) -> Array:
+    """The label 1.0 stands for the dataset 1, unless the study has one called 1.0."""
+    given = np.asarray(labels)
+    if (is_missing := pd.isna(given)).any():
+        cause = f"the dataset is missing for {counted(int(is_missing.sum()), 'row')}, first at {is_missing.argmax()}"
+        raise LatentmapError(cause, "label these rows, or leave them out")
+    return np.array([str(label) if str(label) in study.datasets else spelled(label) for label in given])
 
 
 def _without_files(study: Study) -> Study:

@@ -103,7 +103,7 @@ class Study(StudyFields, Displayable):
 
     def dataset(self, name: str) -> Dataset:
         """The dataset of that `name`."""
-        if name not in self.datasets:
+        if (name := str(name)) not in self.datasets:  # labels may come as numbers
             raise unknown("dataset", name, self.datasets)
         return self.datasets[name]
 
@@ -145,7 +145,7 @@ class Study(StudyFields, Displayable):
 
     def with_datasets(self, names: Iterable[str]) -> Study:
         """The study with only the datasets of these `names`."""
-        return replace(self, datasets={name: self.dataset(name) for name in names})
+        return replace(self, datasets={str(name): self.dataset(name) for name in names})
 
     def goal_pairs(self, goals: Goals | None = None) -> tuple[tuple[str, str], ...]:
         """Each (latent, other) of `goals`, or of the study's own."""
