@@ -24,6 +24,7 @@ from latentmap.learning.training.preparation import Prepared
 
 _CURVED = 0.08  # of the pixels' signal; where things move, it is 0.2 or more
 _MOST_GAP = 0.02  # nats a coordinate
+_CLUTTERED = 50  # directions of nuisance
 _SHARE_OF_TRIAL = 0.1
 
 
@@ -73,4 +74,7 @@ def _linear_if_adequate(problem: Problem) -> Choice | None:
         return Choice("linear", LinearLearner(linear), "Time ran out before anything but the linear model was tried.")
     if misfit(linear.fit, problem.rows, structure.size).gap > _MOST_GAP:
         return None
-    return Choice("linear", LinearLearner(linear), "A linear model of the pixels obeys the study.")
+    why = "A linear model of the pixels obeys the study."
+    if linear.fit.prior.structure.size - structure.size > _CLUTTERED:
+        why += " But the images vary in many other ways: if each shows another scene, `--encoder` may do far better."
+    return Choice("linear", LinearLearner(linear), why)
