@@ -157,6 +157,12 @@ def batches(features, truth, random):
         values += random.normal(0, 0.3, values.shape[1]) * values.std(axis=0)
 
 
+def shallower(features, truth, random):
+    """Every other dataset is sequenced to 60% of the depth."""
+    for values in list(features.values())[1::2]:
+        values.data[:] = random.binomial(values.data.astype(int), 0.6)
+
+
 def outliers(features, truth, random):
     for values in features.values():
         is_wild = random.random(values.shape) < 0.002
@@ -165,6 +171,7 @@ def outliers(features, truth, random):
 
 EXACT = {"mixing": "tanh", "effects": "strong", "sensor_noise": 0.0, "nuisance": 0, "features": None}
 NETWORK = {"mixing": "network", "sensor_noise": 0.3}
+COUNTS = {"keys": {"measurement": "counts"}, "world": {"features": 300, "sensor_noise": 0.3}}
 # Each kind of study, and how many are drawn. The fewer, the slower their fits are.
 SOUND = {
     "hard interventions": (drawn(), 5),
@@ -172,7 +179,8 @@ SOUND = {
     "several roots": (several_roots, 5),
     "few experiments": (few_experiments, 3),
     "a vector latent": (drawn(keys={"dims": {"V2": 2}}), 3),
-    "counts": (drawn(keys={"measurement": "counts"}, world={"features": 300, "sensor_noise": 0.3}), 5),
+    "counts": (drawn(**COUNTS), 5),
+    "counts of uneven depth": (drawn(**COUNTS, spoil=shallower), 5),
     "skewed noise": (drawn(world={"noise": "non-gaussian"}), 5),
     "the paper's strong effects": (drawn(world={"effects": "strong", "sensor_noise": 0.2}, rows=1500), 2),
     "a flow": (drawn(learner="flow", world=EXACT, rows=2000), 1),

@@ -52,6 +52,11 @@ def test_conditions_that_share_a_factor_at_a_clear_angle_are_named(along, is_nam
     assert any("clear angle" in note for note in draft.notes) == is_named
 
 
+def test_a_draft_from_memory_asks_for_its_rows():
+    with pytest.raises(lm.LatentmapError, match="pass the same rows as `data`"):
+        lm.check(lm.discover(table(), "arm", "ctrl", progress=False).study)
+
+
 def test_the_draft_serves_the_other_commands_as_it_is(run):
     study = true_study(3, 7, 1, seed=0, measurement="counts", covariates=["batch"])
     cells = stacked(simulated(study, 0, 300, 600, features=60, depth=1000))

@@ -19,6 +19,7 @@ from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, counted
 from latentmap.study.sources import SEPARATOR_NAMES, Layout
 
+IN_MEMORY = "rows-passed-in-python"  # a draft's name for the file of a screen that has none
 _UNSTATED = Layout()
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
@@ -131,6 +132,9 @@ def format_of(path: Path) -> str:
     """One of anndata, archive, array, images, market, parquet, text and workbook."""
     if path.is_dir():
         return "market" if market.matrix_in(path) else "parquet" if parquet.is_folder_of_parts(path) else "images"
+    if path.name == IN_MEMORY:
+        fix = "pass the same rows as `data`; or save them, and name their file in the study"
+        raise LatentmapError("this study was drafted from rows in memory, so it has no file", fix)
     if not path.exists():
         fix = "check the path; in a study it starts from the study's folder"
         raise LatentmapError("no such file", fix, Place(str(path)))

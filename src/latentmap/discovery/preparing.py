@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from latentmap.data.counts import log_scaled, totals
+from latentmap.data.counts import at_usual_depth, depth_slopes, totals
 from latentmap.data.matrices import Array, dense, slices
 from latentmap.discovery.screen import Screen
 from latentmap.errors import LatentmapError, Place
@@ -22,7 +22,7 @@ _PIECE_CELLS = 2_000_000
 _RAREST = 10  # a feature must differ from its extremes in this many sampled rows
 _PROGRAMS = 50  # features are chosen by their share in this many leading directions
 _ROUNDING = 1e-8
-_ROWS_FOR_A_TOTAL = 1000
+_ROWS_FOR_THE_DEPTH = 4000
 _POWER_STEPS = 4
 
 
@@ -36,7 +36,9 @@ class Reader:
         self.screen, self.place = screen, Place(screen.features.table.source)
         self.columns = np.arange(len(screen.features.positions))
         rows = np.concatenate(self.sample(_CELLS_IN_MEMORY))
-        self._total = max(float(np.median(totals(screen.values(rows[:: len(rows) // _ROWS_FOR_A_TOTAL + 1])))), 1.0)
+        some = screen.values(rows[:: len(rows) // _ROWS_FOR_THE_DEPTH + 1])
+        self._total = max(float(np.median(totals(some))), 1.0)
+        self._depth_slopes = depth_slopes(some, self._total) if screen.has_counts else None
         self._origin = 0 if screen.has_counts else dense(screen.values(rows[:1])).astype(float)
         values = np.empty((len(rows), len(self.columns)), dtype=np.float32)
         start = 0
@@ -56,10 +58,8 @@ class Reader:
         width = len(self.screen.features.positions)
         for part in slices(len(rows), BLOCKS * (_PIECE_CELLS // (BLOCKS * width) + 1)):
             values, design = self.screen.values(rows[part]), self.screen.design(rows[part])
-            if self.screen.has_counts:
-                # Scaling does not quite remove a row's total from its logs, and a condition may change the totals.
-                depth = np.log((totals(values) + 1) / self._total)
-                values, design = log_scaled(values, self._total), np.column_stack([design, depth, depth**2])
+            if self._depth_slopes is not None:
+                values = at_usual_depth(values, self._total, self._depth_slopes)
             else:
                 values = dense(values) - self._origin  # a large offset would swamp single precision
             yield (values if len(self.columns) == width else values[:, self.columns]).astype(np.float32), design

@@ -14,10 +14,11 @@ import numpy as np
 from latentmap.data import covariates as regressors
 from latentmap.data.categories import Covariate, names_categories
 from latentmap.data.columns import folded
+from latentmap.data.counts import depth_warnings, totals
 from latentmap.data.features import Features, default_features, feature_positions, is_no_count, undescribed
 from latentmap.data.loading import column_labels
 from latentmap.data.matrices import Array, Matrix, stored
-from latentmap.data.reading import opened
+from latentmap.data.reading import IN_MEMORY, opened
 from latentmap.data.rows import Rows
 from latentmap.data.splitting import HELD_OUT, fingerprints, split
 from latentmap.data.table import Table
@@ -26,7 +27,6 @@ from latentmap.discovery.labels import condition_rows, require_enough_rows
 from latentmap.errors import LatentmapError, Place, counted, listed
 from latentmap.study.sources import Layout, with_layout_flag, written_part
 
-IN_MEMORY = "rows-passed-in-python"  # stands for the file of a screen that has none
 _FEW_REPEATS = 0.1  # of the rows
 
 
@@ -110,6 +110,9 @@ def read_screen(
     found = {name: _surveyed(own, features, columns.values(), counts, drop_missing) for name, own in rows.items()}
     require_enough_rows({name: one.usable for name, one in found.items()}, Place(table.source))
     notes += _notes_on_values(list(found.values()), len(labelled), counts)
+    if counts:
+        found_of_depth = depth_warnings({name: one.totals for name, one in found.items()})
+        notes += [f"{message} To mend that, {fix}." for message, fix, _ in found_of_depth]
 
     informing = {name: one.informing for name, one in found.items()}
     kept = np.concatenate(list(informing.values()))
@@ -166,6 +169,7 @@ class _Survey(NamedTuple):
     repeats: int
     looks_counted: bool
     has_zeros: bool
+    totals: Array
 
 
 def _surveyed(
@@ -179,7 +183,7 @@ def _surveyed(
         _refuse_other_numbers(features, rows)
     prints = fingerprints(values)
     repeats = len(prints) - len(np.unique(prints))
-    return _Survey(rows, rows[_informing(values, prints)], repeats, looks_counted, values.min() == 0)
+    return _Survey(rows, rows[_informing(values, prints)], repeats, looks_counted, values.min() == 0, totals(values))
 
 
 def _notes_on_values(surveys: Sequence[_Survey], labelled: int, counts: bool) -> Iterator[str]:

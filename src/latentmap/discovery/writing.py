@@ -7,8 +7,8 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from latentmap.data.reading import IN_MEMORY
 from latentmap.discovery.findings import WITH_EDGES, WITHOUT_EDGES, Condition, Edge
-from latentmap.discovery.screen import IN_MEMORY
 from latentmap.graph import Graph, to_dagitty
 from latentmap.study.inline import inline
 

@@ -11,6 +11,7 @@ from scipy import sparse
 from latentmap.data.checks.finding import Finding
 from latentmap.data.checks.profile import Profile
 from latentmap.data.columns import folded
+from latentmap.data.counts import depth_warnings, totals
 from latentmap.data.matrices import Array
 from latentmap.data.rows import Data
 from latentmap.data.splitting import fingerprints
@@ -40,7 +41,7 @@ def findings(study: Study, data: Data, profile: Profile | None) -> Iterator[Find
         if count < _FEWEST_ROWS:
             cause = f"the dataset {names[0]!r} has {counted(count, 'row')}, too few to learn from"
             fix = f"give it {_FEWEST_ROWS} or more, or take it out of the study"
-            if not transposed and profile and len(profile.names) >= _FEWEST_ROWS:
+            if not transposed and profile and len(profile.names) >= sum(counts.values()) / 2:
                 fix += f". The table may be transposed: {_TRANSPOSE}"
             raise LatentmapError(cause, " ".join([f"{fix}.", *map(str, transposed)]) if transposed else fix)
     yield from transposed
@@ -49,6 +50,9 @@ def findings(study: Study, data: Data, profile: Profile | None) -> Iterator[Find
         yield Finding("few rows", message, "collect more, and read `evaluate` closely", datasets=few)
     if profile:
         yield from _repeated(data, profile)
+    if profile and study.measurement == "counts":
+        for message, fix, names in depth_warnings({name: totals(matrix) for name, matrix in data.items()}):
+            yield Finding("depth", message, fix, datasets=names)
     for covariate in study.covariates:
         values = np.concatenate([rows.covariates[covariate] for rows in data.rows.values()])
         yield from _spellings(covariate, values) if values.dtype.kind != "f" else ()

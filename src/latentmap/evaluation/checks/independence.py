@@ -27,7 +27,7 @@ class _Strongest(NamedTuple):
 
     @property
     def z(self) -> Array:
-        return np.asarray(np.arctanh(self.correlation.clip(0, 1 - 1e-9)) * np.sqrt((self.rows - 3).clip(0)))
+        return np.asarray(np.arctanh(self.correlation.clip(0, 1 - 1e-6)) * np.sqrt((self.rows - 3).clip(0)))
 
     @property
     def weight(self) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,22 +13,29 @@ from latentmap.data import counts
 from latentmap.data.covariates import Regressor
 from latentmap.data.matching import matched_rows
 from latentmap.data.matrices import Array, Matrix, dense
+from latentmap.errors import LatentmapWarning, counted
 from latentmap.learning.encoders.protocol import Given
-from latentmap.learning.training.rows import TrainingRows
+from latentmap.learning.training.rows import SampleSize, TrainingRows
+
+_SAMPLE = SampleSize(cells=4_000_000, fewest=1000, most=4000)
 
 
 @dataclass(frozen=True, eq=False)
 class TableEncoder:
-    """With a `total`, rows are counts, and are scaled to it before the logarithm."""
+    """With a `total` and `depth_slopes`, rows are counts, and are read as if they all had that total."""
 
     size: int
     features: tuple[str, ...] | None
     total: float | None = None
+    depth_slopes: Array | None = None
 
     @classmethod
     def fit(cls, rows: TrainingRows, features: tuple[str, ...] | None, is_counted: bool) -> TableEncoder:
-        total = max(float(np.median(counts.totals(rows.sample(1000).numbers))), 1) if is_counted else None
-        return cls(rows.width, features, total)
+        if not is_counted:
+            return cls(rows.width, features)
+        sample = rows.sample(_SAMPLE.rows(rows.width)).numbers
+        total = max(float(np.median(counts.totals(sample))), 1)
+        return cls(rows.width, features, total, counts.depth_slopes(sample, total))
 
     def read(self, rows: Any, covariates: Sequence[Regressor], part: str | None, drop_missing: bool) -> Given:
         matched = matched_rows(
@@ -39,10 +47,15 @@ class TableEncoder:
             part=part,
             drop_missing=drop_missing,
         )
+        if self.total is not None and (empty := int((counts.totals(matched.values) == 0).sum())):
+            message = f"There are no counts at all in {counted(empty, 'row')}. The latents of such a row mean nothing."
+            warnings.warn(message, LatentmapWarning, stacklevel=5)
         return Given(matched.values, matched.covariates, matched)
 
     def encode(self, features: Matrix) -> Array:
-        return np.asarray(dense(features), float) if self.total is None else counts.log_scaled(features, self.total)
+        if self.total is None or self.depth_slopes is None:
+            return np.asarray(dense(features), float)
+        return counts.at_usual_depth(features, self.total, self.depth_slopes)
 
     def decode(self, numbers: Array) -> Array:
         return numbers if self.total is None else np.expm1(numbers.clip(0))
