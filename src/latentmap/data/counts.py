@@ -15,7 +15,7 @@ _BORDERS = np.arange(-3, 2.1, 0.5)  # of bands of log(total / usual total); stor
 _THINNINGS = (0.5, 0.25, 0.1)  # copies with these shares of the counts stand for shallower rows
 _ROWS_A_BAND = 30
 _NEARLY_EMPTY = 0.02  # of the usual total
-_UNEVEN = 2  # times the total; up to here, the correction for depth hides the difference
+_UNEVEN = 1.5  # times the total; from here on, the checks can see the difference in noise
 
 
 class DepthWarning(NamedTuple):
@@ -82,15 +82,21 @@ def at_usual_depth(counts: Any, total: float, slopes: Array) -> Array:
 def depth_warnings(depths: Mapping[str, Array]) -> Iterator[DepthWarning]:
     """What no scaling mends. `depths` are the `totals` of each dataset."""
     medians = {name: float(np.median(own)) for name, own in depths.items()}
-    deepest, shallowest = max(medians, key=medians.__getitem__), min(medians, key=medians.__getitem__)
+    ranges = {name: _range_of_the_median(own) for name, own in depths.items()}
+    deepest, shallowest = max(ranges, key=lambda name: ranges[name][0]), min(ranges, key=lambda name: ranges[name][1])
     least = _NEARLY_EMPTY * np.median(np.concatenate(list(depths.values())))
     if empty := {name: count for name, own in depths.items() if (count := int((own <= least).sum()))}:
         message = f"There are hardly any counts in {counted(sum(empty.values()), 'row')}, in {listed(empty)}."
         yield DepthWarning(message, "remove such rows, since their latents mean nothing", tuple(empty))
-    if medians[deepest] > _UNEVEN * medians[shallowest]:
+    if ranges[deepest][0] > _UNEVEN * ranges[shallowest][1]:
         message = (
             f"A typical row has {medians[shallowest]:,.0f} counts in {shallowest}, but {medians[deepest]:,.0f} in "
             f"{deepest}. The greater noise of shallow rows can pass for an effect, or contradict a sound study."
         )
         fix = "thin the deeper rows to a like total, as scanpy.pp.downsample_counts does"
         yield DepthWarning(message, fix, (shallowest, deepest))
+
+
+def _range_of_the_median(values: Array) -> Array:
+    """Two standard errors each way, so that a small dataset does not stand out by chance."""
+    return np.asarray(np.quantile(values, 0.5 + min(len(values) ** -0.5, 0.5) * np.array([-1, 1])))
