@@ -31,6 +31,19 @@ def test_the_mean_of_each_feature_is_alike_at_any_depth(depth):
     assert np.linalg.norm(mended) < np.linalg.norm(scaled) / 3
 
 
+@pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+def test_very_rare_genes_do_not_sway_the_latents():
+    random, data = np.random.default_rng(2), {"plain": cells(1, 0, 3000), "trial": cells(1, 1, 3000)}
+    data["trial"][:, ::2] *= 2
+    data = {
+        name: np.hstack([counts, cells(1, 3, 3000), random.poisson(3e-4, (3000, 300))]) for name, counts in data.items()
+    }
+    model = lm.fit(lm.Study.from_dict(STUDY), data, learner="linear", progress=False)
+    with_rare = data["plain"].copy()
+    with_rare[:, 200:] += random.poisson(0.01, (3000, 300))
+    assert np.abs(model.encode(with_rare) - model.encode(data["plain"]))[:, 0].max() < 0.5
+
+
 def test_a_shallower_condition_is_no_factor():
     draft = lm.discover(screen(cells(1, 0), cells(0.7, 1)), "arm", "plain", counts=True, progress=False)
     assert draft.no_effect == ("trial",)

@@ -14,6 +14,7 @@ from latentmap.errors import LatentmapError, counted, listed
 _BORDERS = np.arange(-3, 2.1, 0.5)  # of bands of log(total / usual total); stored models rely on these
 _THINNINGS = (0.5, 0.25, 0.1)  # copies with these shares of the counts stand for shallower rows
 _ROWS_A_BAND = 30
+_RARE_SHARE, _RARE_ROWS = 0.01, 10  # of the rows, in which a feature is detected
 _NEARLY_EMPTY = 0.02  # of the usual total
 _UNEVEN = 1.5  # times the total; from here on, the checks can see the difference in noise
 
@@ -68,7 +69,10 @@ def depth_slopes(counts: Any, total: float) -> Array:
         sizes += members.sum(axis=1)
     known = np.flatnonzero(sizes >= min(_ROWS_A_BAND, sizes.max()))
     nearest = known[np.abs(np.arange(bands)[:, None] - known).argmin(axis=1)]
-    return np.asarray(sums[nearest] / sizes[nearest, None])
+    # A rare feature must stay flat at 0. Otherwise its spread would be the correction's, and one count would dwarf it.
+    detected = np.bincount(rows.indices[whole > 0], minlength=rows.shape[1])
+    is_common = detected > max(_RARE_SHARE * rows.shape[0], _RARE_ROWS)
+    return np.asarray(is_common * sums[nearest] / sizes[nearest, None])
 
 
 def at_usual_depth(counts: Any, total: float, slopes: Array) -> Array:
