@@ -32,6 +32,11 @@ def totals(counts: Any) -> Array:
     return np.asarray(counts.sum(axis=1, dtype=float)).ravel()
 
 
+def usual_total(counts: Any) -> float:
+    """The median of the `totals`, to which rows are scaled."""
+    return max(float(np.median(totals(counts))), 1.0)
+
+
 def log_scaled(counts: Any, total: float) -> Array:
     """log(1 + count) of a dense or sparse piece, as if each row summed to `total`. The result is dense.
 
@@ -85,7 +90,6 @@ def at_usual_depth(counts: Any, total: float, slopes: Array) -> Array:
 
 def depth_warnings(depths: Mapping[str, Array]) -> Iterator[DepthWarning]:
     """What no scaling mends. `depths` are the `totals` of each dataset."""
-    medians = {name: float(np.median(own)) for name, own in depths.items()}
     ranges = {name: _range_of_the_median(own) for name, own in depths.items()}
     deepest, shallowest = max(ranges, key=lambda name: ranges[name][0]), min(ranges, key=lambda name: ranges[name][1])
     least = _NEARLY_EMPTY * np.median(np.concatenate(list(depths.values())))
@@ -93,8 +97,9 @@ def depth_warnings(depths: Mapping[str, Array]) -> Iterator[DepthWarning]:
         message = f"There are hardly any counts in {counted(sum(empty.values()), 'row')}, in {listed(empty)}."
         yield DepthWarning(message, "remove such rows, since their latents mean nothing", tuple(empty))
     if ranges[deepest][0] > _UNEVEN * ranges[shallowest][1]:
+        few, many = np.median(depths[shallowest]), np.median(depths[deepest])
         message = (
-            f"A typical row has {medians[shallowest]:,.0f} counts in {shallowest}, but {medians[deepest]:,.0f} in "
+            f"A typical row has {few:,.0f} counts in {shallowest}, but {many:,.0f} in "
             f"{deepest}. The greater noise of shallow rows can pass for an effect, or contradict a sound study."
         )
         fix = "thin the deeper rows to a like total, as scanpy.pp.downsample_counts does"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from latentmap.data.counts import at_usual_depth, depth_slopes, totals
+from latentmap.data.counts import at_usual_depth, depth_slopes, usual_total
 from latentmap.data.matrices import Array, dense, slices
 from latentmap.discovery.screen import Screen
 from latentmap.errors import LatentmapError, Place
@@ -37,7 +37,7 @@ class Reader:
         self.columns = np.arange(len(screen.features.positions))
         rows = np.concatenate(self.sample(_CELLS_IN_MEMORY))
         some = screen.values(rows[:: len(rows) // _ROWS_FOR_THE_DEPTH + 1])
-        self._total = max(float(np.median(totals(some))), 1.0)
+        self._total = usual_total(some)
         self._depth_slopes = depth_slopes(some, self._total) if screen.has_counts else None
         self._origin = 0 if screen.has_counts else dense(screen.values(rows[:1])).astype(float)
         values = np.empty((len(rows), len(self.columns)), dtype=np.float32)

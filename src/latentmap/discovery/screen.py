@@ -120,7 +120,7 @@ def read_screen(
     codes = np.zeros((len(table), len(described)))
     codes[kept] = regressors.coded(described, {name: one.values[kept] for name, one in columns.items()}, len(kept))
     keys = {
-        "data": _source(data, by, part) | {key: value for key, value in vars(layout).items() if value is not None},
+        "data": _source(data, by, part) | layout.to_keys(),
         "measurement": "counts" if counts else "continuous",
         "covariates": covariates,
         "features": listing,

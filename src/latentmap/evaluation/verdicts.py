@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from latentmap.errors import listed
 from latentmap.evaluation.amendments import Repair
+from latentmap.evaluation.checks import independence, mechanisms
 from latentmap.evaluation.cuts import Cut, cuts
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence, Sample
@@ -18,7 +19,8 @@ KINDS: tuple[Kind, ...] = ("supported", "weak", "contradicted", "untested")
 _CONTRADICTING = ("mechanism", "independence", "continuity")
 _WEAKENING = ("convergence", "noise", "agreement", "curvature")  # the more basic first
 _UNNAMED = 0.1  # of a dataset's squared shift; as much as the leak that a supported latent may have
-_OWN_ERROR = {"mechanism": 0.5, "independence": 0.3}  # what a leak of 0.1 brings; a good curved fit can leave as much
+# What a leak of 0.1 brings. A good curved fit can leave as much.
+_OWN_ERROR = {"mechanism": mechanisms.MUST_SEE, "independence": independence.MUST_SEE}
 _MORE_ROWS = "Collect more rows, or add a stronger intervention on {latent}."
 _LOOK = "Look at the real images along it in `report`, and compare averages over many images."
 _OF_A_DRAFT = "Read it as the part that its own conditions move; or confirm the graph, and remove `drafted`."

@@ -35,6 +35,10 @@ class Layout:
     decimal: str | None = None
     header: int | bool | None = None
 
+    def to_keys(self) -> dict[str, Any]:
+        """What is stated, as a study writes it."""
+        return {key: value for key, value in vars(self).items() if value is not None}
+
 
 @dataclass(frozen=True)
 class DataSource:
@@ -193,7 +197,7 @@ def written_source(source: DataSource, folder: Path | None) -> str | dict[str, A
 
 
 def _written_file(path: Path, keys: dict[str, Any], layout: Layout, folder: Path | None) -> str | dict[str, Any]:
-    keys = keys | {key: value for key, value in vars(layout).items() if value is not None}
+    keys = keys | layout.to_keys()
     return {"file": _written_path(path, folder), **keys} if keys else _written_path(path, folder)
 
 

@@ -15,7 +15,7 @@ from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence, Sample
 
 _MATTERS = 0.1
-_MUST_SEE = 0.3  # the correlation that a leak of 0.1 brings
+MUST_SEE = 0.3  # the correlation that a leak of 0.1 brings
 
 
 class _Strongest(NamedTuple):
@@ -89,9 +89,9 @@ def _judged(evidence: Evidence, pair: tuple[int, int], strongest: _Strongest, te
     subject = f"{a} ⟂ {b} | {', '.join(given)}" if given else f"{a} ⟂ {b}"
     z = _Strongest(correlation, rows, number).z
     found = outcome(correlation > _MATTERS, 2 * float(ndtr(-z)), tests, has_power=True)
-    if found == "passed" and correlation > _MUST_SEE:
+    if found == "passed" and correlation > MUST_SEE:
         found = "inconclusive"
-    if found == "passed" and detectable(sum(map(len, evidence.samples)), tests) > _MUST_SEE:
+    if found == "passed" and detectable(sum(map(len, evidence.samples)), tests) > MUST_SEE:
         found = "inconclusive"
     verb = {"failed": "fails", "passed": "holds"}.get(found, "is in doubt")
     where = "over all datasets" if number < 0 else f"in {listed(sample.datasets, 2)}"

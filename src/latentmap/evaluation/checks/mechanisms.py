@@ -16,7 +16,7 @@ from latentmap.evaluation.evidence import Evidence, Sample
 
 _SHIFT = 0.2  # standard deviations; a smaller one does not matter
 _MATTERS = _SHIFT**2 / 2  # the same in nats a row
-_MUST_SEE = 0.5  # standard deviations; about what a leak of 0.1 brings in from an ordinary intervention
+MUST_SEE = 0.5  # standard deviations; about what a leak of 0.1 brings in from an ordinary intervention
 _ROWS_A_TERM = 5
 _MOST_SET_ASIDE = 3
 
@@ -50,7 +50,7 @@ def _judged(evidence: Evidence, latent: str, group: Sequence[Sample], tests: int
     own = evidence.study.spans[latent]
     ranked = _ranked(evidence, group, own)
     worst, seen = ranked[0], detectable(float(np.median([len(sample) for sample in group])), tests)
-    found = outcome(worst.is_large, worst.p_value, tests, seen <= _MUST_SEE)
+    found = outcome(worst.is_large, worst.p_value, tests, seen <= MUST_SEE)
     names = [name for sample in group for name in sample.datasets]
     among = listed(names) if len(names) <= 3 else counted(len(names), "dataset")
     shift, failing = f"{np.sqrt(2 * worst.effect):.2f} standard deviations", _culprits(evidence, ranked, own, tests)
@@ -59,7 +59,7 @@ def _judged(evidence: Evidence, latent: str, group: Sequence[Sample], tests: int
     elif found == "passed":
         least = max(seen, _SHIFT)
         message = f"the mechanism of {latent} is the same in {among}; a shift of {least:.2f} would have shown"
-    elif seen > _MUST_SEE:
+    elif seen > MUST_SEE:
         message = f"the rows are too few to show a shift of {latent} under {seen:.2f} standard deviations"
     else:
         message = f"the mechanism of {latent} may differ in {worst.sample.name}, by as much as a shift of {shift}"

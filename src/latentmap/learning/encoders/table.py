@@ -34,7 +34,7 @@ class TableEncoder:
         if not is_counted:
             return cls(rows.width, features)
         sample = rows.sample(_SAMPLE.rows(rows.width)).numbers
-        total = max(float(np.median(counts.totals(sample))), 1)
+        total = counts.usual_total(sample)
         return cls(rows.width, features, total, counts.depth_slopes(sample, total))
 
     def read(self, rows: Any, covariates: Sequence[Regressor], part: str | None, drop_missing: bool) -> Given:
