@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +13,11 @@ from latentmap import files
 from latentmap.data.matrices import Array, dense
 from latentmap.data.splitting import VALIDATION
 from latentmap.errors import LatentmapError, LatentmapWarning, counted, unknown
-from latentmap.learning.encoders.choice import fit_encoder
 from latentmap.learning.encoders.covariates import CovariateEffects
-from latentmap.learning.encoders.images.choice import Request
 from latentmap.learning.encoders.images.hub import Weights
 from latentmap.learning.learners import choice
-from latentmap.learning.learners.protocol import Problem
+from latentmap.learning.learners.encoding import Request, fit_encoder
+from latentmap.learning.learners.protocol import Encoding, FitEncoder, Learner, Problem
 from latentmap.learning.measurement.counts import CountLaw
 from latentmap.learning.parts import Fit, Parts
 from latentmap.learning.storage import format_2
@@ -40,24 +40,26 @@ class Settings:
     """The arguments of `fit` that decide its result."""
 
     seed: int
-    learner: str
+    learner: str | Learner
     prior: str
     preset: str
     effort: float
-    encoder: Weights | None
+    encoder: Weights | FitEncoder | None
 
     @classmethod
     def checked(
         cls,
         study: Study,
         seed: int,
-        learner: str,
+        learner: str | Learner,
         prior: str,
         preset: str,
         effort: float,
-        encoder: files.PathLike | None,
+        encoder: files.PathLike | FitEncoder | None,
     ) -> Settings:
-        options = (("learner", learner, choice.LEARNERS), ("prior", prior, PRIORS), ("preset", preset, PRESETS))
+        options: list[tuple[str, str, tuple[str, ...]]] = [("prior", prior, PRIORS), ("preset", preset, PRESETS)]
+        if not hasattr(learner, "fit"):
+            options.append(("learner", str(learner), ("auto", *choice.LEARNERS)))
         for kind, given, known in options:
             if given not in known:
                 raise unknown(kind, str(given), known)
@@ -65,23 +67,32 @@ class Settings:
             fix = f"use a whole seed of 0 or more, and an effort above 0 and up to {_MOST_EFFORT}"
             raise LatentmapError("these settings are impossible", fix)
         choice.require_compatible(learner, prior, preset)
-        weights = None if encoder is None else Weights.named(str(encoder))
+        weights = encoder if encoder is None or callable(encoder) else Weights.named(str(encoder))
         return cls(int(seed), learner, prior, preset, float(effort), weights)
 
     @property
-    def request(self) -> Request:
+    def record(self) -> dict[str, Any]:
+        """As JSON can hold them."""
+        learner = self.learner if isinstance(self.learner, str) else self.learner.name
+        encoder = self.encoder.__name__ if callable(self.encoder) else self.encoder and asdict(self.encoder)
+        return vars(self) | {"learner": learner, "encoder": encoder}
+
+    def encoding(self, prepared: Prepared, trainer: Trainer) -> Encoding:
+        if callable(self.encoder):
+            return self.encoder(prepared)
         is_flow = self.preset == "paper" or self.prior == "neural"
-        return Request(self.encoder, "flow" if is_flow else self.learner)
+        request = Request(self.encoder, "flow" if is_flow else self.record["learner"])
+        return fit_encoder(prepared, trainer, self.effort, request)
 
 
 def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal) -> Parts:
     """`study` is the user's, with any datasets that have no rows."""
     trainer = Trainer(journal, settings.seed)
-    encoding = fit_encoder(prepared, trainer, settings.effort, settings.request)
+    encoding = settings.encoding(prepared, trainer)
     covariates = CovariateEffects.fit(prepared.regressors, encoding.rows)
     rows = encoding.rows.through(covariates.removed)
     problem = Problem(prepared.study, rows, trainer, settings.effort, settings.prior, encoding.is_embedding)
-    name, learner, why = encoding.choice or choice.choose(problem, settings.learner, settings.preset)
+    learner, why = encoding.choice or choice.choose(problem, settings.learner, settings.preset)
     learned = learner.fit(problem)
 
     modelled = with_nuisance(prepared.study, learned.fit.prior.structure.size)
@@ -94,8 +105,8 @@ def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal
             stacklevel=3,
         )
     centre, spread = learned.units or _units(learned.fit, rows)
-    training = asdict(settings) | {
-        "learner": name,
+    training = settings.record | {
+        "learner": learner.name,
         "encoder": encoding.description,
         "why": f"{encoding.why} {why}".strip(),
         "version": __version__,

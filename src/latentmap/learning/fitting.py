@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 from latentmap import files, limits
 from latentmap.errors import LatentmapError
 from latentmap.learning.assembly import Settings, learn
+from latentmap.learning.learners.protocol import FitEncoder, Learner
 from latentmap.learning.model import Model
 from latentmap.learning.storage import folder as storage
 from latentmap.learning.storage.workspace import claimed, finished_before
@@ -34,8 +35,8 @@ def fit(
     resume: bool = False,
     force: bool = False,
     device: str = "auto",
-    learner: str = "auto",
-    encoder: files.PathLike | None = None,
+    learner: str | Learner = "auto",
+    encoder: files.PathLike | FitEncoder | None = None,
     prior: str = "auto",
     preset: str = "default",
     effort: float = 1.0,
@@ -89,7 +90,7 @@ def fit(
     ):
         advance("reading the data", 0)
         prepared = prepare(
-            study, data, drop_missing, asdict(settings) | {"version": __version__}, Scratch(scratch, cluster)
+            study, data, drop_missing, settings.record | {"version": __version__}, Scratch(scratch, cluster)
         )
         if folder and resume and (earlier := finished_before(folder, prepared.fingerprint, cluster, force)):
             return Model(earlier, folder)
@@ -101,7 +102,7 @@ def fit(
             journal.save()
             raise
         parts.training["seconds"] = round(time.monotonic() - started, 1)
-        parts.training.update(requested_learner=learner, drop_missing=drop_missing)
+        parts.training.update(requested_learner=settings.record["learner"], drop_missing=drop_missing)
         if journal.was_cut_short:
             journal.save()
         if folder and cluster.leads:

@@ -17,11 +17,13 @@ from latentmap.data.reading import opened
 from latentmap.data.rows import Array, Rows, slices
 from latentmap.errors import LatentmapError, LatentmapWarning
 from latentmap.learning.encoders.covariates import CovariateEffects
-from latentmap.learning.encoders.protocol import Encoder, Given, ImageEncoder
-from latentmap.learning.encoders.table import TableEncoder
+from latentmap.learning.encoders.images.frame import ImageEncoder
+from latentmap.learning.encoders.protocol import Encoder, Given
 from latentmap.learning.measurement.counts import CountLaw
+from latentmap.learning.measurement.marginals import residuals
 from latentmap.learning.measurement.protocol import Measurement
 from latentmap.learning.opening import usual_layout, usual_part
+from latentmap.learning.priors.moments import linearised
 from latentmap.learning.priors.prior import Prior
 from latentmap.study import Dataset, Study, coordinate_names
 
@@ -35,6 +37,24 @@ class Fit:
 
     measurement: Measurement
     prior: Prior
+
+    def linear_law(self, regime: int) -> tuple[Array, Array, Array]:
+        """`slopes`, `offset` and `recovered`, of the regime's prior or the nearest linear-Gaussian one.
+
+        slopes · latents + offset is standard normal noise, and `recovered` is the covariance of its posterior mean.
+        """
+        prior, precision = self._linear_prior, self.measurement.precision
+        of_latents = residuals(prior.conditionals.coefficients, prior.targets).rows(prior.table[regime])
+        slopes, offset = (values.numpy() for values in of_latents)
+        identity = np.eye(len(slopes))
+        if precision is None:
+            return slopes, offset, identity
+        response = np.linalg.inv(slopes)
+        return slopes, offset, identity - np.linalg.inv(identity + response.T @ precision @ response)
+
+    @cached_property
+    def _linear_prior(self) -> Prior:
+        return self.prior if self.prior.is_linear else linearised(self.prior)
 
     def posterior_draws(self, numbers: Array, regime: int, random: np.random.Generator) -> Array:
         """For each row, its estimated latents plus the error that the same estimate makes on a simulated row."""
@@ -79,7 +99,7 @@ class Parts:
 
     @property
     def has_images(self) -> bool:
-        return not isinstance(self.encoder, TableEncoder)
+        return self.encoder.takes_images
 
     @property
     def image_encoder(self) -> ImageEncoder:

@@ -1,20 +1,15 @@
-"""What every encoder offers. Each kind has a `fit` of its own, which `choice.py` calls."""
+"""What every encoder offers. Each kind has a `fit` of its own, which `learners/encoding.py` calls."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from latentmap.data.covariates import Regressor
 from latentmap.data.images import Images
 from latentmap.data.matching import MatchedRows
 from latentmap.data.rows import Array
-
-if TYPE_CHECKING:
-    from latentmap.learning.encoders.images.frame import Frame
-    from latentmap.learning.learners.choice import Choice
-    from latentmap.learning.training.rows import TrainingRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +30,14 @@ class Given:
 
 class Encoder(Protocol):
     @property
+    def takes_images(self) -> bool:
+        """If so, it is an `ImageEncoder`. Otherwise it takes tables."""
+
+    @property
+    def can_decode(self) -> bool:
+        """If not, `decode` refuses, and says why."""
+
+    @property
     def size(self) -> int:
         """How many numbers a row becomes."""
 
@@ -50,30 +53,3 @@ class Encoder(Protocol):
 
     def decode(self, numbers: Array) -> Array:
         """Features again: a matrix, or (images, height, width, channels) with white at 1."""
-
-
-class ImageEncoder(Encoder, Protocol):
-    @property
-    def frame(self) -> Frame:
-        """The size and the units of the images."""
-
-    def redraw(self, features: Images, numbers: Array) -> Array:
-        """These images, had they these numbers, on the scale of their own `read`."""
-
-    def require_drawing(self) -> None:
-        """Refuses if `decode` and `redraw` would."""
-
-
-class Encoding(NamedTuple):
-    """A fitted encoder, and the rows of the fit as its numbers.
-
-    `description` and `why` tell the user how images are read. `choice` is the learner, where the two go together.
-    `is_embedding` says that a network made the numbers.
-    """
-
-    encoder: Encoder
-    rows: TrainingRows
-    description: str | None = None
-    why: str = ""
-    choice: Choice | None = None
-    is_embedding: bool = False

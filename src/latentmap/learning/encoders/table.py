@@ -28,6 +28,8 @@ class TableEncoder:
     features: tuple[str, ...] | None
     total: float | None = None
     depth_slopes: Array | None = None
+    takes_images = False
+    can_decode = True
 
     @classmethod
     def fit(cls, rows: TrainingRows, features: tuple[str, ...] | None, is_counted: bool) -> TableEncoder:

@@ -7,7 +7,6 @@ first, and what it leaves unexplained decides.
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,11 +15,11 @@ from latentmap.learning.learners.flow.learner import FlowLearner
 from latentmap.learning.learners.linear.learner import WORK, LinearFit, LinearLearner, fit_linear
 from latentmap.learning.learners.misfit import NEGLIGIBLE, misfit
 from latentmap.learning.learners.neural import NeuralLearner
-from latentmap.learning.learners.protocol import Learner, Problem
+from latentmap.learning.learners.protocol import Choice, Learner, Problem
 from latentmap.learning.priors.structure import Structure, obeying
 from latentmap.study import Study
 
-LEARNERS = ("auto", "linear", "neural", "flow")
+LEARNERS: dict[str, Learner] = {learner.name: learner for learner in (LinearLearner(), NeuralLearner(), FlowLearner())}
 
 _CURVED = 0.025  # of the features' signal
 _CURVED_COUNTS = 0.1  # the logarithm of small counts is always a little curved
@@ -31,27 +30,19 @@ _EFFORT_OF_A_GLANCE = 1 / 8
 _SHARE_OF_PROGRESS = 0.15  # of the progress bar, for the linear fit that decides
 
 
-class Choice(NamedTuple):
-    """`name` is one of `LEARNERS`, and `why` is a sentence for the user."""
-
-    name: str
-    learner: Learner
-    why: str
-
-
-def require_compatible(learner: str, prior: str, preset: str) -> None:
+def require_compatible(learner: str | Learner, prior: str, preset: str) -> None:
     if learner in ("linear", "neural") and (option := _option_of_the_flow(prior, preset)):
         raise LatentmapError(f"{option} belongs to the flow, not to the {learner} learner", "leave out one of the two")
 
 
-def choose(problem: Problem, learner: str, preset: str) -> Choice:
+def choose(problem: Problem, learner: str | Learner, preset: str) -> Choice:
     if option := _option_of_the_flow(problem.prior, preset):
-        return Choice("flow", FlowLearner(as_in_paper=preset == "paper"), f"You asked for {option}, which is a flow's.")
+        return Choice(FlowLearner(as_in_paper=preset == "paper"), f"You asked for {option}, which is a flow's.")
     if learner != "auto":
-        named: dict[str, Learner] = {"linear": LinearLearner(), "neural": NeuralLearner(), "flow": FlowLearner()}
-        return Choice(learner, named[learner], f"You asked for the {learner} learner.")
+        asked = LEARNERS[learner] if isinstance(learner, str) else learner
+        return Choice(asked, f"You asked for the {asked.name} learner.")
     if problem.study.assume.mixing == "linear":
-        return Choice("linear", LinearLearner(), "The study assumes that the mixing is linear.")
+        return Choice(LinearLearner(), "The study assumes that the mixing is linear.")
     return _by_misfit(problem)
 
 
@@ -67,19 +58,12 @@ def _by_misfit(problem: Problem) -> Choice:
     effort = problem.effort * (_EFFORT_OF_A_GLANCE if is_glance else 1)
     first = fit_linear("glance" if is_glance else "linear", replace(problem, effort=effort), structure)
     if journal.out_of_time():
-        return Choice("linear", LinearLearner(first), "Time ran out before anything but the linear model was tried.")
-    name, why = _simplest_adequate(first, problem, structure)
-    reusable = None if is_glance else first
-    learners: dict[str, Learner] = {
-        "linear": LinearLearner(reusable),
-        "neural": NeuralLearner(reusable),
-        "flow": FlowLearner(),
-    }
-    return Choice(name, learners[name], why)
+        return Choice(LinearLearner(first), "Time ran out before anything but the linear model was tried.")
+    return _simplest_adequate(first, problem, structure, reusable=None if is_glance else first)
 
 
-def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure) -> tuple[str, str]:
-    """The learner's name, and the reason."""
+def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure, reusable: LinearFit | None) -> Choice:
+    linear = LinearLearner(reusable)
     study, is_counted = problem.study, problem.study.measurement == "counts"
     gap, bend = misfit(first.fit, problem.rows, structure.size)
     noise = _noise_share(first, study, structure)
@@ -92,17 +76,22 @@ def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure)
     suits_a_flow = not is_counted and first.fit.prior.structure.size <= _LARGEST_FLOW
 
     if not features_are_curved and suits_a_flow and (bend_outweighs_noise or noiseless_and_unexplained):
-        return "flow", "A linear model does not obey the study, and the data show too little noise to account for that."
+        why = "A linear model does not obey the study, and the data show too little noise to account for that."
+        return Choice(FlowLearner(), why)
     if features_are_curved or (bend_outweighs_noise and not is_counted):
         if structure.size > _LARGEST_NETWORK:
             why = "The features are somewhat curved, but the latents are too many for a network to do better."
-            return "linear", why
-        return "neural", "The features are curved functions of the latents, which a linear model takes for nuisance."
+            return Choice(linear, why)
+        why = "The features are curved functions of the latents, which a linear model takes for nuisance."
+        return Choice(NeuralLearner(reusable), why)
     if not visibly_curved and gap > max(bend, NEGLIGIBLE):
-        return "linear", "The features are hardly curved, but the data depart from the study: `evaluate` tells where."
+        why = "The features are hardly curved, but the data depart from the study: `evaluate` tells where."
+        return Choice(linear, why)
     if visibly_curved or max(gap, bend) > NEGLIGIBLE:
-        return "linear", "A linear model is not exact here, but noise hides more of the latents than curvature does."
-    return "linear", "A linear model obeys the study, and leaves no curvature to speak of."
+        why = "A linear model is not exact here, but noise hides more of the latents than curvature does."
+        return Choice(linear, why)
+    why = "A linear model obeys the study, and leaves no curvature to speak of."
+    return Choice(linear, why)
 
 
 def _noise_share(first: LinearFit, study: Study, structure: Structure) -> float:

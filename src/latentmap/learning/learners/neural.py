@@ -60,6 +60,8 @@ _ROUNDS = (_Round(8, 1e-2, pressure=1, prunes=True), _Round(14, 1e-2, pressure=0
 class NeuralLearner:
     """`first` is a linear fit of the same problem, where one has been made already."""
 
+    name = "neural"
+
     def __init__(self, first: linear.LinearFit | None = None) -> None:
         self.first = first
 

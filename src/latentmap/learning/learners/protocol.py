@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from latentmap.data.rows import Array
+from latentmap.learning.encoders.protocol import Encoder
 from latentmap.learning.parts import Fit
 from latentmap.learning.priors.prior import Prior
 from latentmap.learning.training.loop import Trainer
+from latentmap.learning.training.preparation import Prepared
 from latentmap.learning.training.rows import TrainingRows
 from latentmap.study import Study
 
@@ -48,5 +51,34 @@ class Learned:
 
 
 class Learner(Protocol):
+    @property
+    def name(self) -> str:
+        """For the model's record. Nothing branches on it: what matters of a fit, its measurement says."""
+
     def fit(self, problem: Problem) -> Learned:
         """All processes call this together, and each gets the same result."""
+
+
+class Choice(NamedTuple):
+    """`why` is a sentence for the user."""
+
+    learner: Learner
+    why: str
+
+
+class Encoding(NamedTuple):
+    """A fitted encoder, and the rows of the fit as its numbers.
+
+    `description` and `why` tell the user how images are read. `choice` is the learner, where the two go together.
+    `is_embedding` says that a network made the numbers.
+    """
+
+    encoder: Encoder
+    rows: TrainingRows
+    description: str | None = None
+    why: str = ""
+    choice: Choice | None = None
+    is_embedding: bool = False
+
+
+FitEncoder = Callable[[Prepared], Encoding]

@@ -48,6 +48,10 @@ class Convolutional:
     network: ImageNetwork
     straightening: Straightening
     reliabilities: Array
+    is_linear = False
+    is_exact = False
+    precision = None
+    advice = "Fit again with more `--effort`; or, if the features have no noise, with `--learner flow`."
 
     def infer(self, numbers: Array, prior: Prior, regime: int | None = None) -> Array:
         return self.invert(numbers)

@@ -69,6 +69,10 @@ class Invertible:
 
     columns: Columns
     layers: tuple[Layer, ...]
+    is_linear = False
+    is_exact = True
+    precision = None
+    advice = "Fit again with more `--effort`; or, if the features are noisy, with `--learner neural`."
 
     def infer(self, numbers: Array, prior: Prior, regime: int | None = None) -> Array:
         return self.invert(numbers)

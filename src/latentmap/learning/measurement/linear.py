@@ -24,6 +24,8 @@ class NoisyLinear(Noisy):
     noise: Array
     used: Array
     shares: Array
+    is_linear = True
+    advice = "Try `--learner neural`, and compare the verdicts."
 
     @property
     def mixing(self) -> Array:

@@ -123,6 +123,8 @@ class NoisyNeural(Noisy):
     noise: Array
     coder: Coder
     shares: Array
+    is_linear = False
+    advice = "Fit again with more `--effort`; or, if the features have no noise, with `--learner flow`."
 
     @cached_property
     def mixing(self) -> Array:

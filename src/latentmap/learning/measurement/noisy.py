@@ -22,6 +22,11 @@ class Noisy(ABC):
     """scores(numbers) = mixing · latents + standard normal noise. `shares` are the regimes' shares of the rows."""
 
     shares: Array
+    is_exact = False
+
+    @property
+    def precision(self) -> Array:
+        return np.asarray(self.mixing.T @ self.mixing)
 
     @property
     @abstractmethod

@@ -14,6 +14,22 @@ from latentmap.learning.priors.prior import Prior
 class Measurement(Protocol):
     """How latents give rise to an encoder's numbers. All arrays have a row for each row, in double precision."""
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether the numbers are a linear function of the latents, plus noise. Such a fit has no error of its own."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it takes the numbers to be free of noise, as a flow does."""
+
+    @property
+    def precision(self) -> Array | None:
+        """What a row tells of its latents: the inverse covariance of `invert`'s error. None if a row fixes them."""
+
+    @property
+    def advice(self) -> str:
+        """A sentence on what to try where it misses curves in the data."""
+
     def infer(self, numbers: Array, prior: Prior, regime: int | None = None) -> Array:
         """The best estimate of the latents: under one regime's prior, or with the regime unknown."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -60,3 +61,14 @@ def regress(prior: Prior, moments: Moments) -> None:
     variance = covariance[numbers, targets, targets] - (weight * shared).sum(1)
     mean = pooled.means[numbers, targets] - (weight * pooled.means).sum(1)
     prior.conditionals.assign(Coefficients(weight, mean, variance.clamp(min=1e-8).log() / 2))
+
+
+def linearised(prior: Prior, draws: int = 4000) -> Prior:
+    """The linear-Gaussian prior that is nearest to this one, by so many `draws` of each regime."""
+    structure = prior.structure
+    noise = np.random.default_rng(0).standard_normal((draws, structure.size))
+    samples = (np.column_stack([prior.sample(noise, used), np.ones(draws)]) for used in structure.table)
+    sums = torch.from_numpy(np.stack([rows.T @ rows for rows in samples]))
+    nearest = Prior(structure).double().requires_grad_(False)
+    regress(nearest, Moments.of_sums(sums, torch.ones(len(sums), dtype=torch.float64) / len(sums)))
+    return nearest

@@ -59,6 +59,11 @@ class Prior(nn.Module):
         return np.vstack(pieces)
 
     @property
+    def is_linear(self) -> bool:
+        """Whether the conditionals are linear-Gaussian."""
+        return not self.settings["hidden"]
+
+    @property
     def _family(self) -> Conditional:
         return self.conditionals
 

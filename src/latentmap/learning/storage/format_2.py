@@ -70,7 +70,6 @@ KINDS: dict[str, type[Any]] = {
     "autoregressive layer": layers.Autoregressive,
     "neural spline layers": layers.NeuralSplines,
 }
-_KIND_OF = {kind: name for name, kind in KINDS.items()}
 _APART = ("study", "unrun", "training")
 _MOST_UNITS = 20_000
 
@@ -121,6 +120,7 @@ class _Writer:
         self.parts: dict[str, Any] = {}
         self.tensors: dict[str, Tensor] = {}
         self._places: dict[int, str] = {}
+        self._kinds = {kind: name for name, kind in KINDS.items()}
 
     def value(self, value: Any, place: str) -> Any:
         if isinstance(value, np.ndarray):
@@ -128,8 +128,11 @@ class _Writer:
             return {"tensor": place}
         if isinstance(value, tuple | list):
             return [self.value(item, f"{place}.{number}") for number, item in enumerate(value)]
-        if type(value) not in _KIND_OF:
+        if value is None or isinstance(value, str | int | float):
             return value
+        if type(value) not in self._kinds:
+            cause = f"the model folder has no kind for the part {type(value).__name__}"
+            raise LatentmapError(cause, f"name its class in `KINDS` of {__name__}")
         if self._places.setdefault(id(value), place) == place:
             self._part(value, place)
         return {"part": self._places[id(value)]}
@@ -142,7 +145,7 @@ class _Writer:
         else:
             settings = {field.name: getattr(part, field.name) for field in fields(part)}
         stored = {name: self.value(setting, f"{place}.{name}") for name, setting in settings.items()}
-        self.parts[place] = {"kind": _KIND_OF[type(part)], "settings": stored}
+        self.parts[place] = {"kind": self._kinds[type(part)], "settings": stored}
 
 
 def _compact(tensor: Tensor) -> Tensor:

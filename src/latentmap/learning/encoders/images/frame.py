@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from latentmap.data.images.base import HOT_PIXELS, OVERSHOOT, is_usual_range
 from latentmap.data.reading import opened
 from latentmap.data.rows import Array
 from latentmap.errors import LatentmapError, Place, counted
-from latentmap.learning.encoders.protocol import Given
+from latentmap.learning.encoders.protocol import Encoder, Given
 from latentmap.learning.training.preparation import Prepared
 
 _SAMPLE_VALUES = 2_000_000  # of each dataset
@@ -78,11 +78,25 @@ class Frame:
         return 1 if is_divided else self.white
 
 
+class ImageEncoder(Encoder, Protocol):
+    @property
+    def frame(self) -> Frame:
+        """The size and the units of the images."""
+
+    def redraw(self, features: Images, numbers: Array) -> Array:
+        """These images, had they these numbers, on the scale of their own `read`."""
+
+    def require_drawing(self) -> None:
+        """Refuses if `decode` and `redraw` would."""
+
+
 @dataclass(frozen=True, eq=False)
 class Framed:
     """What the encoders of images share."""
 
     frame: Frame
+    takes_images = True
+    can_decode = True
 
     @property
     def features(self) -> None:

@@ -29,6 +29,8 @@ class PaintingEncoder:
     autoencoder: Autoencoder
     low: float
     high: float
+    takes_images = True
+    can_decode = True
 
     @property
     def frame(self) -> Frame:

@@ -33,6 +33,7 @@ class ConvolutionalLearner:
     """The problem's rows are the pixels of images of this `shape`."""
 
     shape: tuple[int, int, int]
+    name = "neural"
 
     def fit(self, problem: Problem) -> Learned:
         journal, problem = problem.trainer.journal, replace(problem, rows=Training.stored(problem.rows))

@@ -28,6 +28,7 @@ class FlowLearner:
     """With `as_in_paper`, the model and training of the paper's section 5.1.2 take the place of the search."""
 
     as_in_paper: bool = False
+    name = "flow"
 
     def fit(self, problem: Problem) -> Learned:
         rows, random = problem.rows, np.random.default_rng(problem.trainer.seed)

@@ -42,6 +42,8 @@ class LinearFit:
 class LinearLearner:
     """`first` is a fit of the same problem, where one has been made already."""
 
+    name = "linear"
+
     def __init__(self, first: LinearFit | None = None) -> None:
         self.first = first
 
