@@ -1,0 +1,1 @@
+"""The statistics that every command shares, on numpy and scipy alone."""
