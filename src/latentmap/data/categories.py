@@ -13,6 +13,7 @@ from latentmap.data.columns import Labels, holds_numbers
 from latentmap.data.features import unusable_cell
 from latentmap.data.matrices import Array
 from latentmap.data.table import Table
+from latentmap.errors import LatentmapError
 from latentmap.study.sources import Layout
 
 MOST_NUMBERED_CATEGORIES = 20  # more distinct whole numbers than this are a quantity, such as an age
@@ -64,6 +65,8 @@ def names_categories(columns: Sequence[tuple[Table, int, Array]]) -> bool:
 class Covariate:
     """One table's column of a covariate: text if it names categories, and otherwise floats."""
 
+    _fix = "every row needs its covariates: correct it, or drop such rows with --drop-missing"
+
     def __init__(self, table: Table, position: int, is_categorical: bool) -> None:
         self.table, self.position = table, position
         self.values = category_labels(table, position).text() if is_categorical else table.values([position])[:, 0]
@@ -73,6 +76,39 @@ class Covariate:
         """Those of the rows that have a value. Without `drop_missing`, all must."""
         is_missing = self._is_missing[rows]
         if is_missing.any() and (not drop_missing or is_missing.all()):
-            fix = "every row needs its covariates: correct it, or drop such rows with --drop-missing"
-            raise unusable_cell(self.table, int(rows[np.argmax(is_missing)]), self.position, is_missing, fix)
+            raise unusable_cell(self.table, int(rows[np.argmax(is_missing)]), self.position, is_missing, self._fix)
         return np.asarray(rows[~is_missing])
+
+
+class Units(Covariate):
+    """One table's column of units, as text."""
+
+    _fix = "every row needs its unit: fill it in, or drop such rows with --drop-missing"
+
+    def __init__(self, table: Table, position: int) -> None:
+        super().__init__(table, position, is_categorical=True)
+
+
+class Doses(Covariate):
+    """One table's column of doses, as floats. The rows that `controls` picks need none, and then have 0."""
+
+    _fix = (
+        "every row but a control's needs its dose, as a bare number such as 0.5. Write 1 throughout a condition "
+        "that has no doses, or drop such rows with --drop-missing"
+    )
+
+    def __init__(self, table: Table, position: int, controls: Array) -> None:
+        super().__init__(table, position, is_categorical=False)
+        if table.column(position).dtype == np.float32:  # so that 0.1 is one dose in every file
+            distinct, which = np.unique(self.values, return_inverse=True)
+            self.values = distinct.astype(np.float32).astype(str).astype(float)[which]
+        self.values[controls] = np.where(self._is_missing[controls], 0, self.values[controls])
+        self._is_missing[controls] = False
+
+    def usable(self, rows: Array, drop_missing: bool) -> Array:
+        """Those of the rows that have a dose. Without `drop_missing`, all must, and none may be negative."""
+        rows = super().usable(rows, drop_missing)
+        for row in rows[self.values[rows] < 0][:1]:
+            cause, fix = f"the dose {self.values[row]:g} is negative", "give the dose itself, not its logarithm"
+            raise LatentmapError(cause, fix, self.table.place(int(row), self.position))
+        return rows

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from latentmap.data.categories import Covariate, category_labels, names_categories, stated_labels
+from latentmap.data.categories import Covariate, Doses, Units, category_labels, names_categories, stated_labels
 from latentmap.data.columns import spelled
 from latentmap.data.features import Features, default_features, feature_positions, undescribed
 from latentmap.data.images import Images
@@ -55,7 +56,7 @@ def load_data(
         raise LatentmapError("data must be a mapping", fix)
     for name in given:
         study.dataset(name)
-    features, optional = features or study.features, set(optional)
+    features, optional = features or study.features, {*optional, *(study.references if study.differences else ())}
     if isinstance(data, Data) and _is_ready(data, study, features, optional):
         return _as_loaded(data, study)
 
@@ -65,7 +66,7 @@ def load_data(
     absent: dict[str, LatentmapError] = {}
     for name in study.datasets:
         try:
-            chosen[name] = _whole(given, name, selector.expected) if name in given else selector.rows(name)
+            chosen[name] = _whole(study, given, name, selector.expected) if name in given else selector.rows(name)
         except NoRowsError as error:
             absent[name] = LatentmapError(error.cause, error.fix, error.place)  # without the traceback's hold on files
     if required := [name for name in absent if name not in optional or not chosen]:
@@ -87,17 +88,21 @@ def load_data(
     if not given:
         _require_truth(study, list(pools))
     categorical = {c for c in study.covariates if names_categories([(*p.locate(c), r) for p, r in pools.items()])}
-    readers = {pool: _PoolReader(study, pool, numbers.get(pool.content), categorical) for pool in pools}
+    controls = _rows_in_use({name: chosen[name] for name in study.references if name in chosen})
+    readers = {
+        pool: _PoolReader(study, pool, numbers.get(pool.content), categorical, controls.get(pool, np.arange(0)))
+        for pool in pools
+    }
     rows = {}
     for name, (pool, wanted) in chosen.items():
         rows[name] = readers[pool].take(wanted, drop_missing)
         if dropped := len(wanted) - len(rows[name]):
             notes.append(f"Dropped {counted(dropped, 'row')} of {len(wanted):,} in {name!r}.")
         if isinstance(data, Data) and name in data:
-            rows[name] = Rows(rows[name].features, data.rows[name].truth, rows[name].groups, rows[name].covariates)
+            rows[name] = replace(rows[name], truth=data.rows[name].truth)
     read = (*map(described, selector.files.values()), *selector.pairings)
     columns, ids = tuple(features) if tables and features else None, _first_ids(tables[0]) if tables else ()
-    return Data(rows, columns, tuple(notes), read=read, first_ids=ids, absent=absent)
+    return Data(rows, columns, tuple(notes), read=read, first_ids=ids, absent=absent, loaded_from=_keyed_columns(study))
 
 
 def column_labels(given: Any, column: str) -> tuple[Array, Table]:
@@ -124,10 +129,14 @@ def learned_elsewhere(study: Study, present: Collection[str]) -> list[str]:
 class _PoolReader:
     """Reads the columns of one pool once, and hands out rows."""
 
-    def __init__(self, study: Study, pool: Pool, features: Features | None, categorical: Collection[str]) -> None:
+    def __init__(
+        self, study: Study, pool: Pool, features: Features | None, categorical: Collection[str], controls: Array
+    ) -> None:
         self.content, self.features, self.is_counts = pool.content, features, study.measurement == "counts"
         self.covariates = {name: Covariate(*pool.locate(name), name in categorical) for name in study.covariates}
         self.groups = category_labels(*pool.locate(study.split_by)) if study.split_by else None
+        self.units = Units(*pool.locate(study.unit)) if study.unit else None
+        self.doses = Doses(*pool.locate(study.dose), controls) if study.dose else None
         # A gap in the truth is NaN: it only costs that row its place in the scores.
         self.truth = {
             latent: np.hstack([table.values([position]) for table, position in map(pool.locate, columns)])
@@ -136,36 +145,56 @@ class _PoolReader:
         }
 
     def take(self, rows: Array, drop_missing: bool) -> Rows:
-        for covariate in self.covariates.values():
-            rows = covariate.usable(rows, drop_missing)
+        for column in filter(None, [*self.covariates.values(), self.units, self.doses]):
+            rows = column.usable(rows, drop_missing)
         if self.features is None:
             values: Any = self.content.take(rows)
         else:
             values, rows = self.features.usable(rows, drop_missing=drop_missing, counts=self.is_counts)
         truth = {latent: columns[rows] for latent, columns in self.truth.items()}
         covariates = {name: covariate.values[rows] for name, covariate in self.covariates.items()}
-        return Rows(values, truth, self.groups.text(rows) if self.groups else None, covariates)
+        units, doses = (column.values[rows] if column else None for column in (self.units, self.doses))
+        return Rows(values, truth, self.groups.text(rows) if self.groups else None, covariates, units, doses)
 
 
 def _columns_with_a_role(study: Study) -> list[str]:
     """The columns that the study uses for something else than features."""
     sources = filter(None, [study.data, *(dataset.data for dataset in study.datasets.values())])
-    selecting = [column for source in sources for column in (*source.where, source.by)]
+    selecting = [column for source in sources for column in (*source.where, source.by, source.domain)]
     truth = [column for columns in study.truth.values() for column in columns]
-    return list(dict.fromkeys(filter(None, [*truth, *selecting, *study.covariates, study.split_by])))
+    return list(
+        dict.fromkeys(filter(None, [*truth, *selecting, *study.covariates, study.split_by, study.unit, study.dose]))
+    )
 
 
-def _whole(given: Mapping[str, Any], name: str, expected: Collection[str]) -> tuple[Pool, Array]:
+def _whole(study: Study, given: Mapping[str, Any], name: str, expected: Collection[str]) -> tuple[Pool, Array]:
     """All the rows that were passed for this dataset."""
     label, labels = f"dataset {name!r}", None
     if isinstance(given, Data):
-        covariates = given.rows[name].covariates
-        labels = Table.of_columns(covariates, label) if covariates else None
+        held = _held_columns(given, name, study)
+        for column in _keyed_columns(study).values():
+            if column not in held and column not in (given.columns or ()):
+                cause = f"these rows were loaded without the column {column!r}, which the study needs"
+                raise LatentmapError(cause, "load them with this study, or pass the table itself", Place(label))
+        labels = Table.of_columns(held, label) if held else None
     if isinstance(given, Data) and not given.has_images:
         content: Table | Images = Table.of_array(given[name], label, given.columns)
     else:
         content = opened(given[name], label, expected=expected)
     return Pool(content, labels), np.arange(len(content))
+
+
+def _keyed_columns(study: Study) -> dict[str, str]:
+    """The column that the study names for each of these attributes of `Rows`."""
+    named = {"groups": study.split_by, "units": study.unit, "doses": study.dose}
+    return {attribute: column for attribute, column in named.items() if column}
+
+
+def _held_columns(data: Data, dataset: str, study: Study) -> dict[str, Array]:
+    """What loaded rows hold beside their features, by column. Rows that come from no file take the study's names."""
+    rows, names = data.rows[dataset], {**_keyed_columns(study), **data.loaded_from}
+    held = {column: getattr(rows, attribute) for attribute, column in names.items()}
+    return {**{column: values for column, values in held.items() if values is not None}, **rows.covariates}
 
 
 def _left_out(table: Table, wordy: list[str]) -> str:
@@ -198,15 +227,21 @@ def _is_ready(data: Data, study: Study, features: Sequence[str] | None, optional
     has_datasets = all(name in optional and (name in data.absent or not study.source(name)) for name in lacking)
     has_covariates = all(name in rows.covariates for rows in data.rows.values() for name in study.covariates)
     has_features = features is None or data.has_images or data.columns == tuple(features)
-    return len(data) > 0 and has_datasets and has_covariates and has_features
+    has_keyed = all(
+        data.loaded_from.get(attribute, column) == column and getattr(rows, attribute) is not None
+        for attribute, column in _keyed_columns(study).items()
+        for rows in data.rows.values()
+    )
+    return len(data) > 0 and has_datasets and has_covariates and has_features and has_keyed
 
 
 def _as_loaded(data: Data, study: Study) -> Data:
-    rows = {name: data.rows[name] for name in study.datasets if name in data}
+    unasked: dict[str, Any] = dict.fromkeys({"units", "doses"} - _keyed_columns(study).keys())
+    rows = {name: replace(data.rows[name], **unasked) for name in study.datasets if name in data}
     for name in rows if study.measurement == "counts" and not data.has_images else ():
         table = Table.of_array(data[name], f"dataset {name!r}", data.columns)
         Features(table, list(range(len(table.columns)))).usable(np.arange(len(table)), counts=True)
-    return Data(rows, data.columns, data.notes, read=data.read, first_ids=data.first_ids, absent=data.absent)
+    return replace(data, rows=rows)
 
 
 def _require_truth(study: Study, pools: list[Pool]) -> None:

@@ -22,12 +22,16 @@ class Rows:
         truth: A (rows, dimensions) array for each latent whose true values are known.
         groups: The `split_by` column, as text.
         covariates: A column for each covariate: floats where it is a quantity, and text where it names categories.
+        units: The `unit` column, as text.
+        doses: The `dose` column, as floats. A control's gaps are 0.
     """
 
     features: Matrix | Images
     truth: Mapping[str, Array] = field(default_factory=dict)
     groups: Array | None = None
     covariates: Mapping[str, Array] = field(default_factory=dict)
+    units: Array | None = None
+    doses: Array | None = None
 
     def __len__(self) -> int:
         return len(self.features) if isinstance(self.features, Images) else int(self.features.shape[0])
@@ -44,6 +48,7 @@ class Data(Mapping[str, Any]):
         read: For each file, a sentence on how it was read; and for each table of `labels`, on how it was paired.
         first_ids: What the first rows of the first table are called, if they have names.
         absent: The optional datasets that have no rows, each with the error that says why.
+        loaded_from: The columns that the rows' `groups`, `units` and `doses` were read from.
     """
 
     rows: Mapping[str, Rows]
@@ -52,6 +57,7 @@ class Data(Mapping[str, Any]):
     read: tuple[str, ...] = field(default=(), kw_only=True)
     first_ids: tuple[str, ...] = field(default=(), kw_only=True)
     absent: Mapping[str, LatentmapError] = field(default_factory=dict, kw_only=True)
+    loaded_from: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
     @property
     def has_images(self) -> bool:

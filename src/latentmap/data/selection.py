@@ -95,15 +95,19 @@ class Selector:
             fix = "add `data:` to it in the study, or pass its rows"
             raise NoRowsError(f"the dataset {dataset!r} has no data", fix)
         pool, shared = self._pool(source), self.study.data
-        by = shared.by if shared and self.study.datasets[dataset].data is None else None
+        naming = (shared.by, shared.domain) if shared and self.study.datasets[dataset].data is None else ()
         found = [
-            pool.finder(column).rows(values, self._asked[source.file, folded(column)], is_name=column == by)
+            pool.finder(column).rows(values, self._asked[source.file, folded(column)], is_name=column in naming)
             for column, values in source.where.items()
         ]
         rows = reduce(_common, sorted(found, key=len)) if found else np.arange(len(pool.content))
+        if not len(rows) and shared and shared.domain in source.where and naming:
+            entry = self.study.datasets[dataset]
+            cause = f"no row of the domain {entry.domain!r} has the condition {entry.condition!r}"
+            raise NoRowsError(cause, f"remove the dataset {dataset!r} from the study", Place(pool.content.source))
         if not len(rows):
             cause = f"no row meets all of `where` for the dataset {dataset!r}"
-            raise (NoRowsError if by else LatentmapError)(cause, "check its conditions", Place(pool.content.source))
+            raise (NoRowsError if naming else LatentmapError)(cause, "check its conditions", Place(pool.content.source))
         if pool.content not in self._untaken:
             self._untaken[pool.content] = _Untaken(pool, list(source.where), np.ones(len(pool.content), dtype=bool))
         self._untaken[pool.content].rows[rows] = False
@@ -145,6 +149,7 @@ class _Finder:
     def __init__(self, table: Table, position: int) -> None:
         self.table, self.position = table, position
         self.labels: Labels = table.labels(position)
+        self._found: dict[frozenset[str], Array] = {}  # a domain's rows are asked for once for each condition
 
     def rows(self, wanted: Sequence[str], asked: Collection[str], is_name: bool) -> Array:
         """The rows with one of the `wanted` labels, in their order.
@@ -152,7 +157,7 @@ class _Finder:
         Args:
             wanted: The dataset's values.
             asked: The values of all datasets. A label that one of them spells exactly belongs to that one.
-            is_name: Whether the value is the dataset's name, in the column `by`.
+            is_name: Whether the values name a condition or a domain. One label of a condition is then enough.
         """
         place = Place(self.table.source, detail=f"column {self.table.title(self.position)!r}")
         chosen: set[str] = set()
@@ -160,15 +165,21 @@ class _Finder:
             value = unicodedata.normalize("NFC", value)
             alike = self._by_spelling.get(_spelling(value)) or self._same_number(value)
             alike = [label for label in alike if label == value or label not in asked]
-            if not alike:
-                error = self.table.unknown("value", value, self.labels.names[:SUGGESTED_AMONG], place)
-                cause = f"no row is labelled {value!r}, which is the name of a dataset"
-                raise NoRowsError(cause, error.fix, place) if is_name else error
+            if not alike and not is_name:
+                raise self._unknown(value, place)
             if len(alike) > 1 and not (is_name and value in alike):
                 cause = f"there are both {alike[0]!r} and {alike[1]!r}, which may or may not be the same"
                 raise LatentmapError(cause, "list both under `where`, give each a dataset, or rename one", place)
-            chosen.add(value if value in alike else alike[0])
-        return np.sort(np.concatenate([self.labels.rows(label) for label in chosen]))
+            chosen.update([value] if value in alike else alike)
+        if not chosen:
+            cause = f"no row is labelled {wanted[0]!r}, which is where a dataset takes its rows from"
+            raise NoRowsError(cause, self._unknown(wanted[0], place).fix, place)
+        if (key := frozenset(chosen)) not in self._found:
+            self._found[key] = np.sort(np.concatenate([self.labels.rows(label) for label in chosen]))
+        return self._found[key]
+
+    def _unknown(self, value: str, place: Place) -> LatentmapError:
+        return self.table.unknown("value", value, self.labels.names[:SUGGESTED_AMONG], place)
 
     def _same_number(self, value: str) -> list[str]:
         [number] = numbers.parse([value], ".")

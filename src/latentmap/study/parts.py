@@ -41,12 +41,19 @@ class Domain:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows that were collected in one domain under one set of interventions."""
+    """Rows that were collected in one domain under one set of interventions.
+
+    `condition` is what was done to them. It is the dataset's name, unless another is given.
+    """
 
     name: str
     domain: str
     interventions: tuple[Mechanism, ...] = ()
     data: DataSource | None = None
+    condition: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "condition", self.condition or self.name)
 
     @property
     def hard(self) -> frozenset[str]:
@@ -98,3 +105,8 @@ class StudyFields:
     drafted: bool = False
     file: Path | None = field(default=None, compare=False)
     graph_file: Path | None = field(default=None, compare=False)
+    unit: str | None = None
+    dose: str | None = None
+    differences: bool = False
+    control: tuple[str, ...] | None = None
+    conditions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -10,6 +10,7 @@ from typing import Any
 from latentmap import limits
 from latentmap.errors import LatentmapError, Place, listed, unknown
 from latentmap.graph import Graph, parse_graph, read_graph
+from latentmap.study import screens
 from latentmap.study.document import Node
 from latentmap.study.parts import Assumptions, Candidate, Dataset, Domain, Kind, Mechanism
 from latentmap.study.sources import read_path, read_shared_source, read_source
@@ -19,6 +20,7 @@ DEFAULT_DOMAIN = "default"
 _KEYS = (
     *("format", "graph", "dims", "domains", "datasets", "features", "truth", "split_by"),
     *("goals", "candidates", "cannot_intervene", "measurement", "covariates", "assume", "data", "drafted"),
+    *("unit", "dose", "differences", "control", "conditions"),
 )
 MEASUREMENTS = ("continuous", "counts")
 ASSUMABLE = {"mixing": "linear", "mechanisms": "nonlinear", "changes": "general"}  # each key has one value
@@ -40,23 +42,37 @@ def read_fields(root: Node, folder: Path) -> dict[str, Any]:
     domains = reader.domains(section["domains"])
     truth = reader.truth(section["truth"], dims := reader.dims(section["dims"]))
     features = _features(section["features"], truth)
+    datasets, shared = reader.datasets(section["datasets"], domains), read_shared_source(section["data"], folder)
+    screens.require_rows_of_their_own(section["datasets"], datasets, shared)
+    if shared and shared.domain and not section["domains"].value:
+        fix = f"list the values of {shared.domain!r} under `domains`, and give each dataset its `domain`"
+        raise section["data"].error("`data` names a column of domains, but the study has none", fix)
+    differences = _flag(section["differences"], "differences")
+    measurement = _choice(section["measurement"], "measurement", MEASUREMENTS) or MEASUREMENTS[0]
+    if differences and measurement == "counts":
+        raise section["differences"].error("changes against a control are not counts", "remove `measurement: counts`")
     return {
         "graph": reader.graph,
         "dims": dims,
         "domains": domains,
-        "datasets": reader.datasets(section["datasets"], domains),
+        "datasets": datasets,
         "features": features,
         "truth": truth,
         "split_by": None if section["split_by"].value is None else section["split_by"].text("split_by"),
         "goals": reader.goals(section["goals"]),
         "candidates": reader.candidates(section["candidates"], domains),
         "cannot_intervene": tuple(map(reader.latent, section["cannot_intervene"].items())),
-        "measurement": _choice(section["measurement"], "measurement", MEASUREMENTS) or MEASUREMENTS[0],
+        "measurement": measurement,
         "covariates": _covariates(section["covariates"], features or (), truth),
         "assume": _assumptions(section["assume"]),
-        "data": read_shared_source(section["data"], folder),
+        "data": shared,
         "drafted": _flag(section["drafted"], "drafted"),
         "graph_file": _graph_file(top["graph"], folder),
+        "unit": _column(section["unit"], "unit", features or ()),
+        "dose": _column(section["dose"], "dose", features or ()),
+        "differences": differences,
+        "control": screens.read_control(section["control"], datasets, differences),
+        "conditions": screens.read_conditions(section["conditions"], datasets),
     }
 
 
@@ -110,6 +126,15 @@ def _covariates(node: Node, features: Collection[str], truth: Mapping[str, tuple
         if role := roles.get(item.text("a covariate").strip().casefold()):
             raise item.error(f"{item.value!r} is both a covariate and {role}", "remove one")
     return tuple(dict.fromkeys(item.text("a covariate") for item in node.items()))
+
+
+def _column(node: Node, role: str, features: Collection[str]) -> str | None:
+    if node.value is None:
+        return None
+    name = node.text(f"`{role}`")
+    if name.strip().casefold() in (feature.strip().casefold() for feature in features):
+        raise node.error(f"{name!r} is both the {role} and a feature", "take it out of `features`")
+    return name
 
 
 def _assumptions(node: Node) -> Assumptions:
@@ -212,10 +237,11 @@ class _Reader:
         limits.require_at_most(len(entries), limits.DATASETS, "datasets", node.place)
         datasets = {}
         for name, entry in entries.items():
-            keys = entry.mapping(f"the dataset {name!r}", ("domain", "soft", "hard", "data"))
+            keys = entry.mapping(f"the dataset {name!r}", ("condition", "domain", "soft", "hard", "data"))
             domain = self.domain_of(entry, keys, domains)
             source = read_source(keys.get("data", _NOTHING), self.folder)
-            datasets[name] = Dataset(name, domain, self.interventions(keys, name), source)
+            condition = keys["condition"].text("the condition") if "condition" in keys else name
+            datasets[name] = Dataset(name, domain, self.interventions(keys, name), source, condition)
         return datasets
 
     def truth(self, node: Node, dims: Mapping[str, int]) -> dict[str, tuple[str, ...]]:

@@ -47,7 +47,8 @@ class DataSource:
     `part` picks a sheet, an array of an .npz file, or a matrix of AnnData, and `part_key` is the
     key that it stood under, which tells a layer from an embedding of the same name.
     `labels` is a table with a row for each row or image, for columns that the file itself cannot
-    hold. `by` is the column that names each row's dataset, in a file that serves the whole study.
+    hold. In a file that serves the whole study, the columns `by` and `domain` name each row's
+    condition and domain.
     """
 
     file: Path
@@ -58,16 +59,18 @@ class DataSource:
     layout: Layout = Layout()
     labels_layout: Layout = Layout()
     part_key: str = "part"
+    domain: str | None = None
 
     @property
     def full_part(self) -> str | None:
         """The part as --part takes it, such as `layers/counts`."""
         return self.part and _PART_PREFIXES[self.part_key] + self.part
 
-    def labelled(self, dataset: str) -> DataSource:
-        """The rows that have this name in the column `by`."""
+    def labelled(self, labels: tuple[str, ...], domain: str) -> DataSource:
+        """The rows that have one of these `labels` in the column `by`, and are of this `domain` if a column says so."""
         assert self.by is not None
-        return replace(self, where={**self.where, self.by: (dataset,)}, by=None)
+        where = {**self.where, self.by: labels, **({self.domain: (domain,)} if self.domain else {})}
+        return replace(self, where=where, by=None, domain=None)
 
 
 def read_source(node: Node, folder: Path) -> DataSource | None:
@@ -84,8 +87,11 @@ def read_shared_source(node: Node, folder: Path) -> DataSource | None:
     if not isinstance(node.value, dict) or "by" not in node.value:
         fix = "write:  data: {file: screen.h5ad, by: knockout}"
         raise node.error("the study's `data` needs the column that names each row's dataset", fix)
-    keys = node.mapping("data", ("by", *_KEYS))
-    return replace(_from_keys(node, keys, folder), by=keys["by"].text("by"))
+    keys = node.mapping("data", ("by", "domain", *_KEYS))
+    by, domain = keys["by"].text("by"), keys["domain"].text("domain") if "domain" in keys else None
+    if by == domain:
+        raise keys["domain"].error(f"{by!r} names both the conditions and the domains", "remove `domain` here")
+    return replace(_from_keys(node, keys, folder), by=by, domain=domain)
 
 
 def _from_keys(node: Node, keys: Mapping[str, Node], folder: Path) -> DataSource:
@@ -189,6 +195,7 @@ def written_source(source: DataSource, folder: Path | None) -> str | dict[str, A
     """Paths are written relative to `folder`, or absolute without one."""
     entry = {
         "by": source.by,
+        "domain": source.domain,
         "where": {column: one_or_list(values) for column, values in source.where.items()},
         source.part_key: source.part,
         "labels": source.labels and _written_file(source.labels, {}, source.labels_layout, folder),

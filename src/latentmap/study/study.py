@@ -30,7 +30,8 @@ class Study(StudyFields, Displayable):
 
     Its fields are the keys of the study file, which docs/study-file.md explains: `graph`, `dims`, `domains`,
     `datasets`, `features`, `truth`, `split_by`, `goals`, `candidates`, `cannot_intervene`, `measurement`,
-    `covariates`, `assume`, `data` and `drafted`. `file` and `graph_file` are where it and its graph were read from.
+    `covariates`, `assume`, `data`, `drafted`, `unit`, `dose`, `differences`, `control` and `conditions`. `file` and
+    `graph_file` are where it and its graph were read from.
 
     >>> study = Study.from_dict({"graph": "A -> B", "datasets": {"plain": {}, "trial": {"hard": ["B"]}}})
     >>> print(study.mechanism("trial", "B"))
@@ -139,13 +140,43 @@ class Study(StudyFields, Displayable):
         """Each latent's columns, where all coordinates stand side by side."""
         return coordinate_spans(self.dims)
 
+    @cached_property
+    def references(self) -> tuple[str, ...]:
+        """The datasets with which the others are compared.
+
+        They are those of the `control`. Where none is stated, each domain's first without interventions serves.
+        """
+        if self.control is not None:
+            return tuple(name for name, dataset in self.datasets.items() if dataset.condition in self.control)
+        firsts: dict[str, str] = {}
+        for name, dataset in self.datasets.items():
+            if not dataset.interventions:
+                firsts.setdefault(dataset.domain, name)
+        return tuple(firsts.values())
+
+    def condition_of(self, label: str) -> str:
+        """The condition of the rows that have this `label` in the column `by`. A condition's name stands for itself."""
+        if (label := str(label)) not in self._condition_of_label:
+            raise unknown("condition", label, self._condition_of_label)
+        return self._condition_of_label[label]
+
+    @cached_property
+    def _condition_of_label(self) -> dict[str, str]:
+        own = {dataset.condition: dataset.condition for dataset in self.datasets.values()}
+        return own | {label: name for name, labels in self.conditions.items() if name in own for label in labels}
+
     def source(self, dataset: str) -> DataSource | None:
         """Where the rows of `dataset` are: its own `data`, or else its share of the study's."""
-        return self.dataset(dataset).data or (self.data and self.data.labelled(dataset))
+        entry = self.dataset(dataset)
+        labels = self.conditions.get(entry.condition, (entry.condition,))
+        return entry.data or (self.data and self.data.labelled(labels, entry.domain))
 
     def with_datasets(self, names: Iterable[str]) -> Study:
         """The study with only the datasets of these `names`."""
-        return replace(self, datasets={str(name): self.dataset(name) for name in names})
+        datasets = {str(name): self.dataset(name) for name in names}
+        kept = {dataset.condition for dataset in datasets.values()}
+        control = self.control and tuple(name for name in self.control if name in kept or self.differences)
+        return replace(self, datasets=datasets, control=control)
 
     def goal_pairs(self, goals: Goals | None = None) -> tuple[tuple[str, str], ...]:
         """Each (latent, other) of `goals`, or of the study's own."""

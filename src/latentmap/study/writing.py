@@ -25,7 +25,12 @@ def to_document(study: StudyFields, folder: Path | None) -> dict[str, Any]:
         "drafted": study.drafted,
         "data": study.data and written_source(study.data, folder),
         "measurement": None if study.measurement == MEASUREMENTS[0] else study.measurement,
+        "unit": study.unit,
+        "dose": study.dose,
+        "differences": study.differences,
+        "control": study.control and one_or_list(study.control),
         "covariates": list(study.covariates),
+        "conditions": {condition: list(labels) for condition, labels in study.conditions.items()},
         "assume": {key: value for key, value in asdict(study.assume).items() if value},
         "graph": to_dagitty(study.graph, wrapped=False),
         "dims": {latent: size for latent, size in study.dims.items() if size > 1},
@@ -38,6 +43,8 @@ def to_document(study: StudyFields, folder: Path | None) -> dict[str, Any]:
         "cannot_intervene": list(study.cannot_intervene),
     }
     document = {key: value for key, value in document.items() if value}
+    if study.control == ():
+        document["control"] = []
     if study.candidates is not None:
         document["candidates"] = [_candidate(candidate) for candidate in study.candidates]
     return document
@@ -72,7 +79,8 @@ def changes(mechanisms: Iterable[Mechanism]) -> dict[str, Any]:
 
 
 def _dataset(dataset: Dataset, implicit_domain: bool, folder: Path | None) -> dict[str, Any]:
-    entry = ({} if implicit_domain else {"domain": dataset.domain}) | changes(dataset.interventions)
+    entry: dict[str, Any] = {} if dataset.condition == dataset.name else {"condition": dataset.condition}
+    entry |= ({} if implicit_domain else {"domain": dataset.domain}) | changes(dataset.interventions)
     return entry | ({"data": written_source(dataset.data, folder)} if dataset.data else {})
 
 
