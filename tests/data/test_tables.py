@@ -114,7 +114,6 @@ def test_a_bad_value_is_placed_and_dropped_only_on_request(tmp_path, cell, probl
     ("content", "cause"),
     [
         ('a,b\n"1,234",2\n"5,678",3\n', "decimal comma or a thousands"),
-        ("a,a\n1,2\n3,4\n", "all called 'a'"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "3 cells"),
         ("k,a\nx,1\ny,2\nTotal,3\n", "summary"),
         ("k,a\nx,1\ny,3\nMean,2\nSD,1\n", "summary"),

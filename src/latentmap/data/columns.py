@@ -5,8 +5,10 @@ from __future__ import annotations
 import datetime
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,20 @@ _MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
 def folded(name: str) -> str:
     """What names are matched by. An apostrophe in front is how spreadsheets mark text."""
     return " ".join(unicodedata.normalize("NFKC", name).replace("\u200b", "").casefold().split()).lstrip("'")
+
+
+def numbered(names: Sequence[str], positions: Iterable[int] | None = None) -> list[str]:
+    """A name that repeats among those at these `positions` gets -1, -2 and so on, as in scanpy.
+
+    >>> numbered(["a", "b", "a", "a-1"])
+    ['a', 'b', 'a-2', 'a-1']
+    """
+    unique, taken, seen = list(names), set(names), dict[str, Any]()
+    for position in range(len(names)) if positions is None else positions:
+        if (name := names[position]) in seen:
+            unique[position] = next(new for number in seen[name] if (new := f"{name}-{number}") not in taken)
+        seen.setdefault(name, count(1))
+    return unique
 
 
 def holds_numbers(column: pd.Series) -> bool:

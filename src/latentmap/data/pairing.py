@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -37,12 +38,20 @@ class Pairing(NamedTuple):
     how: str
 
 
-def paired(content: Table | Images, labels: Table) -> Pairing:
+def paired(content: Table | Images, labels: Table | Images, *, partial: bool = False) -> Pairing:
     """Each row's labels.
 
     Rows are paired by an id that both have, and by their order only where there is none. Row numbers count last,
     since pandas and R write them beside any table, however it was sorted.
+
+    Args:
+        content: The rows.
+        labels: More columns about them.
+        partial: Whether `labels` may lack some ids, as Cell Ranger's calls lack the cells without a guide. Those rows
+            get a gap in every column. It is for callers who choose rows by their labels.
     """
+    if isinstance(labels, Images):
+        raise LatentmapError("`labels` must be a table", "name a CSV file", Place(labels.source))
     place = Place(labels.source)
     file_column = next(filter(labels.has, ("file", "filename")), None)
     if file_column and isinstance(content, FileImages):
@@ -58,6 +67,10 @@ def paired(content: Table | Images, labels: Table) -> Pairing:
                 _require_agreement(keys, rows, content.source, place)
             how = "by row number" if key.is_row_numbers else f"by {key.column!r}" if key.column else "by id"
             return Pairing(labels.take(rows), key.column, how)
+    for key in filter(_is_partly_shared, keys if partial else ()):
+        rows = key.other.get_indexer(key.own)
+        how = f"by {repr(key.column) if key.column else 'id'}; {(rows < 0).sum():,} of {len(rows):,} have no labels"
+        return Pairing(_with_gaps(labels, rows), key.column, how)
     _require_agreement(keys, np.arange(len(labels)), content.source, place)
     if len(labels) != len(content):
         cause = f"there are {len(labels):,} rows of labels for the {len(content):,} of {content.source}"
@@ -83,6 +96,21 @@ def _keys(content: Table, labels: Table) -> Iterator[_Key]:
             own = pd.Index(category_labels(content, content.position(name)).text())
             if own.is_unique or other.is_unique or own.sort_values().equals(other.sort_values()):
                 yield _Key(name, own, other)
+
+
+def _is_partly_shared(key: _Key) -> bool:
+    """Numbers that overlap only in part may count from another start, and a few words may be shared by chance."""
+    if key.is_row_numbers or not (key.own.is_unique and key.other.is_unique):
+        return False
+    is_shared = key.other.isin(key.own)
+    is_mostly_shared = 2 * is_shared.sum() > min(len(key.own), len(key.other))
+    return bool(is_shared.all() or (is_mostly_shared and not numbers.is_number(key.own[0])))
+
+
+def _with_gaps(labels: Table, rows: Array) -> Table:
+    """These rows of the labels, where -1 stands for none."""
+    columns = [labels.column(n).convert_dtypes().reindex(rows) for n in range(len(labels.columns))]
+    return replace(labels, columns=columns, lines=np.where(rows < 0, 0, labels.lines[rows]), matrix=None, index=None)
 
 
 def _require_agreement(keys: list[_Key], rows: Array, source: str, place: Place) -> None:

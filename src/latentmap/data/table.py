@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,19 +15,23 @@ from scipy import sparse
 
 from latentmap import limits
 from latentmap.data import numbers
-from latentmap.data.columns import Labels, as_numbers, folded, holds_numbers, spelled
+from latentmap.data.columns import Labels, as_numbers, folded, holds_numbers, numbered, spelled
 from latentmap.data.decimals import DecimalMarks
-from latentmap.data.matrices import Array, Matrix, as_csr, dense
+from latentmap.data.lazy import LazyMatrix
+from latentmap.data.matrices import Array, Matrix, as_csr, dense, slices
 from latentmap.errors import LatentmapError, Place, listed, unknown
 from latentmap.study.sources import Layout
 
 _INDEX = re.compile(r"|#|index|idx|row|row ?names?|level_0|unnamed: ?\d+|__index_level_\d+__|\.\.\.1")
+_GENE_IDS = ("gene_ids", "gene_id", "ensembl_id", "ensembl_gene_id", "ensembl", "feature_id", "id")
+_NUMBERED = re.compile(r"-\d+$")
+_CHUNK_CELLS = 2**23
 
 
 class MatrixColumns(Sequence[Any]):
     """The columns of a matrix, each made when it is asked for, and then some others."""
 
-    def __init__(self, matrix: Matrix, others: Sequence[Any] = ()) -> None:
+    def __init__(self, matrix: Matrix | LazyMatrix, others: Sequence[Any] = ()) -> None:
         self.matrix, self.others = matrix, others
 
     def __len__(self) -> int:
@@ -49,11 +54,15 @@ class Table:
         unit: The word for that number.
         notes: The positions of the columns that describe rows, such as AnnData's `obs`. They are no default features.
         layout: How a text file or a sheet was read.
-        matrix: The first columns, where they came as one matrix.
+        matrix: The first columns, where they came as one matrix. It is a `LazyMatrix` only if that was asked for.
+        var: What AnnData or Cell Ranger says of the matrix's columns.
+        key: Where the matrix stands in an AnnData or a MuData, such as `layers/counts`.
+        twins: The name that the file gives to each column that shares it with another.
         index: The rows' labels, where they stand apart from the columns, as in a DataFrame.
         other_parts: What else the file holds, each as the study would name it.
         has_default_names: Whether the names are only the 0, 1, 2 that pandas gives to an array's columns.
         skipped: What was passed over though it might have been data.
+        remarks: Sentences on what else a user should know of the reading.
         schema: The Arrow schema that the table came with.
     """
 
@@ -64,11 +73,15 @@ class Table:
     unit: str = "row"
     notes: frozenset[int] = frozenset()
     layout: Layout = field(default_factory=Layout)
-    matrix: Matrix | None = field(default=None, repr=False)
+    matrix: Matrix | LazyMatrix | None = field(default=None, repr=False)
+    var: pd.DataFrame | None = field(default=None, repr=False)
+    key: str | None = None
+    twins: Mapping[int, str] = field(default_factory=dict)
     index: pd.Series | None = field(default=None, repr=False)
     other_parts: tuple[str, ...] = ()
     has_default_names: bool = False
     skipped: str | None = None
+    remarks: tuple[str, ...] = ()
     schema: Any = field(default=None, repr=False)
 
     @classmethod
@@ -76,11 +89,11 @@ class Table:
         """From a dense, masked, structured or sparse array, whose columns may be given `names`."""
         if array.dtype.names:
             return cls.of_columns({name: _unmasked(array[name]) for name in array.dtype.names}, source)
-        array = array.reshape(-1, 1) if array.ndim == 1 else array
+        array = array.reshape(-1, 1) if len(array.shape) == 1 else array
         limits.require_at_most(array.shape[1], limits.COLUMNS, "columns", Place(source))
         matrix = as_csr(array) if sparse.issparse(array) else _unmasked(array)
         titles, lines = None if names is None else tuple(names), np.arange(1, matrix.shape[0] + 1)
-        if matrix.dtype.kind == "c" or matrix.ndim > 2:
+        if matrix.dtype.kind == "c" or len(matrix.shape) > 2:
             raise LatentmapError("this is not a table of real numbers", "give one real number a cell", Place(source))
         if matrix.dtype.kind not in "fiub":
             return cls(source, titles, list(matrix.T), lines)
@@ -113,6 +126,36 @@ class Table:
         names = (*map(self.title, range(len(self.columns))), *notes) if notes else self.names
         return replace(self, names=names, columns=columns, notes=self.notes | added)
 
+    def with_twins_numbered(self) -> Table:
+        """With -1, -2 and so on after the names that repeat among the columns of numbers."""
+        width = len(self.columns) if self.matrix is None else self.matrix.shape[1]
+        names, counts = self.names or (), Counter((self.names or ())[:width])
+        alike = [n for n, name in enumerate(names[:width]) if name and counts[name] > 1]
+        twins = {n: names[n] for n in alike if self.matrix is not None or not (n in self.notes or self.is_text(n))}
+        if not twins:
+            return self
+        unique = (*numbered(names[:width], twins), *names[width:])
+        changed = [repr(unique[n]) for n in twins if unique[n] != names[n] and n not in self.notes]
+        remarks = [f"Repeated names are numbered in their order: {listed(changed, most=4)}."] if changed else []
+        return replace(self, names=unique, twins=twins, remarks=(*self.remarks, *remarks))
+
+    def twin_ids(self) -> dict[str, str]:
+        """The id of each gene that shares its symbol, by its numbered name. scanpy may have numbered it already."""
+        symbols = [_NUMBERED.sub("", name) for name in (self.names or ())[: len(self._gene_ids)]]
+        counts = Counter(symbols)
+        return {self.title(n): gene for n, gene in enumerate(self._gene_ids) if gene and counts[symbols[n]] > 1}
+
+    def named_by_ids(self, twin_ids: Mapping[str, str]) -> Table:
+        """With the names that the genes have in the table of those `twin_ids`, whatever their order here."""
+        name_of = {gene: name for name, gene in twin_ids.items()}
+        found = {n: name_of[gene] for n, gene in enumerate(self._gene_ids) if gene in name_of}
+        if not found:
+            return self
+        names = list(self.names or ())
+        for position, gene in enumerate(self._gene_ids):
+            names[position] = found.get(position, gene if gene and names[position] in twin_ids else names[position])
+        return replace(self, names=tuple(names), twins={n: name for n, name in self.twins.items() if n not in found})
+
     def with_values(self, positions: Sequence[int], values: Array) -> Table:
         """With the columns of `values` at these positions. A column of single precision stays one."""
         changed = dict(zip(positions, values.T, strict=True))
@@ -143,6 +186,8 @@ class Table:
         if not found:
             notes = [] if is_feature or self.matrix is None else [names[number] for number in sorted(self.notes)]
             raise self.unknown("column", name, notes or names, Place(self.source))
+        if not is_feature and found[0] in self.twins and self.twins[found[0]] == names[found[0]]:
+            found = [number for number, shared in self.twins.items() if shared == names[found[0]]]
         if len(found) > 1:
             cause = f"columns {listed(str(number + 1) for number in found)} are all called {name!r}"
             raise LatentmapError(cause, "give each a name of its own", Place(self.source))
@@ -167,8 +212,9 @@ class Table:
         return self.names[position] if self.names and self.names[position] else str(position + 1)
 
     def place(self, row: int, position: int) -> Place:
-        """Where a cell stands in the file."""
-        return Place(self.source, detail=f"{self.unit} {self.lines[row]}, column {self.title(position)!r}")
+        """Where a cell stands in the file. A row of labels that the file lacks has the number 0."""
+        line = f"{self.unit} {self.lines[row]}" if self.lines[row] else "a row that it lacks"
+        return Place(self.source, detail=f"{line}, column {self.title(position)!r}")
 
     def column(self, position: int) -> pd.Series:
         """The column in its own type, with the rows numbered from 0."""
@@ -212,6 +258,22 @@ class Table:
             values[place] = as_numbers(column, mark)
         return np.ascontiguousarray(values.T)
 
+    def chunks(self, positions: Sequence[int]) -> Iterator[tuple[slice, Matrix]]:
+        """One pass over these columns: each run of rows, and its values, dense or CSR. NaN is what is no number."""
+        width = 0 if self.matrix is None else self.matrix.shape[1]
+        matrix = self.matrix if self.matrix is not None and max(positions) < width else self.values(positions)
+        columns = None if matrix is not self.matrix or list(positions) == list(range(width)) else list(positions)
+        if isinstance(matrix, LazyMatrix):
+            yield from matrix.chunks(columns)
+            return
+        for rows in slices(len(self), max(_CHUNK_CELLS // matrix.shape[1], 1)):
+            yield slice(*rows.indices(len(self))[:2]), matrix[rows] if columns is None else matrix[rows][:, columns]
+
+    @property
+    def dask_array(self) -> Any:
+        """The matrix, if it is a Dask array that was left as it is; and otherwise None."""
+        return self.matrix.array if isinstance(self.matrix, LazyMatrix) and self.matrix.is_dask else None
+
     @cached_property
     def decimal_marks(self) -> DecimalMarks:
         """How the numbers in the table's text are written."""
@@ -245,9 +307,20 @@ class Table:
     def _labels(self) -> dict[int, Labels]:
         return {}
 
-    @property
+    @cached_property
+    def _gene_ids(self) -> list[str]:
+        columns = {} if self.var is None else {folded(str(name)): column for name, column in self.var.items()}
+        ids = next((columns[name] for name in _GENE_IDS if name in columns), pd.Series()).astype(str)
+        return list(ids.mask(ids.duplicated(keep=False), ""))
+
+    @cached_property
     def _has_index_column(self) -> bool:
-        return bool(self.matrix is None and self.names and self.names[1:] and _INDEX.fullmatch(folded(self.names[0])))
+        """Fractions are a measurement, such as a body mass index, unless they have no name."""
+        if self.matrix is not None or not (self.names and self.names[1:] and _INDEX.fullmatch(folded(self.names[0]))):
+            return False
+        if folded(self.names[0]) not in ("index", "idx", "row"):
+            return True
+        return not any(np.nansum(as_numbers(self.column(0), mark) % 1) for mark in ".,")
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:

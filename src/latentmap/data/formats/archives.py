@@ -11,18 +11,19 @@ from pathlib import Path
 from typing import IO
 
 from latentmap import limits
-from latentmap.errors import INSTALL_LEARN, LatentmapError, Place
+from latentmap.errors import LatentmapError, Place
 
 
 @contextmanager
-def understood(path: Path, kind: str) -> Iterator[None]:
-    """Libraries raise all manner of errors on damaged files. Each becomes ours."""
+def understood(path: Path, kind: str, extra: str = "learn") -> Iterator[None]:
+    """Libraries raise all manner of errors on damaged files. Each becomes ours. The `extra` installs the library."""
     try:
         yield
     except LatentmapError:
         raise
     except ImportError as error:
-        raise LatentmapError(f"reading {kind} needs {error.name}", INSTALL_LEARN, Place(str(path))) from None
+        fix = f'in the latentmap checkout, run: pip install ".[{extra}]"'
+        raise LatentmapError(f"reading {kind} needs {error.name}", fix, Place(str(path))) from None
     except Exception as error:
         cause = f"cannot be read as {kind}: {str(error).strip()[:200] or type(error).__name__}"
         raise LatentmapError(cause, "check that the file is whole, or save it again", Place(str(path))) from None

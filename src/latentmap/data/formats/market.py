@@ -1,31 +1,27 @@
-"""MatrixMarket files, and the folders of them that 10x Genomics' Cell Ranger writes."""
+"""MatrixMarket files, with the lists of barcodes and features that Cell Ranger writes beside them."""
 
 from __future__ import annotations
 
 import io
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from latentmap import files, limits
+from latentmap.data.formats.annotated import of_genes
 from latentmap.data.formats.archives import understood
 from latentmap.data.table import Table
-from latentmap.errors import LatentmapError, Place, counted, listed
+from latentmap.errors import LatentmapError, Place
 
 BANNER = b"%%matrixmarket"
 _BYTES_A_VALUE = 8
-_KIND_COLUMN, _GENES = 2, "Gene Expression"  # in features.tsv
-
-
-def matrix_in(folder: Path) -> Path | None:
-    """The folder's MatrixMarket file, if it has exactly one."""
-    found = [*folder.glob("[!.]*.mtx"), *folder.glob("[!.]*.mtx.gz")]
-    return found[0] if len({path.name.removesuffix(".gz") for path in found}) == 1 else None
+_LIST = re.compile(r"(.*)(barcodes|features|genes)(.*)\.(?:tsv|txt)(?:\.gz)?", re.IGNORECASE)
 
 
 def read(path: Path) -> Table:
-    """With lists of barcodes and features beside it, the matrix has a column for each cell, as Cell Ranger's has."""
+    """With lists beside it, the matrix has a column for each cell, unless they only fit it the other way round."""
     from scipy.io import mminfo, mmread
 
     with understood(path, "MatrixMarket"):
@@ -37,37 +33,38 @@ def read(path: Path) -> Table:
         barcodes, genes = _list_beside(path, "barcodes"), _list_beside(path, "features", "genes")
     if barcodes is None and genes is None:
         return Table.of_array(matrix, str(path))
-    shape = (height if genes is None else len(genes), width if barcodes is None else len(barcodes))
-    if matrix.shape != shape:
-        cause = f"the matrix is {height} × {width}, but the lists beside it name {shape[0]} genes × {shape[1]} cells"
-        raise LatentmapError(
-            cause, "keep the three files as Cell Ranger wrote them, or save them as .h5ad", Place(str(path))
-        )
-    table = Table.of_array(matrix.T, str(path), None if genes is None else _gene_names(genes))
-    table = table if genes is None else _with_only_genes_as_features(table, genes)
-    return table if barcodes is None else replace(table, index=barcodes[0].rename("barcode"))
+    lists = {"cells": barcodes, "genes": genes}
+    for oriented in (matrix.T, matrix):
+        if all(names is None or len(names) == size for names, size in zip(lists.values(), oriented.shape, strict=True)):
+            table = Table.of_array(oriented, str(path)) if genes is None else of_genes(oriented, _var(genes), str(path))
+            return table if barcodes is None else replace(table, index=barcodes[0].rename("barcode"))
+    named = " and ".join(f"{len(names):,} {kind}" for kind, names in lists.items() if names is not None)
+    fix = "keep the three files as Cell Ranger wrote them, or save them as .h5ad"
+    raise LatentmapError(
+        f"the matrix is {height} × {width}, but the lists beside it name {named}", fix, Place(str(path))
+    )
 
 
 def _list_beside(matrix: Path, *kinds: str) -> pd.DataFrame | None:
-    prefix = matrix.name.partition("matrix.mtx")[0] if "matrix.mtx" in matrix.name else ""
-    for path in (matrix.with_name(f"{prefix}{kind}.tsv{end}") for kind in kinds for end in ("", ".gz")):
-        if path.is_file():
-            return pd.read_csv(io.BytesIO(files.read_bytes(path)), sep="\t", header=None, dtype=str, na_filter=False)
-    return None
+    """The list whose name has most words of the matrix's, and no other: GSM1_barcodes.tsv for GSM1_counts.mtx.
+
+    Failing that, a series' only list of genes serves all its samples.
+    """
+    matches = [match for path in sorted(matrix.parent.glob("[!.]*")) if (match := _LIST.fullmatch(path.name))]
+    words = {match[0]: _words(f"{match[1]} {match[3]}") for match in matches if match[2].lower() in kinds}
+    own = [name for name in words if words[name] <= _words(matrix.name)]
+    own = own or [name for name in words if len(words) == 1 and "genes" in kinds and name.startswith("GSE")]
+    if not own:
+        return None
+    content = files.read_bytes(matrix.with_name(max(own, key=lambda name: len(words[name]))))
+    return pd.read_csv(io.BytesIO(content), sep="\t", header=None, dtype=str, na_filter=False)
 
 
-def _with_only_genes_as_features(table: Table, genes: pd.DataFrame) -> Table:
-    """Cell Ranger lists guides and antibodies among the genes. A guide's count would give away the cell's dataset."""
-    kinds = genes.get(_KIND_COLUMN, pd.Series())
-    others = kinds[kinds != _GENES]
-    if len(others) in (0, len(kinds)):
-        return table
-    skipped = f"{counted(len(others), 'column')} of {listed(others.unique())}, unless `features` lists them"
-    return replace(table, notes=frozenset(others.index), skipped=skipped)
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", name.casefold().replace("matrix.mtx", " matrix.mtx")))
 
 
-def _gene_names(genes: pd.DataFrame) -> list[str]:
-    """The symbols, which follow the ids. Repeated ones get -1, -2 and so on, as in scanpy."""
-    from anndata.utils import make_index_unique
-
-    return list(make_index_unique(pd.Index(genes[min(1, genes.shape[1] - 1)])))
+def _var(genes: pd.DataFrame) -> pd.DataFrame:
+    """The columns are the id, the symbol and the feature type, of which only one may be there."""
+    var = genes.set_index(min(1, genes.shape[1] - 1)).rename_axis(None).filter([0, 2])
+    return var.rename(columns={0: "gene_ids", 2: "feature_types"})
