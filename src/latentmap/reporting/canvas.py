@@ -15,12 +15,14 @@ from matplotlib.figure import Figure
 
 from latentmap import files, outputs
 from latentmap.errors import unknown
-from latentmap.reporting.text import one_line
+from latentmap.reporting.fonts import choose_fonts, without_boxes
+from latentmap.reporting.text import one_line, width
 
 FORMATS = ("svg", "png", "pdf")
 # From Okabe and Ito's palette, which people with each kind of colour blindness can tell apart.
 BLUE, ORANGE, SKY, YELLOW, GREEN, PINK = "#0072B2", "#D55E00", "#56B4E9", "#F0E442", "#009E73", "#CC79A7"
 INK, GREY, PALE = "#1c2430", "#66707c", "#eef1f4"
+DOMAIN = PINK  # of S-nodes and shifts, here and in the editor
 STATES = {
     "disentangled": ("#cfe6f5", "·"),
     "fragile": (SKY, "!"),
@@ -39,6 +41,7 @@ _STYLE = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
+_LONGEST_NAME = 200  # letters; a longer text would shrink the picture to nothing
 _Arguments = ParamSpec("_Arguments")
 
 
@@ -46,16 +49,17 @@ def styled(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, Figure]:
     @wraps(draw)
     def drawn(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Figure:
         with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-            return draw(*arguments, **options)
+            figure = draw(*arguments, **options)
+            choose_fonts(figure)
+            return figure
 
     return drawn
 
 
-def label(name: str, line: int = 42, lines: int = 1) -> str:
-    """Wrapped, and where that is not enough, without its middle: long names often differ at the end."""
-    text, most = one_line(name), line * lines
-    text = text if len(text) <= most else f"{text[: most * 2 // 3 - 1]}…{text[-(most // 3) :]}"
-    return "\n".join(textwrap.wrap(text, line)) if lines > 1 else text
+def label(name: str, line: int | None = None) -> str:
+    """The whole name, on lines about as wide as `line` Latin letters."""
+    text = one_line(name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…")
+    return textwrap.fill(text, max(line * len(text) // max(width(text), 1), 1)) if line else text
 
 
 def rendered(figure: Figure, kind: str) -> bytes:
@@ -64,6 +68,8 @@ def rendered(figure: Figure, kind: str) -> bytes:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         if kind == "svg":
             warnings.filterwarnings("ignore", "Glyph")  # the viewer's fonts will draw the text
+        else:
+            figure = without_boxes(figure)
         dpi = min(160, 8000 / max(figure.get_size_inches()))
         figure.savefig(buffer, format=kind, dpi=dpi, bbox_inches="tight", metadata=undated.get(kind))
     return buffer.getvalue()

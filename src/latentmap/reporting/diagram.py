@@ -12,7 +12,7 @@ from matplotlib.path import Path
 
 from latentmap.files import PathLike
 from latentmap.graph import Graph
-from latentmap.reporting.canvas import BLUE, INK, ORANGE, PALE, label, styled
+from latentmap.reporting.canvas import DOMAIN, INK, ORANGE, PALE, label, styled
 from latentmap.reporting.layout import Point, layered
 from latentmap.reporting.text import width
 from latentmap.study import Study, as_study
@@ -30,12 +30,15 @@ def selection_diagram(study: Study | Graph | PathLike) -> Figure:
     study = study if isinstance(study, Graph) else as_study(study)
     graph, dims = (study, {}) if isinstance(study, Graph) else (study.graph, study.dims)
     shifted = set() if isinstance(study, Graph) else {s.latent for d in study.domains.values() for s in d.shifts}
-    texts = {node: label(node, 16, 3) + f" [{dims.get(node)}]" * (dims.get(node, 1) > 1) for node in graph.nodes}
+    texts = {
+        node: label(node, max(16, width(node) // 4)) + f" [{dims.get(node)}]" * (dims.get(node, 1) > 1)
+        for node in graph.nodes
+    }
     places, routes = layered(graph)
     tall = 0.16 + 0.15 * max((text.count("\n") + 1 for text in texts.values()), default=1)
     halves = [0.2] * (max((column for column, _ in places.values()), default=0) + 1)
     for node, text in texts.items():
-        halves[places[node][0]] = max(halves[places[node][0]], 0.1 + 0.04 * max(map(width, text.split("\n"))))
+        halves[places[node][0]] = max(halves[places[node][0]], 0.1 + 0.043 * max(map(width, text.split("\n"))))
     pitch = tall + (0.5 if shifted else 0.2)
     centre = {p: (2 * sum(halves[:c]) + halves[c] + c * _GAP, -h * pitch) for p, (c, h) in places.items()}
 
@@ -101,15 +104,15 @@ def selection_diagram(study: Study | Graph | PathLike) -> Figure:
 
 
 def _s_node(axes: Axes, x: float, y: float) -> None:
-    style = {"boxstyle": "square,pad=0.2", "fc": BLUE, "ec": BLUE}
-    arrow = {"arrowstyle": "-|>", "color": BLUE, "shrinkA": 0, "shrinkB": 0}
+    style = {"boxstyle": "square,pad=0.2", "fc": DOMAIN, "ec": DOMAIN}
+    arrow = {"arrowstyle": "-|>", "color": DOMAIN, "shrinkA": 0, "shrinkB": 0}
     axes.annotate(
         "S",
         (x, y),
         (x, y + 0.29),
         ha="center",
         va="center",
-        color="white",
+        color=INK,
         fontsize=8,
         bbox=style,
         arrowprops=arrow,

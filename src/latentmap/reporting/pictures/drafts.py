@@ -15,6 +15,7 @@ from matplotlib.path import Path
 
 from latentmap.errors import listed
 from latentmap.reporting.canvas import BLUE, GREY, INK, ORANGE, PALE, SKY, label, styled
+from latentmap.reporting.text import width
 
 if TYPE_CHECKING:
     from latentmap.discovery.draft import Draft
@@ -39,7 +40,7 @@ def draft(found: Draft) -> Figure:
         return figure
     side = min(max(0.32 * len(names), 1.6), max(7, 0.2 * len(found.latents)))
     blocks = _blocks(found)
-    name_width = 0.3 + 0.075 * max(len(label(factor)) for factor in blocks)
+    name_width = 0.3 + 0.075 * max(width(label(factor)) for factor in blocks)
     widths = [side, _BARS, name_width + (_ARCS if found.edges else 0)]
     figure = Figure(figsize=(sum(widths) + 2 * _GAP, side))
     layout = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 3 * _GAP / sum(widths), "width_ratios": widths}
@@ -103,7 +104,7 @@ def _effects(axes: Axes, found: Draft) -> None:
     axes.set_title("effect and stability", fontsize=9)
 
 
-def _factors(axes: Axes, found: Draft, blocks: dict[str, range], name_width: float, width: float) -> None:
+def _factors(axes: Axes, found: Draft, blocks: dict[str, range], name_width: float, whole: float) -> None:
     """The factors beside their conditions, and each edge as an arc. Lengths across are in inches."""
     heights = {factor: fmean(rows) + 0.5 for factor, rows in blocks.items()}
     for factor, rows in blocks.items():
@@ -134,6 +135,6 @@ def _factors(axes: Axes, found: Draft, blocks: dict[str, range], name_width: flo
             Line2D([], [], color=INK, lw=0.9, alpha=0.3, label="weak"),
         ]
         axes.legend(handles=keys, loc="upper left", bbox_to_anchor=(0.2, 0), borderaxespad=0, labelspacing=0.2)
-    axes.set_xlim(0, width)
-    axes.set_title("factor", fontsize=9, x=name_width / 2 / width)
+    axes.set_xlim(0, whole)
+    axes.set_title("factor", fontsize=9, x=name_width / 2 / whole)
     axes.set_axis_off()

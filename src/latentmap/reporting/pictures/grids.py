@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from latentmap.reporting.canvas import INK, ORANGE, label
+from latentmap.reporting.text import width
 
 
 def cell_grid(
@@ -33,7 +34,7 @@ def cell_grid(
             axes.text(
                 x + 0.5, y + 0.5, marks[y][x], ha="center", va="center", color=ink, fontsize=9 if side > 0.3 else 6.5
             )
-    is_short = max(map(len, columns)) <= side * 11
+    is_short = max(map(width, columns)) <= side * 11
     axes.set_xticks(
         np.arange(len(columns)) + 0.5,
         map(label, columns),

@@ -9,11 +9,11 @@ from matplotlib.lines import Line2D
 
 from latentmap.files import PathLike
 from latentmap.identification.result import DisentanglementMap
-from latentmap.reporting.canvas import BLUE, GREY, INK, ORANGE, PALE, SKY, STATES, label, styled
+from latentmap.reporting.canvas import BLUE, DOMAIN, GREY, INK, ORANGE, PALE, SKY, STATES, label, styled
 from latentmap.reporting.pictures.grids import cell_grid, colour_legend
 from latentmap.study import Study, as_study
 
-_KINDS = {"default": (PALE, ""), "shift": (SKY, "S"), "soft": ("#f7c66b", "s"), "hard": (ORANGE, "H")}
+_KINDS = {"default": (PALE, ""), "shift": (DOMAIN, "S"), "soft": ("#f7c66b", "s"), "hard": (ORANGE, "H")}
 _TITLES = {"fragile": "fragile proof"}
 _MOST_DATASETS = 120
 
@@ -39,7 +39,7 @@ def design(study: Study | PathLike) -> Figure:
     rows = [f"{name} ({study.datasets[name].domain})" if len(study.domains) > 1 else name for name in names]
     figure, axes = cell_grid([[m.kind for m in row] for row in mechanisms], marks, _KINDS, rows, study.latents)
     colour_legend(
-        axes, {"usual": PALE, "S: shifted by the domain": SKY, "s: soft": _KINDS["soft"][0], "H: hard": ORANGE}
+        axes, {"usual": PALE, "S: shifted by the domain": DOMAIN, "s: soft": _KINDS["soft"][0], "H: hard": ORANGE}
     )
     if len(names) < len(study.datasets):
         axes.set_ylabel(f"the first {len(names)} of {len(study.datasets):,} datasets")

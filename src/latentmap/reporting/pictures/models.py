@@ -75,7 +75,7 @@ def latents(evaluation: Evaluation) -> Figure:
         for number_of_colour, colour in enumerate(_COLOURS[: len(names)]):
             rows = shown & np.isin(datasets, names[number_of_colour :: len(_COLOURS)])
             axes.scatter(block[rows, 0], own[rows, best], s=3, lw=0, color=colour, rasterized=len(truth) > 6)
-        axes.set(xlabel=label(f"true {latent}", 24, 2), ylabel=label(f"learned {matching[latent]}", 24, 2))
+        axes.set(xlabel=label(f"true {latent}", 24), ylabel=label(f"learned {matching[latent]}", 24))
     if len(names) <= len(_COLOURS):
         figure.legend(
             figure.axes[0].collections, [label(name, 20) for name in names], loc="outside right upper", markerscale=3
