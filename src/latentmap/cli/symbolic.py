@@ -1,5 +1,6 @@
 """The commands that need no data."""
 
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -31,7 +32,7 @@ GoalOptions = Annotated[
 def example(
     name: Annotated[str | None, typer.Argument(help="Leave it out for the list.")] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write DIR/study.yaml, instead of printing it.")
+        Path | None, typer.Option(metavar="DIR", help="Write the example's files, instead of printing it.")
     ] = None,
     rows: Annotated[int, typer.Option(help="For colormnistbar: images a dataset.")] = 10_000,
     images: Annotated[Path | None, typer.Option(help="For colormnistbar: an IDX file of digits to use.")] = None,
@@ -44,17 +45,30 @@ def example(
 
     Example: latentmap example epilepsy --out epilepsy
     """
-    known = lm.examples() | {"colormnistbar": "the paper's images, with their data (section 5.2)"}
+    with_data = {
+        "screen": "a simulated drug screen: wells on two plates, four doses, two cell lines",
+        "colormnistbar": "the paper's images, with their data (section 5.2)",
+    }
+    known = lm.examples() | with_data
     if name is None:
         show(as_json, {"examples": known}, table(list(known.items()), indent=""))
         return
     if name not in known:
         raise unknown("example", name, known)
     if out is None:
-        if name == "colormnistbar":
+        if name in with_data:
             raise lm.LatentmapError("this example comes with data", "name a folder for it with --out")
         content = lm.example(name).to_dict()
         show(as_json, content, lm.example(name).to_yaml().rstrip())
+        return
+    if name == "screen":
+        from latentmap.simulation.screens import write_example  # pandas is slow to import
+
+        data, options = write_example(out, seed=seed, force=force)
+        command = shlex.join(
+            ["latentmap", "discover", data.as_posix(), *options, "--out", (out / "study.yaml").as_posix()]
+        )
+        show(as_json, {"data": str(data), "next": command}, f"{data}\n\nNext, draft its study:\n{command}")
         return
     if name == "colormnistbar":
         lm.write_colormnistbar(out, rows=rows, seed=seed, images=images, labels=labels, force=force)
