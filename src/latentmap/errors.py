@@ -30,19 +30,36 @@ class LatentmapError(ValueError):
         cause: What is wrong.
         fix: What to do about it.
         place: The file, line or column, where there is one.
+        flag_fix: What to do in a command that takes a file and no study, if `fix` names a key of the study.
     """
 
-    def __init__(self, cause: str, fix: str | None = None, place: Place | None = None) -> None:
+    def __init__(
+        self, cause: str, fix: str | None = None, place: Place | None = None, *, flag_fix: str | None = None
+    ) -> None:
         super().__init__(cause, fix, place)
-        self.cause, self.fix, self.place = cause, fix, place
+        self.cause, self.fix, self.place, self.flag_fix = cause, fix, place, flag_fix
 
     def __str__(self) -> str:
         place = f"{self.place}: " if self.place and str(self.place) else ""
         return f"{place}{self.cause}" + (f"\nFix: {self.fix}" if self.fix else "")
 
 
+class UnusableCellError(LatentmapError):
+    """A value is missing, infinite or no number. Its row could be dropped."""
+
+
 class LatentmapWarning(UserWarning):
     """Something that does not stop the work, but bears on its result."""
+
+
+@contextmanager
+def without_a_study() -> Iterator[None]:
+    """Errors advise flags in place of the study's keys."""
+    try:
+        yield
+    except LatentmapError as error:
+        error.fix = error.flag_fix or error.fix
+        raise
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from latentmap.data.columns import folded, spelled
 from latentmap.data.matrices import Array, Matrix, dense, row_pieces, stored, take_rows
 from latentmap.data.numbers import NO_NUMBER, is_number
 from latentmap.data.table import Table
-from latentmap.errors import LatentmapError, Place, counted, listed
+from latentmap.errors import LatentmapError, Place, UnusableCellError, counted, listed
 
 
 class Features:
@@ -68,7 +68,7 @@ def is_no_count(values: Array) -> Array:
     return (values < 0) | (values != np.floor(values)) if values.dtype.kind == "f" else values < 0
 
 
-def unusable_cell(table: Table, row: int, position: int, is_bad: Array, fix: str) -> LatentmapError:
+def unusable_cell(table: Table, row: int, position: int, is_bad: Array, fix: str) -> UnusableCellError:
     """The error for the first cell that cannot be used. `is_bad` marks all the rows that have one."""
     cell = spelled(table.column(position).iloc[row])
     is_infinite = cell.casefold().lstrip("+-") in ("inf", "infinity")
@@ -76,7 +76,7 @@ def unusable_cell(table: Table, row: int, position: int, is_bad: Array, fix: str
     cause = f"the value {cell[:40]!r} is {problem} ({counted(int(is_bad.sum()), 'such row')} of {len(is_bad):,})"
     if table.layout.decimal and is_number(cell) and not is_infinite:
         fix = "it has another decimal mark than the one stated, so correct the cell or the key `decimal`"
-    return LatentmapError(cause, fix, table.place(row, position))
+    return UnusableCellError(cause, fix, table.place(row, position))
 
 
 def feature_positions(

@@ -123,17 +123,16 @@ class Selector:
                 yield f"No dataset takes {rows} of {file}, whose {', '.join(columns)} is {seen}."
 
     def _pool(self, source: DataSource) -> Pool:
-        key = (source.file, source.full_part, source.layout, source.labels, source.labels_layout)
+        key = (source.file, source.full_part, source.layout, source.labels, source.labels_layout, not source.where)
         if key not in self._pools:
             content = self._file(source.file, source.full_part, source.layout)
             labels = self._file(source.labels, None, source.labels_layout) if source.labels else None
-            if isinstance(labels, Images):
-                raise LatentmapError("`labels` must be a table", "name a CSV file", Place(labels.source))
-            self._pools[key] = Pool(content) if labels is None else self._labelled(content, labels)
+            self._pools[key] = Pool(content) if labels is None else self._labelled(content, labels, bool(source.where))
         return self._pools[key]
 
-    def _labelled(self, content: Table | Images, labels: Table) -> Pool:
-        pairing, names = paired(content, labels), listed(Path(one.source).name for one in (content, labels))
+    def _labelled(self, content: Table | Images, labels: Table | Images, partial: bool) -> Pool:
+        pairing = paired(content, labels, partial=partial)
+        names = listed(Path(one.source).name for one in (content, labels))
         self.pairings.append(f"The rows of {names} are paired {pairing.how}.")
         return Pool(content, pairing.labels, pairing.column)
 

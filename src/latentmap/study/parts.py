@@ -43,7 +43,8 @@ class Domain:
 class Dataset:
     """Rows that were collected in one domain under one set of interventions.
 
-    `condition` is what was done to them. It is the dataset's name, unless another is given.
+    `condition` is what was done to them. It is the dataset's name, unless another is given. A dataset that is
+    `planned` may have no rows yet.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Dataset:
     interventions: tuple[Mechanism, ...] = ()
     data: DataSource | None = None
     condition: str = ""
+    planned: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "condition", self.condition or self.name)
@@ -110,3 +112,4 @@ class StudyFields:
     differences: bool = False
     control: tuple[str, ...] | None = None
     conditions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    ignore: tuple[str, ...] = ()

@@ -20,7 +20,7 @@ DEFAULT_DOMAIN = "default"
 _KEYS = (
     *("format", "graph", "dims", "domains", "datasets", "features", "truth", "split_by"),
     *("goals", "candidates", "cannot_intervene", "measurement", "covariates", "assume", "data", "drafted"),
-    *("unit", "dose", "differences", "control", "conditions"),
+    *("unit", "dose", "differences", "control", "conditions", "ignore"),
 )
 MEASUREMENTS = ("continuous", "counts")
 ASSUMABLE = {"mixing": "linear", "mechanisms": "nonlinear", "changes": "general"}  # each key has one value
@@ -73,6 +73,7 @@ def read_fields(root: Node, folder: Path) -> dict[str, Any]:
         "differences": differences,
         "control": screens.read_control(section["control"], datasets, differences),
         "conditions": screens.read_conditions(section["conditions"], datasets),
+        "ignore": tuple(dict.fromkeys(item.text("a column") for item in section["ignore"].items())),
     }
 
 
@@ -237,11 +238,12 @@ class _Reader:
         limits.require_at_most(len(entries), limits.DATASETS, "datasets", node.place)
         datasets = {}
         for name, entry in entries.items():
-            keys = entry.mapping(f"the dataset {name!r}", ("condition", "domain", "soft", "hard", "data"))
+            keys = entry.mapping(f"the dataset {name!r}", ("condition", "domain", "soft", "hard", "data", "planned"))
             domain = self.domain_of(entry, keys, domains)
             source = read_source(keys.get("data", _NOTHING), self.folder)
             condition = keys["condition"].text("the condition") if "condition" in keys else name
-            datasets[name] = Dataset(name, domain, self.interventions(keys, name), source, condition)
+            planned = _flag(keys.get("planned", _NOTHING), "planned")
+            datasets[name] = Dataset(name, domain, self.interventions(keys, name), source, condition, planned)
         return datasets
 
     def truth(self, node: Node, dims: Mapping[str, int]) -> dict[str, tuple[str, ...]]:

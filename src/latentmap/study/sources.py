@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from latentmap.errors import LatentmapError, listed
+from latentmap.errors import LatentmapError, Place, listed
 from latentmap.study.document import Node, from_python
 
 _PART_PREFIXES = {"layer": "layers/", "obsm": "obsm/", "sheet": "", "array": "", "part": ""}
@@ -121,6 +121,18 @@ def stated_layout(keys: LayoutKeys) -> Layout:
         fix = f"use one of {listed(_LAYOUT_KEYS)}; a sheet or a layer is named with --part"
         raise LatentmapError(f"unknown layout key {odd[0]!r}", fix)
     return _layout(from_python(dict(keys), "layout").mapping("layout"))
+
+
+def layout_error(cause: str, place: Place | None, key: str, *values: object) -> LatentmapError:
+    """The error for a file that can be read once a layout `key` is stated, as one of these `values`.
+
+    >>> error = layout_error("the header is unclear", None, "header", 2, "false")
+    >>> error.fix, error.flag_fix
+    ('write `header: 2` or `header: false` under `data`', 'write `--layout header=2` or `--layout header=false`')
+    """
+    texts = [str(value) if str(value).isalnum() else f'"{value}"' for value in values]
+    keys, flags = (" or ".join(form.format(key, text) for text in texts) for form in ("`{}: {}`", "`--layout {}={}`"))
+    return LatentmapError(cause, f"write {keys} under `data`", place, flag_fix=f"write {flags}")
 
 
 def with_layout_flag(fix: str) -> str:

@@ -30,8 +30,8 @@ class Study(StudyFields, Displayable):
 
     Its fields are the keys of the study file, which docs/study-file.md explains: `graph`, `dims`, `domains`,
     `datasets`, `features`, `truth`, `split_by`, `goals`, `candidates`, `cannot_intervene`, `measurement`,
-    `covariates`, `assume`, `data`, `drafted`, `unit`, `dose`, `differences`, `control` and `conditions`. `file` and
-    `graph_file` are where it and its graph were read from.
+    `covariates`, `assume`, `data`, `drafted`, `unit`, `dose`, `differences`, `control`, `conditions` and `ignore`.
+    `file` and `graph_file` are where it and its graph were read from.
 
     >>> study = Study.from_dict({"graph": "A -> B", "datasets": {"plain": {}, "trial": {"hard": ["B"]}}})
     >>> print(study.mechanism("trial", "B"))

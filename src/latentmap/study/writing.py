@@ -30,6 +30,7 @@ def to_document(study: StudyFields, folder: Path | None) -> dict[str, Any]:
         "differences": study.differences,
         "control": study.control and one_or_list(study.control),
         "covariates": list(study.covariates),
+        "ignore": list(study.ignore),
         "conditions": {condition: list(labels) for condition, labels in study.conditions.items()},
         "assume": {key: value for key, value in asdict(study.assume).items() if value},
         "graph": to_dagitty(study.graph, wrapped=False),
@@ -81,6 +82,7 @@ def changes(mechanisms: Iterable[Mechanism]) -> dict[str, Any]:
 def _dataset(dataset: Dataset, implicit_domain: bool, folder: Path | None) -> dict[str, Any]:
     entry: dict[str, Any] = {} if dataset.condition == dataset.name else {"condition": dataset.condition}
     entry |= ({} if implicit_domain else {"domain": dataset.domain}) | changes(dataset.interventions)
+    entry |= {"planned": True} if dataset.planned else {}
     return entry | ({"data": written_source(dataset.data, folder)} if dataset.data else {})
 
 
