@@ -121,7 +121,7 @@ def test_a_model_of_format_1_opens_whole():
         ("model.json", lambda content: content[:200], "damaged"),
         ("model.json", lambda content: b"[" * 100_000, "damaged"),
         ("model.json", lambda content: content.replace(b'"knots": 25', b'"knots": 250000000'), "damaged"),
-        ("model.json", lambda content: content.replace(b'"format": 1', b'"format": 3'), "newer"),
+        ("model.json", lambda content: content.replace(b'"format": 1', b'"format": 99'), "newer"),
     ],
 )
 def test_a_damaged_folder_is_refused(tmp_path, name, damage, cause):

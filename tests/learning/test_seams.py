@@ -16,7 +16,7 @@ from latentmap.learning.parts import Fit
 from latentmap.learning.priors.moments import regress
 from latentmap.learning.priors.prior import Prior
 from latentmap.learning.priors.structure import obeying
-from latentmap.learning.storage.format_2 import KINDS
+from latentmap.learning.storage.format_3 import KINDS
 
 STUDY = {
     "graph": "A -> B",

@@ -20,7 +20,6 @@ from latentmap.learning.learners.encoding import Request, fit_encoder
 from latentmap.learning.learners.protocol import Encoding, FitEncoder, Learner, Problem
 from latentmap.learning.measurement.counts import CountLaw
 from latentmap.learning.parts import Fit, Parts
-from latentmap.learning.storage import format_2
 from latentmap.learning.training.journal import Journal
 from latentmap.learning.training.loop import Trainer
 from latentmap.learning.training.preparation import Prepared
@@ -129,7 +128,7 @@ def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal
         centre=centre,
         spread=spread,
         seen=prepared.seen,
-        seen_format=format_2.FORMAT,
+        seen_format=2,
         fingerprint=prepared.fingerprint,
         training=training,
     )

@@ -79,6 +79,7 @@ class Parts:
         seen: The fingerprints of the rows that shaped the model, as `seen_format` of the folder computes them.
         fingerprint: Stands for the study, the rows and the settings of the fit.
         training: The record that `Model.training` shows.
+        summary: The replicates' means, for effects and predictions. Folders before format 3 have none.
     """
 
     study: Study
@@ -96,6 +97,7 @@ class Parts:
     seen_format: int
     fingerprint: str | None
     training: dict[str, Any]
+    summary: Any = None
 
     @property
     def has_images(self) -> bool:

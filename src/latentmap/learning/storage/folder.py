@@ -15,7 +15,7 @@ import safetensors.torch
 from latentmap import files, limits
 from latentmap.errors import LatentmapError, Place
 from latentmap.learning.parts import Parts
-from latentmap.learning.storage import format_1, format_2
+from latentmap.learning.storage import format_1, format_2, format_3
 from latentmap.learning.training.torch_state import seeded
 from latentmap.study import Study
 from latentmap.version import __version__
@@ -24,7 +24,7 @@ DESCRIPTION, WEIGHTS, CHECKPOINT = "model.json", "weights.safetensors", "checkpo
 _NEXT_WEIGHTS = "weights.next.safetensors"
 FILES = (DESCRIPTION, WEIGHTS, CHECKPOINT, _NEXT_WEIGHTS)
 _STUDY_FILES = ("file", "graph_file")
-_READERS = {1: format_1.read, 2: format_2.read}
+_READERS = {1: format_1.read, 2: format_2.read, 3: format_3.read}
 
 
 def save(parts: Parts, folder: Path) -> None:
@@ -33,11 +33,12 @@ def save(parts: Parts, folder: Path) -> None:
     data = {name: entry.pop("data") for name, entry in study["datasets"].items() if "data" in entry}
     located = {"data": data, "shared_data": study.pop("data", None), "saved_in": str(folder.resolve())}
     located["study_files"] = {key: _from(folder, path) for key in _STUDY_FILES if (path := getattr(parts.study, key))}
-    model, tensors = format_2.written(parts, study)
-    if not all(bool(value.isfinite().all()) for value in tensors.values()):
+    model, tensors = format_3.written(parts, study)
+    fitted = (value for place, value in tensors.items() if not place.startswith("summary."))  # which may have gaps
+    if not all(bool(value.isfinite().all()) for value in fitted):
         raise LatentmapError("the fit gave numbers that are not finite", "run `latentmap check` on the study")
     weights = safetensors.torch.save(tensors)
-    content = {"format": format_2.FORMAT, "written_by": __version__, "model": model}
+    content = {"format": format_3.FORMAT, "written_by": __version__, "model": model}
     content |= {"sha256": _digest(content, weights)} | (located if parts.whole_study.reads else {})
     _finish_interrupted_save(folder)
     files.write_bytes(folder / _NEXT_WEIGHTS, weights)
@@ -54,7 +55,7 @@ def load(folder: Path) -> Parts:
         raise LatentmapError(cause, "name what `fit --out` wrote", place)
     try:
         content = _description(folder)
-        if content["format"] > format_2.FORMAT:
+        if content["format"] > format_3.FORMAT:
             raise LatentmapError("this model was written by a newer latentmap", "upgrade latentmap", place)
         weights = _named_weights(content, folder / _NEXT_WEIGHTS) or _named_weights(content, folder / WEIGHTS)
         if weights is None:
