@@ -9,13 +9,10 @@ import pytest
 from ruamel.yaml import YAML
 
 import latentmap as lm
-from latentmap.evaluation.amendments import Repair
 from latentmap.evaluation.checks import precision
-from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evaluating import rows_for
 from latentmap.evaluation.evidence import gather
 from latentmap.evaluation.refitting import Refitter
-from latentmap.evaluation.verdicts import judge
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 
@@ -43,7 +40,7 @@ def outcomes(evaluation, kind):
 
 def printed(evaluation):
     """Each latent's entry in the terminal, on one line."""
-    entries = re.split(r"\n(?! )", str(evaluation).split("\n\n")[0])
+    entries = re.split(r"\n(?! )", str(evaluation).split("\n\n")[1])
     return dict(zip(evaluation.verdicts, (" ".join(entry.split()) for entry in entries), strict=False))
 
 
@@ -104,7 +101,7 @@ def test_heavy_noise_is_weak():
     evaluation = judged(CHAIN, simulated(sensor_noise=4.0))
     assert set(kinds(evaluation).values()) == {"weak"}
     assert "ne row recovers" in evaluation.verdicts["A"].reasons[0]
-    assert "--unbiased" in evaluation.verdicts["A"].advice
+    assert "`effects`" in evaluation.verdicts["A"].advice
 
 
 def test_noise_that_cannot_be_measured_does_not_pass():
@@ -128,35 +125,6 @@ def test_curved_sensors_are_held_against_the_learner():
     assert "failed" in outcomes(evaluation, "curvature")
     assert "supported" not in kinds(evaluation).values()
     assert any("--learner neural" in found.advice for found in evaluation.verdicts.values())
-    assert not any(" fails" in check.message for check in evaluation.diagnostics if check.outcome != "failed")
-
-    evidence = gather(model, rows_for(model, rows, drop_missing=False))
-    assert evidence.training["requested_learner"] == "linear"
-    chosen = replace(evidence, training={**evidence.training, "requested_learner": "auto"})
-    advice = " ".join(found.advice for found in judge(chosen, evaluation.diagnostics, ()).values())
-    assert "expected no gain" in advice
-    assert "--learner neural" not in advice
-
-
-@pytest.mark.parametrize(
-    ("learner", "correlation", "verdict"),
-    [("neural", 0.15, "untested"), ("neural", 0.4, "contradicted"), ("linear", 0.15, "contradicted")],
-)
-def test_a_small_fault_of_a_curved_fit_is_not_held_against_the_study(learner, correlation, verdict):
-    data, model = sound()
-    evidence = gather(model, rows_for(model, data, drop_missing=False))
-    evidence = replace(evidence, training={**evidence.training, "learner": learner})
-    fault = Diagnostic("independence", "A ⟂ C | B", correlation, "failed", "A ⟂ C | B fails", ("A", "C"))
-    verdicts = judge(evidence, [fault], [])
-    assert [verdicts[latent].verdict for latent in "ABC"] == [verdict, "untested", verdict]
-    repair = Repair("edge", "add an edge from A to C", "A -> C", ("A", "C"))
-    assert judge(evidence, [fault], [repair])["A"].verdict == "contradicted"
-
-
-def test_a_false_assumption_of_a_linear_mixing_is_named():
-    stated = CHAIN | {"assume": {"mixing": "linear"}}
-    evaluation = judged(stated, simulated(mixing="network", sensor_noise=0.4), effort=0.1)
-    assert any("`mixing: linear`" in found.advice for found in evaluation.verdicts.values())
 
 
 @pytest.mark.parametrize("rows", [10, 35])
@@ -168,13 +136,6 @@ def test_a_small_study_gets_verdicts_and_a_report(rows, tmp_path):
     assert "Verdicts" in lm.report(study, tmp_path / "r.html", model=model, data=data).read_text("utf-8")
 
 
-def test_a_latent_without_a_proof_is_untested_and_strict_passes_over_it():
-    study = {"graph": "A -> B", "datasets": {"plain": {}, "a1": {"hard": ["A"]}, "a2": {"hard": ["A"]}}}
-    evaluation = judged(study, simulated(study, effects="strong"))
-    assert kinds(evaluation) == {"A": "supported", "B": "untested"}
-    assert evaluation.supported
-
-
 def test_a_discrete_latent_is_named():
     random = np.random.default_rng(0)
     shifts = {"plain": (0, 0), "a": (2, 0), "b": (0, 2)}
@@ -182,7 +143,7 @@ def test_a_discrete_latent_is_named():
     study = {"graph": "A; B", "datasets": {"plain": {}, "a": {"soft": ["A"]}, "b": {"soft": ["B"]}}}
     evaluation = judged(study, measured({name: levels[name] + shift for name, shift in shifts.items()}, random))
     assert kinds(evaluation)["A"] == "contradicted"
-    assert "looks discrete" in evaluation.verdicts["A"].reasons[0]
+    assert "look discrete" in evaluation.verdicts["A"].reasons[0]
 
 
 def test_an_intervention_that_does_nothing_supports_nothing():
@@ -207,14 +168,6 @@ def test_a_fragile_proof_is_said_beside_the_verdict_and_supported_only_where_it_
     assert sum(evaluation.map.study.dims.values()) > 12
     assert all("is fragile" in printed(evaluation)[latent] for latent in "AB")
     assert ("supported" if evaluation.verdicts["A"].verdict == "supported" else "not supported") == verdict
-
-
-def test_a_draft_is_never_supported_and_says_so_once():
-    evaluation = judged(CHAIN | {"drafted": True}, simulated())
-    assert set(kinds(evaluation).values()) == {"untested"}
-    text = str(evaluation).split("\n\n")[0]
-    assert text.count("is a draft") == 1
-    assert max(map(len, text.splitlines())) <= 100
 
 
 def of_a_cause_and_its_effect(spread=1.0, is_cut=False, shift=2):

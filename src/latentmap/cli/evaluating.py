@@ -15,12 +15,16 @@ def evaluate(
         Path | None, typer.Argument(help="A study that names the data. By default, that of the fit.")
     ] = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Exit with 1 unless every latent that has a proof is supported.")
+        bool,
+        typer.Option(
+            "--strict",
+            help="Exit with 1 if a latent is contradicted, if one with a proof is not supported, or if none has one.",
+        ),
     ] = False,
     drop_missing: DropMissing = False,
     as_json: AsJson = False,
 ) -> int:
-    """Give a verdict on each latent of a model, and scores where the truth is known.
+    """Say what each latent of a model may be used for, and score it where the truth is known.
 
     Example: latentmap evaluate model
     """

@@ -73,6 +73,18 @@ class Inspection(Protocol):
         """
 
     @property
+    def is_linear(self) -> bool:
+        """Whether the model's features are linear in its latents."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the model takes the features to be free of noise, as a flow does."""
+
+    @property
+    def advice_on_curves(self) -> str:
+        """A sentence on what to try where the model misses curves."""
+
+    @property
     def rows_of_the_fit(self) -> int:
         """Of all datasets together."""
 

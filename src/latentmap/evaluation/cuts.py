@@ -55,18 +55,13 @@ def cuts(evidence: Evidence) -> dict[str, Cut]:
 
 
 def _changing(evidence: Evidence, latent: str) -> list[Sample]:
-    study = evidence.study
-    changed = [
-        sample
-        for sample in evidence.samples
-        if study.mechanism(sample.name, latent) != study.mechanism(evidence.plainest.name, latent)
-    ]
-    return [sample for sample in changed if latent in study.dataset(sample.name).hard] or changed
+    changed = list(evidence.changing[latent])
+    return [sample for sample in changed if latent in evidence.study.dataset(sample.name).hard] or changed
 
 
 def _changed_effects(evidence: Evidence, latent: str, samples: list[Sample]) -> set[str]:
     """The latents whose own noise acts otherwise on this one in some sample. It is among them if its spread changes."""
-    usual, own = evidence.plainest, list(evidence.study.spans[latent])
+    usual, own = evidence.reference, list(evidence.study.spans[latent])
     of_usual_noise = np.linalg.inv(usual.law.slopes)
     found = set()
     for sample in samples:

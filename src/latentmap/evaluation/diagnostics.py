@@ -42,6 +42,11 @@ class Diagnostic:
         """The `value` of a mechanism or independence check on one scale: standard deviations."""
         return float((2 * self.value) ** 0.5) if self.kind == "mechanism" else self.value
 
+    @property
+    def sentence(self) -> str:
+        """The `message` on its own. None starts with a name, whose case would have to stay."""
+        return f"{self.message[0].upper()}{self.message[1:]}."
+
     def to_json(self) -> dict[str, Any]:
         """One entry of `diagnostics` in `latentmap evaluate --json`."""
         return vars(self) | {"passed": self.passed, "latents": list(self.latents), "datasets": list(self.datasets)}

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from latentmap.data.loading import load_data
 from latentmap.data.rows import Data
 from latentmap.display import Printable
-from latentmap.errors import LatentmapError, needing_learn, unknown
+from latentmap.errors import LatentmapError, counted, listed, needing_learn, unknown
 from latentmap.evaluation.amendments import Repair
 from latentmap.evaluation.checks import diagnose
 from latentmap.evaluation.diagnostics import Diagnostic
@@ -26,6 +26,7 @@ from latentmap.files import PathLike
 from latentmap.identification.result import DisentanglementMap
 from latentmap.progress import late_progress
 from latentmap.study import Study
+from latentmap.study.nuisance import without_nuisance
 
 _WILDEST_LOSS = 1e4
 _STUDY_FILES = (".yaml", ".yml", ".json")
@@ -68,8 +69,31 @@ class Evaluation(Printable):
 
     @property
     def supported(self) -> bool:
-        """Whether every latent that has a proof is supported. This is what `--strict` asks."""
-        return all(one.verdict == "supported" for one in self.verdicts.values() if one.has_proof)
+        """What `--strict` asks: some latent has a proof, all that have one are supported, and none is contradicted."""
+        kinds = {one.verdict for one in self.verdicts.values() if one.has_proof or one.verdict == "contradicted"}
+        return kinds == {"supported"}
+
+    @property
+    def contradicted(self) -> tuple[str, ...]:
+        """The latents of which either verdict is "contradicted"."""
+        return tuple(latent for latent, one in self.verdicts.items() if "contradicted" in (one.verdict, one.effects))
+
+    @property
+    def headline(self) -> str:
+        """The outcome in a sentence or two, with any failure first."""
+        factors = [self.verdicts[latent] for latent in without_nuisance(self.map.study).latents]
+        for_effects = sum(one.effects == "supported" for one in factors)
+        for_rows = sum(one.verdict == "supported" for one in factors)
+        failure = ""
+        if self.contradicted:
+            scope, where = " for single rows" if for_effects else "", listed(self.contradicted, 4)
+            failure = f"The fit does not hold{scope}: the data contradict the study at {where}. "
+        elif failed := sorted({check.kind for check in self.diagnostics if not check.passed}):
+            failure = f"The fit fails the {'checks' if failed[1:] else 'check'} of {listed(failed)}. "
+        return (
+            f"{failure}Supported for comparing conditions: {for_effects} of {counted(len(factors), 'factor')}. "
+            f"For reading single rows: {for_rows}."
+        )
 
     @property
     def leak(self) -> Mapping[str, float]:
@@ -90,6 +114,8 @@ class Evaluation(Printable):
         """What `latentmap evaluate --json` prints."""
         return {
             "verdicts": {latent: verdict.to_json() for latent, verdict in self.verdicts.items()},
+            "supported": self.supported,
+            "headline": self.headline,
             "repairs": [repair.to_json() for repair in self.repairs],
             "blind_spots": list(self.blind_spots),
             **(self.scores.to_json() if self.scores else {"leak": {}, "correlation": {}, "mcc": None}),

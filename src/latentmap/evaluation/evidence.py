@@ -99,6 +99,9 @@ class Evidence:
     drawn: Array
     estimated: Array
     is_partial: bool
+    is_linear: bool
+    is_exact: bool
+    advice_on_curves: str
 
     @property
     def study(self) -> Study:
@@ -134,10 +137,25 @@ class Evidence:
         return tuple(latent for latent, span in self.study.spans.items() for _ in span)
 
     @cached_property
-    def plainest(self) -> Sample:
+    def reference(self) -> Sample:
         """The sample that shares the most conditionals with the others; of equals, the largest."""
         uses = Counter(number for sample in self.samples for number in sample.conditionals)
         return max(self.samples, key=lambda sample: (sum(uses[n] for n in sample.conditionals), len(sample)))
+
+    @cached_property
+    def targets(self) -> frozenset[str]:
+        """The latents that some dataset changes."""
+        return frozenset(latent for name in self.study.datasets for latent in self.study.changes(name))
+
+    @cached_property
+    def changing(self) -> Mapping[str, Sequence[Sample]]:
+        """For each latent, the samples in which its mechanism is not the reference's."""
+        found: dict[str, list[Sample]] = {latent: [] for latent in self.study.latents}
+        for sample in self.samples:
+            own, usual = self.study.changes(sample.name), self.study.changes(self.reference.name)
+            for latent in own | usual:
+                found[latent] += [sample] if own.get(latent) != usual.get(latent) else []
+        return found
 
     def allowed(self, latent: str) -> list[int]:
         """The coordinates that the map lets this latent depend on."""
@@ -170,8 +188,9 @@ def gather(model: Fitted, data: Data) -> Evidence:
             held_out[name] = HeldOut(new, own.latents, own.within, own.loss, own.free_loss, own.second)
     drawn, estimated = map(np.vstack, zip(*rehearsals, strict=True))
     checked = tuple(sample for sample in _pooled(samples) if len(sample) >= FEWEST_CHECKED)
-    reliability, is_partial = _reliability(model, data), not model.can_draw
-    return Evidence(model.map, model.training, reliability, checked, held_out, seen, drawn, estimated, is_partial)
+    kind = (not model.can_draw, found.is_linear, found.is_exact, found.advice_on_curves)
+    reliability = _reliability(model, data)
+    return Evidence(model.map, model.training, reliability, checked, held_out, seen, drawn, estimated, *kind)
 
 
 def reference_of(study: Study, data: Data) -> str:

@@ -44,7 +44,7 @@ class Refitter:
         self._modelled_coordinates = [*(i for latent in self._modelled for i in study.spans[latent]), *nuisance]
         centre, spread = evidence.drawn.mean(axis=0), evidence.drawn.std(axis=0)
         groups: dict[Hashable, tuple[str, Array]] = {}
-        for sample in sorted(evidence.samples, key=lambda s: (s.name not in suspects, s is not evidence.plainest)):
+        for sample in sorted(evidence.samples, key=lambda s: (s.name not in suspects, s is not evidence.reference)):
             mechanisms = tuple(sample.conditionals[i] for i in self._modelled_coordinates)
             key = sample.name if sample.name in suspects else (study.dataset(sample.name).domain, mechanisms)
             if key in groups or len(groups) < _MOST_GROUPS:

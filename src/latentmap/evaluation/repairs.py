@@ -20,7 +20,7 @@ from latentmap.evaluation.evidence import Evidence
 from latentmap.evaluation.refitting import Refit, Refitter
 
 _MOST_SEARCHES = 3  # each in another part of the graph
-_MOST_COORDINATES, _MOST_NUISANCE, _MOST_DATASETS, _MOST_ASTRAY = 7, 3, 6, 3
+_MOST_COORDINATES, _MOST_NUISANCE, _MOST_DATASETS = 7, 3, 6
 _DATASETS_A_FAULT = 2  # the worst ones; the others mostly differ from those
 _QUICK_STEPS, _FULL_STEPS, _FINALISTS = 12, 150, 10
 _CLEAR_GAIN = 10  # in BIC
@@ -57,12 +57,8 @@ def _near(evidence: Evidence, faults: Sequence[Diagnostic]) -> list[str]:
     worst = involved(faults[0])
     linked = [latent for fault in faults if not set(worst).isdisjoint(involved(fault)) for latent in involved(fault)]
     relatives = [other for q in linked for other in (*graph.parents[q], *graph.children[q], *graph.spouses[q])]
-    # A wrong target may leave the right one without any dataset, and then it is learned as nuisance.
-    changed = {latent for name in study.datasets for latent in study.changes(name)}
-    in_nuisance = any(evidence.nuisance in fault.latents for fault in faults)
-    astray = [latent for latent in evidence.factors if in_nuisance and latent not in changed]
     chosen, room = [], _MOST_COORDINATES
-    for latent in dict.fromkeys([*worst, *astray[:_MOST_ASTRAY], *linked, *relatives, *evidence.factors]):
+    for latent in dict.fromkeys([*worst, *linked, *relatives, *evidence.factors]):
         if study.dims[latent] <= room:
             chosen.append(latent)
             room -= study.dims[latent]

@@ -29,8 +29,7 @@ def _unless_explained(check: Diagnostic, missed: float) -> Diagnostic:
     """A fault is not held against the study if it is smaller than the share of variance that the learner `missed`."""
     if check.outcome != "failed" or check.size**2 > missed:
         return check
-    found = check.message.replace(f"{check.subject} fails", f"{check.subject} is in doubt", 1)
-    message = f"{found}; the curves that the learner misses could explain that"
+    message = f"{check.message}; the curves that the learner misses could explain that"
     return replace(check, outcome="inconclusive", message=message, datasets=())
 
 

@@ -51,7 +51,7 @@ def check(evidence: Evidence) -> Iterator[Diagnostic]:
 
 def _strongest(evidence: Evidence) -> tuple[_Strongest, int]:
     """A pair is pooled over the samples in which both have their usual mechanisms, and tested alone in the others."""
-    size, usual = len(evidence.owners), np.array(evidence.plainest.conditionals)
+    size, usual = len(evidence.owners), np.array(evidence.reference.conditionals)
     best = _Strongest(np.zeros((size, size)), np.zeros((size, size)), np.zeros((size, size), dtype=int))
     sums, rows, tests = np.zeros((size, size)), np.zeros((size, size)), 0
 
@@ -83,7 +83,7 @@ def _apart(sample: Sample) -> Array:
 
 def _judged(evidence: Evidence, pair: tuple[int, int], strongest: _Strongest, tests: int) -> Diagnostic:
     correlation, rows, number = (values[pair] for values in strongest)
-    sample = evidence.plainest if number < 0 else evidence.samples[number]
+    sample = evidence.reference if number < 0 else evidence.samples[number]
     a, b = (evidence.owners[i] for i in pair)
     given = evidence.study.graph.in_order({evidence.owners[k] for i in pair for k in sample.contexts[i]} - {a, b})
     subject = f"{a} ⟂ {b} | {', '.join(given)}" if given else f"{a} ⟂ {b}"
@@ -93,9 +93,9 @@ def _judged(evidence: Evidence, pair: tuple[int, int], strongest: _Strongest, te
         found = "inconclusive"
     if found == "passed" and detectable(sum(map(len, evidence.samples)), tests) > MUST_SEE:
         found = "inconclusive"
-    verb = {"failed": "fails", "passed": "holds"}.get(found, "is in doubt")
     where = "over all datasets" if number < 0 else f"in {listed(sample.datasets, 2)}"
-    claim = "" if found == "passed" else "the study makes them independent, but "
-    message = f"{subject} {verb}: {claim}a correlation of {correlation:.2f} is left {where}, on {int(rows):,} rows"
+    claim = f"the study makes {a} and {b} independent{f' given {listed(given, 4)}' if given else ''}"
+    but = "and only" if found == "passed" else "but"
+    message = f"{claim}, {but} a correlation of {correlation:.2f} is left {where}"
     datasets = (sample.name,) if found == "failed" and number >= 0 else ()
     return Diagnostic("independence", subject, float(correlation), found, message, (a, b), datasets)

@@ -70,7 +70,7 @@ def _ranked(evidence: Evidence, group: Sequence[Sample], coordinates: range) -> 
     """The worst first. Two samples differ from each other alike; the blame then goes to the one with more going on."""
     return sorted(
         _departures(group, coordinates),
-        key=lambda one: (not one.is_large, -round(one.statistic, 3), one.sample is evidence.plainest),
+        key=lambda one: (not one.is_large, -round(one.statistic, 3), one.sample is evidence.reference),
     )
 
 

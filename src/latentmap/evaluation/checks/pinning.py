@@ -78,7 +78,7 @@ def _parts(evidence: Evidence, coordinates: list[int]) -> list[_Part]:
     """Samples that are alike here count as one. Of many that change the same coordinates, the strongest are kept."""
     square, spread = np.ix_(coordinates, coordinates), evidence.drawn.std(axis=0)[coordinates]
     place, parts = {i: n for n, i in enumerate(coordinates)}, dict[tuple[int, ...], _Part]()
-    for sample in (evidence.plainest, *(s for s in evidence.samples if s is not evidence.plainest)):
+    for sample in (evidence.reference, *(s for s in evidence.samples if s is not evidence.reference)):
         key = tuple(sample.conditionals[i] for i in coordinates)
         if key in parts:
             parts[key] = parts[key]._replace(rows=parts[key].rows + sample.available)

@@ -28,7 +28,7 @@ def noise(evidence: Evidence) -> Iterator[Diagnostic]:
     if np.array_equal(drawn, estimated) and min(evidence.reliability.values()) == 1:
         return  # a flow without spare features, whose noise cannot be seen
     by_all = _explained(drawn, estimated)
-    within = f" within {evidence.plainest.name}" if len(evidence.samples) > 1 else ""
+    within = f" within {evidence.reference.name}" if len(evidence.samples) > 1 else ""
     for latent in evidence.factors:
         own, reliability = list(spans[latent]), evidence.reliability[latent]
         by_allowed = _explained(drawn[:, evidence.allowed(latent)], estimated[:, own])

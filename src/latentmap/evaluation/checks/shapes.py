@@ -23,13 +23,13 @@ _UNSURE = 0.04  # a standard error at which a curve as large as that leak would 
 _CURVED_ROWS = 12_000
 _PRODUCTS_UP_TO = 32  # coordinates; of any more, only the squares are tried
 _APART = 2.9  # standard deviations of a difference of two rows; 1 pair in 500 is then in the wrong order, as in `check`
-_ALL_PAIRS_UP_TO = 8  # samples; more are each compared with the plainest
+_ALL_PAIRS_UP_TO = 8  # samples; more are each compared with the reference
 _TAIL = 0.02  # of a dataset's rows, at each end, do not count for its range
 
 
 def continuity(evidence: Evidence) -> Iterator[Diagnostic]:
     """Every proof assumes continuous latents."""
-    sample = evidence.plainest
+    sample = evidence.reference
     for latent in evidence.factors:
         if evidence.study.dims[latent] > 1:
             continue
@@ -39,12 +39,12 @@ def continuity(evidence: Evidence) -> Iterator[Diagnostic]:
             message = f"the rows are too few to tell whether {latent} is continuous"
             yield Diagnostic("continuity", latent, 0, "not run", message, (latent,))
         elif left[count := min(left, key=left.__getitem__)] < _CLUMPED:
-            message = (
-                f"{latent} looks discrete, with about {count} levels in {sample.name}, which breaks the assumptions"
-            )
+            message = f"the values of {latent} look discrete, with about {count} levels in {sample.name}"
             yield Diagnostic("continuity", latent, left[count], "failed", message, (latent,))
         else:
-            yield Diagnostic("continuity", latent, left[count], "passed", f"{latent} looks continuous", (latent,))
+            yield Diagnostic(
+                "continuity", latent, left[count], "passed", f"the values of {latent} look continuous", (latent,)
+            )
 
 
 def _left_by_levels(values: Array, count: int) -> float:
@@ -76,11 +76,11 @@ def curvature(evidence: Evidence) -> Iterator[Diagnostic]:
         share = float(max((one[own] * other[own])[:, is_foreign].sum(axis=1).max(), 0))
         error = max(is_foreign.sum(), 1) ** 0.5 / half
         found = outcome(share > _CURVED, float(ndtr(-share / error)), len(evidence.owners), error < _UNSURE)
-        message = f"{latent} is bent by other latents: curves in them explain about {share:.0%} of its own variation"
+        message = f"other latents bend {latent}: curves in them explain about {share:.0%} of its own variation"
         if found == "inconclusive":
             message = f"the rows are too few to tell whether {latent} is bent by other latents"
         elif found == "passed":
-            message = f"{latent} is not bent by other latents"
+            message = f"no other latent bends {latent}"
         yield Diagnostic("curvature", latent, share, found, message, (latent,))
 
 
@@ -91,11 +91,9 @@ def _standard(values: Array) -> Array:
 def overlap(evidence: Evidence) -> Iterator[Diagnostic]:
     """A curved measurement can be unmixed in a different way in each region, unless the datasets join the regions."""
     coordinates = [i for latent in evidence.factors for i in evidence.study.spans[latent]]
-    is_linear = evidence.training["learner"] == "linear"
+    is_linear = evidence.is_linear
     if not is_linear and (apart := _unjoined(evidence, coordinates)):
-        message = (
-            f"the latents in {listed(apart, 3)} lie apart from those in {evidence.plainest.name}, which no proof allows"
-        )
+        message = f"the latents in {listed(apart, 3)} lie apart from those in {evidence.reference.name}"
         yield Diagnostic("overlap", "the datasets", len(apart), "failed", message, evidence.factors, tuple(apart))
     elif pairs := list(_distant_pairs(evidence, coordinates)):
         named = listed((f"{a} against {b}" for a, b in pairs), 3)
@@ -109,20 +107,20 @@ def overlap(evidence: Evidence) -> Iterator[Diagnostic]:
 
 
 def _unjoined(evidence: Evidence, coordinates: list[int]) -> list[str]:
-    """The samples from which no chain of touching ranges leads to the plainest."""
+    """The samples from which no chain of touching ranges leads to the reference."""
     samples = evidence.samples
     low, high = np.stack([np.quantile(s.calibrated[:, coordinates], [_TAIL, 1 - _TAIL], axis=0) for s in samples], 1)
     is_touching = np.array(
         [((low <= top) & (bottom <= high)).all(axis=1) for bottom, top in zip(low, high, strict=True)]
     )
     regions = connected_components(is_touching, directed=False)[1]
-    usual = regions[samples.index(evidence.plainest)]
+    usual = regions[samples.index(evidence.reference)]
     return [sample.name for sample, region in zip(samples, regions, strict=True) if region != usual]
 
 
 def _distant_pairs(evidence: Evidence, coordinates: list[int]) -> Iterator[tuple[str, str]]:
     """The pairs of samples that a plane parts almost without error."""
-    samples = [evidence.plainest, *(sample for sample in evidence.samples if sample is not evidence.plainest)]
+    samples = [evidence.reference, *(sample for sample in evidence.samples if sample is not evidence.reference)]
     pairs = combinations(samples, 2) if len(samples) <= _ALL_PAIRS_UP_TO else ((samples[0], s) for s in samples[1:])
     for one, other in pairs:
         first, second = one.calibrated[:, coordinates], other.calibrated[:, coordinates]

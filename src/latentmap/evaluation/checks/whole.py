@@ -23,7 +23,7 @@ _MOST_COMPARED = 40  # datasets
 
 def likelihood(evidence: Evidence) -> Iterator[Diagnostic]:
     """Only a flow has a twin that ignores the study. For other learners, the other checks test the noise directly."""
-    if evidence.training["learner"] != "flow":
+    if not evidence.is_exact:
         return
     gaps = [one.loss - one.free_loss for one in evidence.held_out.values() if one.free_loss is not None]
     if not gaps:
@@ -41,7 +41,7 @@ def likelihood(evidence: Evidence) -> Iterator[Diagnostic]:
 def convergence(evidence: Evidence) -> Iterator[Diagnostic]:
     if not evidence.training["finished"]:
         yield Diagnostic("convergence", "the fit", 0, "failed", "the time limit ended the fit early", evidence.factors)
-    if evidence.training["learner"] == "flow" and evidence.samples:
+    if evidence.is_exact and evidence.samples:
         yield _residuals(evidence)
 
 

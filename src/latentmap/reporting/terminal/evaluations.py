@@ -17,7 +17,7 @@ _WIDEST_MATRIX = 12
 _WIDEST_NAME = 24
 _CHECKS_SHOWN = 8
 _LARGE_LEAK = 0.1  # more than a supported latent may have
-_SAID_ONCE_FROM = 3  # a caveat of so many latents stands under the verdicts, and not in each
+_SAID_ONCE_FROM = 2  # a caveat of so many latents stands under the verdicts, and not in each
 
 
 def _scores(scores: Scores) -> Iterator[str]:
@@ -32,6 +32,7 @@ def _scores(scores: Scores) -> Iterator[str]:
 
 
 def _evaluation(evaluation: Evaluation) -> Iterator[str]:
+    yield wrapped(evaluation.headline)
     yield "\n".join(_verdicts(evaluation))
     if evaluation.repairs:
         lines = (f"{wrapped(repair.change, '  - ')}\n      {one_line(repair.line)}" for repair in evaluation.repairs)
@@ -66,8 +67,7 @@ def leak_warnings(evaluation: Evaluation) -> dict[str, str]:
     """For each learned latent with a large leak, known from the truth or expected from chance, what to say of it."""
     found: dict[str, str] = {}
     for check in (check for check in evaluation.diagnostics if check.kind == "pinning" and check.value > _LARGE_LEAK):
-        is_first_reason = check.message.lower() in evaluation.verdicts[check.subject].reasons[0].lower()
-        if not is_first_reason:
+        if evaluation.verdicts[check.subject].verdict != "untested":  # otherwise its reasons say so
             found[check.subject] = f"Chance alone may leave it a leak of {check.value:.2f}."
     if scores := evaluation.scores:
         for latent, leak in scores.leak.items():
