@@ -101,13 +101,77 @@ def test_a_study_may_be_saved_over_its_own_file_but_not_over_its_inputs(study):
     assert lm.Study.load("study.yaml").drafted
 
 
-def test_two_writers_do_not_share_a_scratch_file(tmp_path):
+def test_a_file_has_one_writer_at_a_time(tmp_path):
     path = tmp_path / ("z" * 240 + ".csv.gz")
-    with files.atomic(path) as first, files.atomic(path) as second:
+    with files.atomic(path) as first:
         first.write_text("first")
-        second.write_text("second")
         assert first.name.endswith(".csv.gz")
+        outputs.require_file(path, force=True)  # leaves a living writer's scratch file alone
+        with pytest.raises(lm.LatentmapError, match="another command"):
+            files.write_text(path, "second")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["first"]
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_of_two_commands_with_one_output_the_second_is_refused(tmp_path, force):
+    in_folder = [outputs.require_folder(tmp_path, force=force) / "a.csv" for _ in range(2)]
+    if force:
+        (tmp_path / "z.csv").write_text("earlier")
+    for first, second in ([outputs.require_file(tmp_path / "z.csv", force=force) for _ in range(2)], in_folder):
+        files.write_text(first, "begun")
+        files.write_text(first, "first")
+        with pytest.raises(lm.LatentmapError, match="another command"):
+            files.write_text(second, "second")
+        assert second.read_text() == "first"
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+def test_a_replaced_file_keeps_its_permissions(tmp_path, mode):
+    (path := tmp_path / "z.csv").touch()
+    path.chmod(mode)
+    with files.atomic(path) as scratch:
+        assert not scratch.stat().st_mode & 0o077
+    assert path.stat().st_mode & 0o777 == mode
+
+
+def test_the_next_run_clears_what_a_killed_one_left(tmp_path):
+    dying = "import os, pathlib, latentmap.files as files\nwith files.atomic(pathlib.Path('a.csv')): os._exit(1)"
+    subprocess.run([sys.executable, "-c", dying], cwd=tmp_path, check=False)
+    assert list(tmp_path.iterdir())
+    outputs.require_file(tmp_path / "b.csv", force=False)
+    assert not list(tmp_path.iterdir())
+
+
+FULL_DISK = """
+import resource, signal, sys
+from pathlib import Path
+import anndata, numpy as np
+from latentmap import LatentmapError
+from latentmap.data.formats import saving_annotated as saving
+from latentmap.data.table import Table
+
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+values = np.random.default_rng(0).normal(size=(2000, 20))
+anndata.AnnData(values.round()).write_h5ad("old.h5ad", compression="gzip")
+for room in np.linspace(0, 300_000, 11):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(room), -1))
+    for write in (
+        lambda: saving.write_new(Path("new.h5ad"), Table.of_array(values, ""), range(20), {}),
+        lambda: saving.write_amended(Path("new.h5ad"), Path("old.h5ad"), {"X": values}),
+    ):
+        try:
+            write()
+        except LatentmapError as error:
+            print(error.cause)
+"""
+
+
+def test_a_full_disk_is_an_error_for_anndata_too(tmp_path):
+    pytest.importorskip("resource")
+    done = subprocess.run([sys.executable, "-c", FULL_DISK], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.splitlines() == ["cannot be written: File too large"] * 22
+    assert [file.name for file in tmp_path.iterdir()] == ["old.h5ad"]
 
 
 def test_a_folder_has_one_holder_and_a_killed_one_leaves_nothing_in_the_way(tmp_path):

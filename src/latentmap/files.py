@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import gzip
+import hashlib
 import io
 import json
 import math
 import os
 import re
+import shutil
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import charset_normalizer
 
@@ -21,6 +24,7 @@ from latentmap import limits
 from latentmap.errors import LatentmapError, Place
 
 PathLike = str | os.PathLike[str]
+_Stamp = tuple[int, int] | None
 
 SCRATCH_PREFIX = ".partial."
 LOCK_NAME = ".latentmap.lock"
@@ -106,24 +110,97 @@ def read_text(path: Path) -> str:
     return decode(read_bytes(path, limits.TEXT_BYTES), Place(str(path)))
 
 
+class Output(type(Path())):  # type: ignore[misc]
+    """A path that passed the guard. If another writer gets there during the work, `atomic` refuses to replace that.
+
+    `found` has the stamp of each file that stood at the path, or directly in it, at that time.
+    """
+
+    found: dict[str, _Stamp] | None = None
+
+    @classmethod
+    def as_it_is_now(cls, path: Path) -> Path:
+        output = cls(path)
+        output.found = {str(file): _stamp(file) for file in (path, *(path.iterdir() if path.is_dir() else ()))}
+        return cast(Path, output)
+
+    def __truediv__(self, name: PathLike) -> Any:
+        child = super().__truediv__(name)
+        if self.found is not None and next(iter(self.found)) == str(child.parent):
+            child.found = self.found
+        return child
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """A scratch path that replaces `path` only once it is whole and on disk.
+    """A scratch path that replaces `path` only once it is whole and on disk. A file has one writer at a time.
 
-    Each writer gets a name of its own, which ends as `path` does, since libraries choose a format by the suffix.
+    The scratch name ends as `path` does, since libraries choose a format by the suffix.
     """
-    scratch = path.parent / f"{SCRATCH_PREFIX}{os.urandom(6).hex()}.{path.name[-_NAME_KEPT:]}"
+    lock = Path(path.parent, SCRATCH_PREFIX + hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12])
+    scratch, found = Path(f"{lock}.{path.name[-_NAME_KEPT:]}"), getattr(path, "found", None)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield scratch
-            with scratch.open("rb+") as file:
-                os.fsync(file.fileno())
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
+        with held(lock) as is_ours:
+            if not is_ours or (found is not None and _stamp(path) not in (None, found.get(str(path)))):
+                fix = "give each command an output of its own; what the other wrote is unchanged"
+                raise LatentmapError("another command wrote to this output meanwhile", fix, Place(str(path)))
+            try:
+                scratch.unlink(missing_ok=True)
+                scratch.touch(0o600 if path.exists() else 0o666)
+                yield scratch
+                with scratch.open("rb+") as file:
+                    os.fsync(file.fileno())
+                keep_permissions(path, scratch)
+                scratch.replace(path)
+            finally:
+                scratch.unlink(missing_ok=True)
+            if found is not None:
+                found[str(path)] = _stamp(path)
     except OSError as error:
         raise unwritable(path, error) from None
+
+
+@contextmanager
+def held(path: Path) -> Iterator[bool]:
+    """Locks the file `path`, unless another process or thread has: it yields which. A killed process holds nothing."""
+    import filelock  # slow to import
+
+    lock = filelock.FileLock(path)
+    with suppress(filelock.Timeout):
+        lock.acquire(timeout=0)
+    try:
+        yield lock.is_locked
+    finally:
+        if lock.is_locked:
+            # Removed while still held, so that it is never another's lock. On Windows, `release` removes it.
+            with suppress(OSError):
+                path.unlink()
+            lock.release()
+
+
+def clear_scratch(folder: Path) -> None:
+    """Remove what killed writers left in the folder."""
+    for scratch in folder.glob(f"{SCRATCH_PREFIX}*"):
+        lock = SCRATCH_PREFIX + scratch.name.removeprefix(SCRATCH_PREFIX).partition(".")[0]
+        with suppress(OSError), held(folder / lock) as is_abandoned:
+            if is_abandoned and scratch.name != lock:
+                scratch.unlink()
+
+
+def keep_permissions(old: Path, new: Path) -> None:
+    """Give `new` the mode, group and owner of the file that it replaces, if there is one, as far as we may."""
+    with suppress(OSError):
+        shutil.copymode(old, new)
+        if os.name == "posix":
+            os.chown(new, -1, old.stat().st_gid)
+            os.chown(new, old.stat().st_uid, -1)
+
+
+def _stamp(path: Path) -> _Stamp:
+    with suppress(OSError):
+        return (status := path.stat()).st_ino, status.st_mtime_ns
+    return None
 
 
 def unwritable(path: Path, error: OSError) -> LatentmapError:

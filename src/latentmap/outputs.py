@@ -5,7 +5,8 @@
 
 `reads` takes the inputs as they were given: whatever is not a path (None, an array, a DataFrame) is passed over.
 Files are compared by identity, so links, `..` and letter case hide nothing. A folder in `reads` protects all that is
-in it, and takes no new file. `force` allows replacing earlier output, and nothing else.
+in it, and takes no new file. `force` allows replacing earlier output, and nothing else. Write to the path that is
+returned: it remembers what was there, so that of two commands with one output the second is refused.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from latentmap import files
@@ -45,7 +46,8 @@ def require_file(
             raise _refusal(target, cause, f"end the name in one of {', '.join(suffixes)}")
         _require_unused(target, force)
         _try_writing_in(target.parent)
-    return target
+        files.clear_scratch(target.parent)
+        return files.Output.as_it_is_now(target)
 
 
 def require_folder(
@@ -70,7 +72,8 @@ def require_folder(
             raise _refusal(target, f"already exists, and holds {listed(replaced)}", fix)
         _require_unused(target, force)
         _try_writing_in(target)
-    return target
+        files.clear_scratch(target)
+        return files.Output.as_it_is_now(target)
 
 
 @contextmanager
@@ -81,30 +84,21 @@ def locked(folder: Path) -> Iterator[None]:
     made if need be, and removed again if it was made here and stays empty. Of the processes of one run, only the one
     that writes takes the lock. `require_folder` may be called while it is held.
     """
-    import filelock  # slow to import, and only `fit` needs it
-
-    lock = filelock.FileLock(folder / files.LOCK_NAME)
-    with _reporting(folder):
-        is_new = not folder.exists()
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            cause = "another fit is writing to this folder"
-            raise _refusal(folder, cause, "wait for it to end, or choose another folder") from None
-    try:
-        for scratch in folder.glob(f"{files.SCRATCH_PREFIX}*"):
-            with suppress(OSError):
-                scratch.unlink()
+    with ExitStack() as stack:
+        with _reporting(folder):
+            if not folder.exists():
+                folder.mkdir(parents=True, exist_ok=True)
+                stack.callback(_remove_if_empty, folder)
+            if not stack.enter_context(files.held(folder / files.LOCK_NAME)):
+                cause = "another fit is writing to this folder"
+                raise _refusal(folder, cause, "wait for it to end, or choose another folder")
+        files.clear_scratch(folder)
         yield
-    finally:
-        # Removed while still held, so that it is never another's lock. On Windows, `release` removes it.
-        with suppress(OSError):
-            (folder / files.LOCK_NAME).unlink()
-        lock.release()
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _as_path(path: files.PathLike, kind: str) -> Path:

@@ -118,3 +118,43 @@ def test_a_cut_off_tiff_is_named(tmp_path):
 def test_a_table_that_begins_like_a_bitmap_is_a_table(tmp_path):
     (tmp_path / "x.csv").write_text("BMI,age\n21,30\n25,41\n")
     assert opened(tmp_path / "x.csv", "").names == ("BMI", "age")
+
+
+def test_a_microscopes_palette_only_tints(tmp_path):
+    green = np.outer([0, 257, 0], np.arange(256)).astype(np.uint16)
+    stack = (DEEP[..., 0] >> 8).astype(np.uint8)
+    tifffile.imwrite(
+        tmp_path / "x.tif", stack, ome=True, photometric="palette", colormap=green, metadata={"axes": "TYX"}
+    )
+    assert np.array_equal(values(tmp_path / "x.tif"), stack[..., None])
+
+
+def write_ome_set(folder, axis):
+    """Two files, each with six planes: of a channel (C), or at a depth (Z)."""
+    uuid = "urn:uuid:00000000-0000-4000-8000-00000000000{}".format
+    planes = "".join(
+        f'<TiffData First{axis}="{n}" IFD="0" PlaneCount="6"><UUID FileName="{n}.ome.tif">{uuid(n)}</UUID></TiffData>'
+        for n in range(2)
+    )
+    depth = (2, 1) if axis == "C" else (1, 2)
+    sizes = " ".join(f'Size{name}="{size}"' for name, size in zip("XYTCZ", (10, 12, 6, *depth), strict=True))
+    image = f'<Image ID="Image:0"><Pixels DimensionOrder="XYTCZ" Type="uint16" {sizes}>{planes}</Pixels></Image>'
+    for n in range(2):
+        xml = f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="{uuid(n)}">{image}</OME>'
+        tifffile.imwrite(folder / f"{n}.ome.tif", DEEP[..., n], description=xml, metadata=None, ome=False)
+
+
+def test_channels_in_several_files_make_one_image(tmp_path):
+    write_ome_set(tmp_path, "C")
+    for given in (tmp_path, tmp_path / "1.ome.tif"):
+        assert np.array_equal(values(given), DEEP[..., :2])
+    (tmp_path / "1.ome.tif").unlink()
+    with pytest.raises(lm.LatentmapError, match=r"OME-TIFF spans several files, and 1\.ome\.tif cannot be found"):
+        values(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+def test_depths_in_several_files_stay_with_their_files(tmp_path):
+    write_ome_set(tmp_path, "Z")
+    assert opened(tmp_path, "").names[5:7] == ["0.ome.tif#6", "1.ome.tif#1"]
+    assert np.array_equal(values(tmp_path / "1.ome.tif"), DEEP[..., 1:2])

@@ -11,6 +11,8 @@ import scipy.io
 from scipy import sparse
 
 import latentmap as lm
+from latentmap.data.reading import opened, pieces
+from latentmap.data.writing import write_pieces
 
 VALUES = np.arange(12.0).reshape(4, 3) + 0.5
 IDS, GENES = ["c0", "c1", "c2", "c3"], ["g1", "g2", "g3"]
@@ -51,6 +53,40 @@ def test_a_partitioned_parquet_folder(tmp_path):
     FRAME.assign(site=["a", "b", "a", "b"], year=2024).to_parquet(tmp_path / "x", partition_cols=["year", "site"])
     (tmp_path / "x" / "README.md").touch()
     assert np.array_equal(load(tmp_path, "x", where={"site": "b"})["d"], VALUES[1::2])
+
+
+def test_partitions_keep_their_spelling(tmp_path):
+    FRAME.assign(plate=["01", "1", "01", "a/b"], day=3).to_parquet(tmp_path / "x", partition_cols=["plate", "day"])
+    table = opened(tmp_path / "x", "")
+    assert sorted(table.labels(table.position("plate")).text()) == ["01", "01", "1", "a/b"]
+    assert table.column(table.position("day")).tolist() == [3] * 4
+
+
+@pytest.mark.parametrize(
+    ("log", "file", "kind"),
+    [
+        ("_delta_log/0.json", "x", "Delta"),
+        ("_delta_log/0.json", "x/day=3", "Delta"),
+        ("metadata/v1.metadata.json", "x", "Iceberg"),
+    ],
+)
+def test_a_table_with_a_log_of_versions_is_refused_by_name(tmp_path, log, file, kind):
+    FRAME.assign(day=3).to_parquet(tmp_path / "x", partition_cols=["day"])
+    (tmp_path / "x" / log).parent.mkdir()
+    (tmp_path / "x" / log).touch()
+    with pytest.raises(lm.LatentmapError, match=f"{kind} table"):
+        load(tmp_path, file)
+
+
+@pytest.mark.parametrize("name", ["sample", None])
+def test_ids_that_pandas_stores_as_a_range_are_read_and_written(tmp_path, name):
+    frame = FRAME.set_axis(pd.RangeIndex(1001, 1009, 2, name=name))
+    (tmp_path / "x").mkdir()
+    frame[:3].to_parquet(tmp_path / "x" / "1.parquet")
+    frame[3:].to_parquet(tmp_path / "x" / "2.parquet")
+    assert opened(tmp_path / "x", "").ids.tolist() == [1001, 1003, 1005, 1007]
+    write_pieces(tmp_path / "y.parquet", pieces(tmp_path / "x"))
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "y.parquet"), frame)
 
 
 def test_the_parts_of_a_parquet_folder_keep_the_widest_type(tmp_path):

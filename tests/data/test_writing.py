@@ -1,4 +1,5 @@
 import gzip
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import latentmap as lm
 from latentmap.data.reading import opened, pieces
 from latentmap.data.table import Table
 from latentmap.data.writing import require_table_name, write_pieces, write_table
+from latentmap.study.sources import Layout
 
 FRAME = pd.DataFrame(
     {
@@ -57,6 +59,15 @@ def test_a_sheet_keeps_text_dates_and_long_numbers(tmp_path):
 def test_a_cell_never_becomes_a_formula(tmp_path):
     write_table(tmp_path / "x.csv", Table.of_columns({"a": ["=1+1", "@b", "-2+3", "+f(1)", "-1.5", "+dox", None]}, ""))
     assert (tmp_path / "x.csv").read_text().split() == ["a", "'=1+1", "'@b", "'-2+3", "'+f(1)", "-1.5", "+dox", '""']
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+def test_labels_are_read_as_they_were_written(tmp_path, separator):
+    labels = ["=2", "@b", "'tis", 'a, "b"', "two words", "Na"]
+    table = Table.of_columns({"x": [1.5, None, 2, 3, 4, 5], "=y": labels}, "")
+    write_table(tmp_path / "x.txt", replace(table, layout=Layout(separator=separator)))
+    read = opened(tmp_path / "x.txt", "", layout=Layout(separator=separator))
+    assert read.labels(read.position("=y")).names == labels
 
 
 def test_gzip_holds_the_name_of_the_output(tmp_path):

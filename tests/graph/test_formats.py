@@ -49,6 +49,13 @@ def test_every_format_is_recognised_by_content(form, encoding, tmp_path):
     assert [set(edge) for edge in graph.bidirected] == [{"A", "C"}]
 
 
+@pytest.mark.parametrize(
+    "text", ["A,B,C\n0,1,0\n0,0,1\n0,0,0", '"A" "B" "C"\n0.0 1.0 0.0\n0 0 1\n0 0 0', "A;B;C\n0;-1;0\n1;0;-1\n0;1;0"]
+)
+def test_a_square_matrix_needs_no_row_names(text):
+    assert parse_graph(text) == parse_graph("A -> B -> C")
+
+
 def test_a_labelled_matrix_runs_from_row_to_column():
     assert parse_graph(",A,B\nA,0,1\nB,0,0\n") == Graph(("A", "B"), (("A", "B"),))
 

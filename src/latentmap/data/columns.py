@@ -18,6 +18,8 @@ import pyarrow as pa
 from latentmap.data import numbers
 from latentmap.data.matrices import Array
 
+# A spreadsheet would run such a cell; an apostrophe in front keeps it text. Labels such as -/- and +dox are harmless.
+FORMULA = r"(?:[=@\t\r]|[-+](?s:.*)[(|!=]|[-+][0-9.]+[-+*/^&])"
 _MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
 
 

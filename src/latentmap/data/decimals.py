@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from latentmap.data import numbers
 from latentmap.data.columns import holds_numbers, text_cells
 from latentmap.errors import LatentmapError, Place
-from latentmap.study.sources import Layout
+from latentmap.study.sources import Layout, layout_error
 
 _FIRST_CELLS, _CELLS_LOOKED_AT = 5, 300
 
@@ -88,9 +88,8 @@ class DecimalMarks:
     def _ambiguity(self, position: int) -> LatentmapError:
         cell = self._evidence(position).doubtful or ""
         cause = f"{cell!r} could have a decimal {'comma' if ',' in cell else 'point'} or a thousands separator"
-        fix = 'say which mark is the decimal one, with `decimal: "."` or `decimal: ","` under `data`'
         row = int(np.argmax(self._column(position).isin([cell])))
-        return LatentmapError(cause, fix, self._place(row, position))
+        return layout_error(cause, self._place(row, position), "decimal", ".", ",")
 
 
 def _evidence(column: pd.Series) -> Evidence:

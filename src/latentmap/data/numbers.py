@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 
 from latentmap.data.matrices import Array
 
-NO_LABEL = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
-NO_NUMBER = NO_LABEL | {"none", "-", "--", ".", "?"}  # as labels, these may be meant
+# What programs write in a gap, in exactly these letters: Na is sodium, NAT a gene, and Null a genotype.
+NO_LABEL = frozenset({"", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "NaT"})
+NO_NUMBER = {word.casefold() for word in NO_LABEL} | {"none", "-", "--", ".", "?"}  # in any letter case
 
 _MINUS, _SPACE = "−–", " \u00a0\u202f\u2009'’"
 _FULL_WIDTH = "^[－．０-９]+$"

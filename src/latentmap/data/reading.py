@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -68,6 +68,17 @@ def pieces(
         yield from parquet.pieces(path)
     else:
         yield opened(path, str(path), part=part, expected=expected, layout=layout)
+
+
+def files_of(given: Any) -> list[Path]:
+    """The files behind rows, however they were passed: paths, backed AnnData, memory maps, or a mapping of those."""
+    if isinstance(given, Mapping):
+        return [path for rows in (*getattr(given, "reads", ()), *given.values()) for path in files_of(rows)]
+    if isinstance(given, Table | Images):
+        given = given.source
+    elif isinstance(given, np.memmap) or annotated.is_anndata(given):
+        given = given.filename
+    return [Path(given).absolute()] if isinstance(given, str | os.PathLike) and Path(given).exists() else []
 
 
 def described(content: Table | Images) -> str:

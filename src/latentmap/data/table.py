@@ -173,11 +173,11 @@ class Table:
 
     def has(self, name: str) -> bool:
         """Whether a column has this name, in any case and spacing."""
-        return folded(name) in self._positions
+        return bool(self._called(name))
 
     def position(self, name: str, *, is_feature: bool = False) -> int:
         """The column with this name. Where a note has the name of a feature, `is_feature` says which is meant."""
-        names, found = self.names or (), self._positions.get(folded(name), [])
+        names, found = self.names or (), self._called(name)
         found = [number for number in found if (number not in self.notes) == is_feature] or found
         found = [number for number in found if names[number].strip() == name.strip()] or found
         if not found and self.names is None:
@@ -302,6 +302,11 @@ class Table:
         columns = others if matrix is None else MatrixColumns(matrix, others)
         index = None if self.index is None else self.index.iloc[rows]
         return replace(self, columns=columns, lines=self.lines[rows], matrix=matrix, index=index)
+
+    def _called(self, name: str) -> list[int]:
+        """AnnData cannot store a slash in a column's name, so there an underscore stands for it."""
+        stored = name.replace("/", "_") if self.key else name
+        return self._positions.get(folded(name)) or self._positions.get(folded(stored), [])
 
     @cached_property
     def _labels(self) -> dict[int, Labels]:

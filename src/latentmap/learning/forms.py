@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from latentmap.data.formats.annotated import is_anndata
-from latentmap.data.formats.saving_annotated import key_of, with_matrix
+from latentmap.data.formats.annotated import is_anndata, key_of
+from latentmap.data.formats.saving_annotated import with_matrix
 from latentmap.data.matching import MatchedRows
 from latentmap.data.matrices import Array, Matrix, dense
 from latentmap.errors import LatentmapError, LatentmapWarning, listed
@@ -35,11 +35,15 @@ def by_row(changes: Mapping[str, Any] | None, rows: Any) -> dict[str, Any]:
 
 
 def _in_order(value: Any, labels: pd.Index | None) -> Any:
-    """The 0, 1, 2 that pandas gives to an array are no labels."""
-    if labels is None or not isinstance(value, pd.Series | pd.DataFrame):
+    """By their labels. The 0, 1, 2 that pandas gives to an array count as positions only if the rows have others."""
+    if labels is None or not isinstance(value, pd.Series | pd.DataFrame) or value.index.equals(labels):
         return value
-    has_labels = value.index.is_unique and not value.index.equals(pd.RangeIndex(len(value)))
-    return value.loc[labels] if has_labels and labels.isin(value.index).all() else value
+    if value.index.is_unique and labels.isin(value.index).all():
+        return value.loc[labels]
+    if value.index.equals(pd.RangeIndex(len(value))):
+        return value
+    cause = "the index of an edit's values does not name each of the rows once"
+    raise LatentmapError(cause, "give them the rows' index; or pass `.to_numpy()`, which goes by their order")
 
 
 def has_other_columns(rows: Any) -> bool:

@@ -150,12 +150,7 @@ class Model:
             raise LatentmapError("a view of a backed AnnData cannot be changed", "annotate `adata.to_memory()`")
         given = self._read(adata, part)
         latents = self._parts.encoded(given, dataset, unbiased)
-        elements = annotating.elements(self._parts, latents, {"dataset": dataset, "unbiased": unbiased})
-        if given.matched:
-            elements |= annotating.gene_loadings(self._parts, given.matched, adata.var_names)
-        for key, element in elements.items():
-            group, name = key.split("/")
-            getattr(adata, group)[name] = element
+        annotating.add_to(adata, self._parts, given, latents, {"dataset": dataset, "unbiased": unbiased})
 
     def decode(self, latents: Any) -> Array:
         """The features without noise, at average covariates; or images. Counts are expected values.

@@ -6,8 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from latentmap.data.formats.annotated import is_anndata
-from latentmap.data.formats.saving_annotated import key_of
+from latentmap.data.formats.annotated import is_anndata, key_of
 from latentmap.data.images import Images
 from latentmap.data.reading import format_of
 from latentmap.data.table import Table
@@ -22,8 +21,11 @@ def usual_part(study: Study, rows: Any) -> str | None:
     parts = {source.full_part for source in own or _sources(study)}
     if len(parts) != 1 or (part := parts.pop()) is None:
         return None
-    is_annotated = format_of(Path(rows)) == "anndata" if is_path else is_anndata(rows)
-    return part if own or (is_annotated and key_of(Path(rows) if is_path else rows, part)) else None
+    if own:
+        return part
+    if not is_path:
+        return part if is_anndata(rows) and key_of(rows, part) else None
+    return part if format_of(Path(rows)) in ("anndata", "cells") and key_of(Path(rows), part) else None
 
 
 def usual_layout(study: Study, path: Path) -> Layout:

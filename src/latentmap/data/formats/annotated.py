@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -72,12 +72,11 @@ def read_whole(path: Path) -> Any:
         return anndata.read_h5ad(path) if hasattr(root, "filename") else anndata.read_zarr(root)
 
 
-def has_part(given: Any, part: str) -> bool:
-    """Whether an object, or the file at a path, has a matrix that `part` could mean."""
-    if is_anndata(given):
-        return bool(_meant(part, _parts(given)))
-    with stored(given) as root:
-        return bool(_meant(part, _parts(root)))
+def key_of(given: Any, part: str | None) -> str | None:
+    """The key of the matrix that is read for `part`, of an object or the file at a path. None if there is none."""
+    with nullcontext(given) if is_anndata(given) else stored(given) as holder:
+        parts = _parts(holder)
+    return next((parts[name] for name in _meant(part or "X", parts)), None)
 
 
 def element(holder: Any, key: str) -> Any:

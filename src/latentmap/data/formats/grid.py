@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from latentmap.data.columns import Labels, spelled
+from latentmap.data.columns import FORMULA, Labels, spelled
 from latentmap.data.formats.header import Top
 from latentmap.data.matrices import Array
 from latentmap.data.numbers import is_number
@@ -119,7 +120,10 @@ def _names(cells: list[str], body: list[list[str]], usual: int) -> list[str]:
 
 def _joined(parts: tuple[Any, ...]) -> pd.Series:
     if isinstance(parts[0], pa.Array):
-        return pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(parts)), copy=False)
+        text = pa.chunked_array(parts)
+        if pc.any(pc.starts_with(text, "'")).as_py():
+            text = pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
+        return pd.Series(pd.arrays.ArrowExtensionArray(text), copy=False)
     return pd.Series(list(chain(*parts)), dtype=object).convert_dtypes()
 
 

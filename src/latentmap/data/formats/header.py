@@ -10,6 +10,7 @@ from latentmap.data import numbers
 from latentmap.data.columns import folded
 from latentmap.data.formats.numbered import are_names
 from latentmap.errors import LatentmapError, Place
+from latentmap.study.sources import layout_error
 
 _CELLS_WEIGHED = 60  # of each row; more tell nothing new
 _LONGEST_PREAMBLE = 50
@@ -91,8 +92,7 @@ class Top:
         if is_title:
             return header
         cause = f"both this {self.unit} and the next could hold the column names"
-        fix = f"write `header: {self.lines[header - 1]}` or `header: {self.lines[header]}` under `data`"
-        raise LatentmapError(cause, fix, self._place(header - 1))
+        raise layout_error(cause, self._place(header - 1), "header", *self.lines[header - 1 : header + 1])
 
     def _is_data(self, cells: list[str]) -> bool:
         found = [cells[n] for n in self.numeric if n < len(cells) and cells[n]]
@@ -106,8 +106,7 @@ class Top:
         verdict = are_names(cells, has_blank_corner=not self.rows[first][0])
         if verdict is None:
             cause = f"the numbers in this {self.unit} could be column names or the first row of data"
-            fix = f"write `header: {self.lines[first]}` or `header: false` under `data`"
-            raise LatentmapError(cause, fix, self._place(first))
+            raise layout_error(cause, self._place(first), "header", self.lines[first], "false")
         return verdict
 
     def _place(self, number: int) -> Place:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
+import pyarrow.parquet
 
 from latentmap import limits
 from latentmap.data.formats.archives import understood
@@ -19,6 +23,8 @@ from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
 
 _PIECE_CELLS = 1_000_000
+_LOGS = {"_delta_log": "a Delta table", ".hoodie": "a Hudi table", "metadata/*.metadata.json": "an Iceberg table"}
+_PLAIN_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}|__HIVE_DEFAULT_PARTITION__")
 
 
 def is_folder_of_parts(folder: Path) -> bool:
@@ -30,17 +36,17 @@ def read(path: Path) -> Table:
     """The names of subfolders such as site=paris become columns."""
     with understood(path, "Parquet"):
         dataset = _dataset(path)
-        return _of_dataset(dataset, dataset.to_table(), path)
+        return _of_dataset(dataset, dataset.to_table(), path, _range_index(dataset))
 
 
 def pieces(path: Path) -> Iterator[Table]:
     """The same table, some rows at a time."""
     with understood(path, "Parquet"):
         dataset, start = _dataset(path), 0
-        rows = max(_PIECE_CELLS // len(dataset.schema), 500)
+        index, rows = _range_index(dataset), max(_PIECE_CELLS // len(dataset.schema), 500)
         for batch in dataset.to_batches(batch_size=rows, batch_readahead=1, fragment_readahead=1):
             if len(batch):
-                table = _of_dataset(dataset, pa.table(batch), path)
+                table = _of_dataset(dataset, pa.table(batch), path, index[start : start + len(batch)])
                 yield replace(table, lines=table.lines + start)
                 start += len(batch)
         if not start:
@@ -72,11 +78,35 @@ def index_columns(schema: pa.Schema) -> list[str]:
     return [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if name in schema.names]
 
 
-def _of_dataset(dataset: pyarrow.dataset.Dataset, content: pa.Table, path: Path) -> Table:
+def _of_dataset(dataset: pyarrow.dataset.Dataset, content: pa.Table, path: Path, index: pd.Index) -> Table:
     """Columns that come from the names of subfolders describe the rows, and are no features."""
-    table = of_arrow(content.replace_schema_metadata(dataset.schema.metadata), str(path))
     stored = set(next(dataset.get_fragments()).physical_schema.names)
-    return replace(table, notes=table.notes | {table.position(n) for n in content.column_names if n not in stored})
+    partitions = [name for name in content.column_names if name not in stored]
+    content = content.replace_schema_metadata(dataset.schema.metadata)
+    if len(index) and index.name not in content.column_names:
+        ids = pa.Table.from_pandas(pd.DataFrame(index=index), preserve_index=True)
+        about, own = content.schema.pandas_metadata, ids.schema.pandas_metadata
+        about |= {"index_columns": own["index_columns"], "columns": about["columns"] + own["columns"]}
+        content = content.append_column(ids.field(0), ids.column(0))
+        content = content.replace_schema_metadata(content.schema.metadata | {b"pandas": json.dumps(about)})
+    table = of_arrow(content, str(path))
+    return replace(table, notes=table.notes | set(map(table.position, partitions)))
+
+
+def _range_index(dataset: pyarrow.dataset.Dataset) -> pd.Index:
+    """Of evenly spaced ids, pandas stores only the range. It is empty if there is none but the default 0, 1, 2."""
+    ranges = []
+    for part in dataset.get_fragments():
+        match (part.physical_schema.pandas_metadata or {}).get("index_columns"):
+            case [{"start": start, "stop": stop, "step": step, "name": name}]:
+                ranges.append(pd.RangeIndex(start, stop, step, name=name))
+            case _:
+                return pd.Index([])
+        if len(ranges[-1]) != part.metadata.num_rows:
+            return pd.Index([])
+    index = ranges[0].append(ranges[1:])
+    is_default = index.name is None and (not index.is_unique or index.equals(pd.RangeIndex(len(index))))
+    return index[:0] if is_default else index
 
 
 def _embedding(column: pa.ChunkedArray) -> Any:
@@ -103,9 +133,36 @@ def _parts_in(folder: Path) -> list[Path]:
     return sorted(parts, key=lambda path: (len(str(path)), path))
 
 
+def _require_no_log(folder: Path) -> None:
+    """Such a table keeps the files of its earlier versions, and only its log says which rows are still in it."""
+    above = folder.resolve().parents[: sum("=" in name or name == "data" for name in folder.resolve().parts)]
+    for pattern, kind in _LOGS.items():
+        if any(folder.rglob(pattern)) or any(any(parent.glob(pattern)) for parent in above):
+            cause = f"this is {kind}, whose files may hold rows that were removed"
+            raise LatentmapError(cause, "export its current rows as one Parquet file", Place(str(folder)))
+
+
+def _partitioning(folder: Path, parts: list[Path]) -> pyarrow.dataset.Partitioning:
+    """Arrow would read plate=01 as the number 1. Values are numbers only if that alters none of them."""
+    types = {}
+    for name, value in (
+        step.split("=", 1) for part in parts for step in part.parent.relative_to(folder).parts if "=" in step
+    ):
+        is_number = _PLAIN_NUMBER.fullmatch(value) and types.get(unquote(name)) != pa.string()
+        types[unquote(name)] = pa.int64() if is_number else pa.string()
+    stored = pyarrow.parquet.read_schema(parts[0]).names
+    schema = pa.schema({name: kind for name, kind in types.items() if name not in stored})
+    return pyarrow.dataset.partitioning(schema, flavor="hive")
+
+
 def _dataset(path: Path) -> pyarrow.dataset.Dataset:
-    paths = [str(part) for part in _parts_in(path)] if path.is_dir() else str(path)
-    dataset = pyarrow.dataset.dataset(paths, format="parquet", partitioning="hive", partition_base_dir=str(path))
+    if path.is_dir():
+        _require_no_log(path)
+        paths = _parts_in(path)
+        options = {"partitioning": _partitioning(path, paths), "partition_base_dir": str(path)}
+        dataset = pyarrow.dataset.dataset(list(map(str, paths)), format="parquet", **options)
+    else:
+        dataset = pyarrow.dataset.dataset(str(path), format="parquet")
     parts = list(dataset.get_fragments())
     for part in parts:
         about = part.metadata

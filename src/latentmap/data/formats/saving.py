@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import json
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,16 +13,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 import pyarrow.parquet
 
 from latentmap.data import numbers
-from latentmap.data.columns import spelled
+from latentmap.data.columns import FORMULA, spelled
 from latentmap.data.matrices import Array, dense, slices
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
 
-# A spreadsheet would run such a cell; an apostrophe in front keeps it text. Labels such as -/- and +dox are harmless.
-_FORMULA = r"^(?:[=@\t\r]|[-+](?s:.*)[(|!=]|[-+][0-9.]+[-+*/^&])"
 _FORMULA_AS_NAME = r"^(?:[=@\t\r]|[-+](?s:.*)[^0-9.])"
 _SHEET_SHAPE = (1_048_575, 16_384)  # below the header
 _SHEET_DIGITS = 15
@@ -34,13 +35,32 @@ def write_delimited(file: IO[bytes], pieces: Iterable[Table], separator: str | N
         separator = separator or (table.layout.separator if len(table.columns) > 1 else None) or ","
         mark = mark or table.decimal_mark
         if number == 0 and table.names is not None:
-            names = _inert(_arrow(pd.Series(table.names, dtype=object)), _FORMULA_AS_NAME)
-            file.write((separator.join(_quoted(names, separator).to_pylist()) + "\n").encode())
+            names = _inert(_arrow(pd.Series(table.names, dtype=object)), _FORMULA_AS_NAME).to_pylist()
+            names = names[1:] if separator == " " and not names[0] else names  # as R writes the rows' names
+            file.write(_quoted_lines([[name] for name in names], separator))
         columns = [_arrow(table.column(position)) for position in range(len(table.columns))]
+        gap = "NA" if separator == " " else ""  # spaces in a row count as one
         for part in slices(len(table), max(2**20 // len(columns), 1000)):
-            cells = [_cells(column[part], separator, mark) for column in columns]
-            lines = pc.binary_join_element_wise(*cells, separator).to_pylist()
-            file.write("\n".join([line or '""' for line in lines] + [""]).encode())
+            file.write(_lines([_cells(column[part], mark).fill_null(gap) for column in columns], separator))
+
+
+def _lines(columns: list[Any], separator: str) -> bytes:
+    """Arrow is five times as fast as the csv module, but quotes all text or none, and leaves a lone gap blank."""
+    options, lines = (
+        pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none"),
+        io.BytesIO(),
+    )
+    with suppress(pa.ArrowInvalid):
+        if len(columns) > 1:
+            pyarrow.csv.write_csv(pa.table(columns, [""] * len(columns)), lines, options)
+            return lines.getvalue()
+    return _quoted_lines([column.to_pylist() for column in columns], separator)
+
+
+def _quoted_lines(columns: list[list[str]], separator: str) -> bytes:
+    lines = io.StringIO()
+    csv.writer(lines, delimiter=separator, lineterminator="\n").writerows(zip(*columns, strict=True))
+    return lines.getvalue().encode()
 
 
 def write_parquet(file: IO[bytes], pieces: Iterable[Table]) -> None:
@@ -95,37 +115,25 @@ def _arrow(column: pd.Series) -> Any:
     return pa.array([cell and cell.encode(errors="replace") for cell in cells], pa.string())
 
 
-def _cells(column: Any, separator: str, mark: str) -> Any:
+def _cells(column: Any, mark: str) -> Any:
     column = column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
     kind = column.type
     if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
-        text = column.cast(pa.string()).fill_null("")
-        is_plain = mark == "." and separator not in ".-+e"
-        return text if is_plain else _quoted(pc.replace_substring(text, ".", mark), separator)
+        text = column.cast(pa.string())
+        return text if mark == "." else pc.replace_substring(text, ".", mark)
     if pa.types.is_boolean(kind):
-        text = pc.if_else(column, "True", "False")
-    elif pa.types.is_timestamp(kind) or pa.types.is_time(kind):
-        text = pc.replace_substring_regex(column.cast(pa.string()), r"\.0+($|[-+Z])", r"\1")
-    elif pa.types.is_string(kind) or pa.types.is_large_string(kind):
-        text = _inert(column.cast(pa.string()), _FORMULA)
-    else:
-        text = _inert(pa.array([spelled(cell) for cell in column.to_pylist()], pa.string()), _FORMULA)
-    return _quoted(text.fill_null(""), separator)
+        return pc.if_else(column, "True", "False")
+    if pa.types.is_timestamp(kind) or pa.types.is_time(kind):
+        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+($|[-+Z])", r"\1")
+    is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
+    text = column.cast(pa.string()) if is_text else pa.array(map(spelled, column.to_pylist()), pa.string())
+    return _inert(text, f"^{FORMULA}")
 
 
 def _inert(text: Any, formula: str) -> Any:
-    return pc.if_else(pc.match_substring_regex(text, formula), pc.binary_join_element_wise("'", text, ""), text)
-
-
-def _quoted(text: Any, separator: str) -> Any:
-    needs_quotes = pc.match_substring_regex(
-        text, rf'["\r\n\x{ord(separator):02x}]|^ ' + ("|^$" if separator == " " else "")
-    )
-    if not pc.any(needs_quotes).as_py():
-        return text
-    return pc.if_else(
-        needs_quotes, pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', ""), text
-    )
+    """With an apostrophe before each formula. A lone carriage return would end the row, and becomes a line feed."""
+    text = pc.if_else(pc.match_substring_regex(text, formula), pc.binary_join_element_wise("'", text, ""), text)
+    return pc.replace_substring_regex(text, r"\r\n?", "\n")
 
 
 def typed(pieces: Iterable[Table]) -> pa.Table:
@@ -151,7 +159,7 @@ def _as_number(text: Any, mark: str) -> Any:
         with suppress(pa.ArrowInvalid):
             return text.cast(pa.int64())
     values = numbers.parse(text, mark)
-    is_gap = np.asarray(pc.is_in(pc.utf8_lower(text.fill_null("")), pa.array(sorted(numbers.NO_LABEL))))
+    is_gap = np.asarray(pc.is_in(text.fill_null(""), pa.array(sorted(numbers.NO_LABEL))))
     is_numeric = np.array_equal(np.isnan(values), is_gap) and not is_gap.all()
     if is_numeric and not pc.any(pc.match_substring_regex(text, _ONLY_TEXT_CAN_HOLD)).as_py():
         return pa.array(values, from_pandas=True)

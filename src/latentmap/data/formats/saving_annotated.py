@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import shutil
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from latentmap import files
-from latentmap.data.formats import saving
-from latentmap.data.formats.annotated import is_anndata
-from latentmap.data.formats.archives import understood
+from latentmap.data.columns import numbered
+from latentmap.data.formats import annotated, saving
 from latentmap.data.matrices import Array
 from latentmap.data.table import Table
 
@@ -29,28 +29,13 @@ def is_anndata_name(path: Path) -> bool:
     return path.suffix.lower() == ".h5ad"
 
 
-def key_of(cells: Any, part: str | None) -> str | None:
-    """Where a matrix stands in an AnnData or an .h5ad file, such as `layers/counts`. None if it is not there."""
-    if part in (None, "X"):
-        return "X"
-    keys = ["raw/X"] if part == "raw" else [str(part), f"layers/{part}", f"obsm/{part}"]
-    if is_anndata(cells):
-        present = [f"{group}/{name}" for group in ("layers", "obsm") for name in getattr(cells, group)]
-        present += [] if cells.raw is None else ["raw/X"]
-        return next((key for key in keys if key in present), None)
-    import h5py
-
-    with understood(cells, "AnnData"), h5py.File(cells, "r") as file:
-        return next((key for key in keys if key in file), None)
-
-
 def genes_in(path: Path) -> pd.Index:
-    """The `var_names` of an .h5ad file."""
+    """The `var_names` of an .h5ad file or a Zarr store."""
     import anndata
-    import h5py
 
-    with h5py.File(path, "r") as file, warnings.catch_warnings(action="ignore"):  # about older layouts
-        return anndata.read_h5ad(path).var_names if _is_before_0_7(file) else anndata.io.read_elem(file["var"]).index
+    with annotated.stored(path) as root:
+        is_old = annotated.is_before_0_7(root)
+        return annotated.read_whole(path).var_names if is_old else anndata.io.read_elem(root["var"]).index
 
 
 def genes_of(table: Table, features: Sequence[int]) -> pd.Index:
@@ -59,9 +44,14 @@ def genes_of(table: Table, features: Sequence[int]) -> pd.Index:
 
 
 def with_matrix(cells: Any, key: str, matrix: Any) -> Any:
-    """A copy in memory of an AnnData, with `matrix` at `key`."""
+    """A copy in memory of an AnnData or a MuData, with `matrix` at `key`."""
     import anndata
 
+    modality, key = annotated.split_key(key)
+    if modality:
+        copy = cells.copy()
+        copy.mod[modality.split("/")[1]] = with_matrix(annotated.element(cells, modality), key, matrix)
+        return copy
     copy = cells.to_memory(copy=True)
     group, _, name = key.partition("/")
     if group == "raw":
@@ -86,57 +76,94 @@ def write_new(path: Path, table: Table, features: Sequence[int], elements: Mappi
     import anndata
 
     matrix = table.values(features) if table.matrix is None else table.matrix
-    cells = anndata.AnnData(_storable(matrix), _obs(table, features), pd.DataFrame(index=genes_of(table, features)))
-    with files.atomic(path) as scratch:
-        cells.write_h5ad(scratch)
-        _put(scratch, elements)
+    var = (pd.DataFrame(index=range(matrix.shape[1])) if table.var is None else table.var).set_axis(
+        genes_of(table, features)
+    )
+    with _created(path, anndata.AnnData(_storable(matrix), _obs(table, features), var)) as file:
+        _put(file, elements)
 
 
 def write_amended(path: Path, source: Path, elements: Mapping[str, Any]) -> None:
-    """A copy of the file `source` with these `elements`, by keys such as `obsm/X_pca`. All else stays as it is."""
-    import anndata
-    import h5py
+    """A copy of the stored AnnData `source` with these `elements`, by keys such as `obsm/X_pca`.
 
-    with h5py.File(source, "r") as file:
-        is_old = _is_before_0_7(file)
-    with files.atomic(path) as scratch:
-        if is_old:
-            with warnings.catch_warnings(action="ignore"):  # about the old layout
-                anndata.read_h5ad(source).write_h5ad(scratch)
-        else:
-            shutil.copyfile(source, scratch)
-        _put(scratch, elements)
+    An element that is None is removed. All else stays as it is.
+    """
+    with annotated.stored(source) as root:
+        can_be_copied = hasattr(root, "filename") and not annotated.is_before_0_7(root)
+    with _created(path, source if can_be_copied else annotated.read_whole(source)) as file:
+        _put(file, elements)
 
 
 def write_subset(path: Path, source: Path, rows: Array, key: str, matrix: Any) -> None:
-    """The `rows` of the file `source`, with `matrix` at `key`."""
+    """The `rows` of the stored AnnData `source`, with `matrix` at `key`."""
+    with _created(path, with_matrix(annotated.read_whole(source)[rows], key, matrix)):
+        pass
+
+
+class _PatientFile(io.FileIO):
+    """HDF5 crashes the interpreter once a write has failed. So it is not told: the error is raised on leaving."""
+
+    error: OSError | None = None
+
+    def write(self, content: Any, /) -> int:
+        rest = memoryview(content)
+        with self._keeping_errors():
+            while rest and not self.error:
+                rest = rest[super().write(rest) :]
+        return len(content)
+
+    def truncate(self, size: int | None = None, /) -> int:
+        with self._keeping_errors():
+            return super().truncate(size)
+        return 0
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self.error:
+            raise self.error
+
+    @contextmanager
+    def _keeping_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.error = self.error or error.with_traceback(None)
+
+
+@contextmanager
+def _created(path: Path, start: Any) -> Iterator[Any]:
+    """An open .h5ad file that holds an AnnData, or a copy of the file at a path."""
     import anndata
+    import h5py
 
     with files.atomic(path) as scratch:
-        with_matrix(anndata.read_h5ad(source)[rows], key, matrix).write_h5ad(scratch)
-
-
-def _is_before_0_7(file: Any) -> bool:
-    """Such a file holds its tables as arrays, and anndata only reads it whole."""
-    return hasattr(file["obs"], "dtype")
+        if is_copy := isinstance(start, Path):
+            shutil.copyfile(start, scratch)
+        with _PatientFile(scratch, "r+") as stream, h5py.File(stream, "r+" if is_copy else "w") as file:
+            if not is_copy:
+                start.strings_to_categoricals()
+                anndata.io.write_elem(file, "/", start)
+                _put(file, {"raw": None} if start.raw is None else {})  # which older versions could not read
+            yield file
 
 
 def _in_x(table: Table, features: Sequence[int]) -> Sequence[int]:
     return features if table.matrix is None else range(table.matrix.shape[1])
 
 
-def _put(path: Path, elements: Mapping[str, Any]) -> None:
+def _put(file: Any, elements: Mapping[str, Any]) -> None:
     import anndata
-    import h5py
 
-    with h5py.File(path, "r+") as file:
-        for key, element in elements.items():
-            group, _, name = key.rpartition("/")
-            if group and group not in file:
-                anndata.io.write_elem(file, group, {})
-            compression = getattr(file.get(f"{key}/data", file.get(key)), "compression", None)
-            options = {"compression": compression} if compression else {}
-            anndata.io.write_elem(file[group or "/"], name, _storable(element), dataset_kwargs=options)
+    for key, element in elements.items():
+        group, _, name = key.rpartition("/")
+        if element is None:
+            file.pop(key, None)
+            continue
+        if group and group not in file:
+            anndata.io.write_elem(file, group, {})
+        compression = getattr(file.get(f"{key}/data", file.get(key)), "compression", None)
+        options = {"compression": compression} if compression else {}
+        anndata.io.write_elem(file[group or "/"], name, _storable(element), dataset_kwargs=options)
 
 
 def _storable(element: Any) -> Any:
@@ -147,14 +174,12 @@ def _storable(element: Any) -> Any:
 
 
 def _obs(table: Table, features: Sequence[int]) -> pd.DataFrame:
-    from anndata.utils import make_index_unique
-
     names = pd.Index((pd.Series(np.arange(len(table))) if table.ids is None else table.ids).astype(str).tolist())
     others = sorted(set(table.notes).union(table.measurements()).difference(_in_x(table, features)))
     if not others:
         return pd.DataFrame(index=names)
     # To HDF5, a slash starts a group.
-    titles = tuple(make_index_unique(pd.Index([table.title(position).replace("/", "_") for position in others])))
+    titles = tuple(numbered([table.title(position).replace("/", "_") for position in others]))
     columns = [table.column(position) for position in others]
     content = saving.typed([replace(table, names=titles, columns=columns, matrix=None, schema=None)])
     obs = content.to_pandas(types_mapper=_NULLABLE.get).set_axis(names)

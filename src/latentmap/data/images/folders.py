@@ -44,8 +44,12 @@ class FileImages(Images):
     """
 
     def __init__(self, paths: Sequence[Path], source: str) -> None:
-        self.paths, self.source, self._is_tiff = list(paths), source, list(map(_is_tiff, paths))
-        self.headers = self._read_headers()
+        found = {path: tiff.survey(path) if _is_tiff(path) else tiff.Survey(pictures.header(path)) for path in paths}
+        self.paths = [path for path in paths if not found[path].is_continuation] or list(paths[:1])
+        self.source, self._is_tiff = source, list(map(_is_tiff, self.paths))
+        self.headers = [found[path].header for path in self.paths]
+        if len(found) > 1 and all(one.is_unclear for one in found.values()):
+            self._warn_of_unnamed_pages()
         self.shape, self.dtype = _common_shape(self.paths, self.headers), _common_type(self.paths, self.headers)
         self._starts = np.cumsum([0, *(header.images for header in self.headers)])
         self.rows = np.arange(self._starts[-1])
@@ -109,17 +113,13 @@ class FileImages(Images):
         file = int(np.searchsorted(self._starts, row, side="right")) - 1
         return file, int(row - self._starts[file])
 
-    def _read_headers(self) -> list[Header]:
-        pairs = zip(self.paths, self._is_tiff, strict=True)
-        found = [tiff.header(path) if is_tiff else (pictures.header(path), False) for path, is_tiff in pairs]
-        if len(found) > 1 and all(is_unclear for _, is_unclear in found):
-            message = (
-                f"{self._name(self.paths[0])} has {counted(found[0][0].images, 'page')}, and no file in {self.source} "
-                "says what its pages are, so each is read as an image. If they are channels, save the files from "
-                "ImageJ, as OME-TIFF, or with tifffile's metadata={'axes': 'CYX'}."
-            )
-            warnings.warn(message, LatentmapWarning, stacklevel=2)
-        return [header for header, _ in found]
+    def _warn_of_unnamed_pages(self) -> None:
+        message = (
+            f"{self._name(self.paths[0])} has {counted(self.headers[0].images, 'page')}, and no file in {self.source} "
+            "says what its pages are, so each is read as an image. If they are channels, save the files from "
+            "ImageJ, as OME-TIFF, or with tifffile's metadata={'axes': 'CYX'}."
+        )
+        warnings.warn(message, LatentmapWarning, stacklevel=2)
 
 
 def _is_tiff(path: Path) -> bool:

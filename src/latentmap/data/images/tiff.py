@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import html
 import math
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from latentmap.data.images.arrays import has_channels_first
 from latentmap.data.images.base import MOST_CHANNELS, as_type, white_of
 from latentmap.data.images.pictures import ORIENTATION, Header, is_on_its_side, on_white, upright
 from latentmap.data.matrices import Array
-from latentmap.errors import LatentmapError, Place
+from latentmap.errors import LatentmapError, Place, listed
 
 SUFFIXES = (".tif", ".tiff")
 STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -26,8 +28,16 @@ _IN_MEMORY_UP_TO = 2**26  # bytes; a larger stack is mapped
 _PLAIN_UP_TO = 2**31  # bytes; a larger file needs BigTIFF
 
 
-def header(path: Path) -> tuple[Header, bool]:
-    """Of the file at `path`; and whether it leaves open that its few pages are the channels of one image."""
+class Survey(NamedTuple):
+    """What a file holds; whether its few pages may be one image's channels; and whether it only continues another."""
+
+    header: Header
+    is_unclear: bool = False
+    is_continuation: bool = False
+
+
+def survey(path: Path) -> Survey:
+    """Of the file at `path`."""
     with _opened(path) as all_series:
         headers = [series.header for series in all_series]
         if len({(one.shape, one.dtype) for one in headers}) > 1:
@@ -35,7 +45,8 @@ def header(path: Path) -> tuple[Header, bool]:
             raise LatentmapError(cause, "save those that you want in a file of their own", Place(str(path)))
         whole = headers[0]._replace(images=sum(one.images for one in headers))
         is_unnamed = all(set(series.axes) <= set("IQYX") for series in all_series)
-        return whole, is_unnamed and 1 < whole.images <= FEW_PAGES
+        is_continuation = all(series.first_file != path.name for series in all_series)
+        return Survey(whole, is_unnamed and 1 < whole.images <= FEW_PAGES, is_continuation)
 
 
 class Stack:
@@ -78,18 +89,18 @@ def write(path: Path, images: Iterable[Array], like: Header) -> None:
 class _Series:
     """Pages that belong together. `stored` has first the `outer` axes, then height and width, then any channels."""
 
-    def __init__(self, series: Any, place: Place) -> None:
-        self._series, self._place, page = series, place, series.keyframe
+    def __init__(self, series: Any, place: Place, first_file: str) -> None:
+        self._series, self._place, self.first_file, page = series, place, first_file, series.keyframe
         self.axes = _named_axes(series)
         inner = [self.axes.index("Y"), self.axes.index("X")]
         inner += [number for number, axis in enumerate(self.axes) if axis in _CHANNEL_AXES]
         self._order = [*(number for number in range(len(self.axes)) if number not in inner), *inner]
         self.outer = len(self._order) - len(inner)
         self._orientation = page.tags.valueof(ORIENTATION)
-        # ImageJ's palettes only tint intensities, and tifffile calls any fourth channel of an array opacity.
+        # A microscope's palette only tints intensities, and tifffile calls any fourth channel of an array opacity.
         is_measurement = series.kind in ("imagej", "ome", "shaped")
         self._colours = getattr(page.photometric, "name", "")
-        self._palette = page.colormap if self._colours == "PALETTE" and series.kind != "imagej" else None
+        self._palette = page.colormap if self._colours == "PALETTE" and series.kind not in ("imagej", "ome") else None
         self._has_opacity = not is_measurement and tuple(page.extrasamples) in ((1,), (2,))
         self.header = self._header([series.shape[number] for number in self._order], page)
 
@@ -141,9 +152,30 @@ def _opened(path: Path) -> Iterator[list[_Series]]:
 
         place = Place(str(path))
         with tifffile.TiffFile(path) as file:
-            spans_files = file.is_ome and any(series.is_multifile for series in file.series)
-        # Each file of such a set describes the whole set, but only its own pages are its images.
-        with tifffile.TiffFile(path, is_ome=False if spans_files else None) as file:
-            full = [series for series in file.series if not series.keyframe.is_reduced] or file.series
-            limits.require_plausible_unpacking(sum(series.nbytes for series in full), path.stat().st_size, place)
-            yield [_Series(series, place) for series in full]
+            spread = _series_across_files(file, place) if file.is_ome else None
+        # Each file of a set describes the whole set. Without channels to join, its own pages are its images.
+        is_alone = spread is not None and not any("C" in file.series[number].axes for number in spread)
+        with tifffile.TiffFile(path, is_ome=False if is_alone else None) as file:
+            own = file.series if spread is None or is_alone else [file.series[number] for number in spread]
+            full = [series for series in own if not series.keyframe.is_reduced] or own
+            size = path.stat().st_size * max(len(_files_of(series)) if spread else 1 for series in full)
+            limits.require_plausible_unpacking(sum(series.nbytes for series in full), size, place)
+            yield [_Series(series, place, _files_of(series)[0] if spread else path.name) for series in full]
+
+
+def _series_across_files(file: Any, place: Place) -> list[int] | None:
+    """The numbers of the series that have pages in this file, if it is one of an OME-TIFF's several."""
+    names = set(map(html.unescape, re.findall(r"""\bFileName=["']([^"']+)""", file.ome_metadata)))
+    is_described_elsewhere = "BinaryOnly" in file.ome_metadata
+    if len(names) < 2 and not is_described_elsewhere:
+        return None
+    lacking = sorted(names.difference(path.name for path in Path(file.filehandle.dirname).iterdir()))
+    if is_described_elsewhere or (lacking and re.search(r"""\bSizeC=["'](?!1["'])""", file.ome_metadata)):
+        why = f"{listed(lacking, most=3)} cannot be found beside it" if lacking else "only another describes it"
+        fix = "save the set as one file, as Fiji and bfconvert can"
+        raise LatentmapError(f"this OME-TIFF spans several files, and {why}", fix, place)
+    return [] if lacking else [n for n, series in enumerate(file.series) if file.filename in _files_of(series)]
+
+
+def _files_of(series: Any) -> list[str]:
+    return list(dict.fromkeys(page.parent.filename for page in series if page is not None))

@@ -1,4 +1,4 @@
-"""CSV edge lists and labelled adjacency matrices."""
+"""CSV edge lists and adjacency matrices."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ _CAUSES, _EFFECTS = ({ends[side] for ends in _ENDS} for side in (0, 1))
 _WEIGHTS = {"weight", "strength", "coefficient", "coef"}
 # In causal-learn's matrices, an entry is the shape of an edge at the end where its row's node is.
 _TAIL, _HEAD, _CIRCLE = -1, 1, 2
+_CODES = {_TAIL, _HEAD, _CIRCLE}
 _HEADER_ROWS = 10  # a title and remarks may stand above the header
 _Rows = list[tuple[int, list[str]]]
 
@@ -34,6 +35,11 @@ def read_if_table(text: str, draft: Draft) -> bool:
         for position in range(min(len(rows), _HEADER_ROWS)):
             if _is_matrix(rows[position:]):
                 _matrix(rows[position:], draft)
+                return True
+            if _is_square_below_names(rows[position:]):
+                (_, names), *body = rows[position:]
+                named = [(line, [name, *row]) for name, (line, row) in zip(names, body, strict=True)]
+                _matrix([rows[position], *named], draft)
                 return True
             if _is_edge_list(rows[position:]):
                 _edge_list(rows[position:], draft)
@@ -72,6 +78,15 @@ def _is_matrix(rows: _Rows) -> bool:
     return len(on_both_sides) >= len(body) / 2 and numbers > len(body) / 2
 
 
+def _is_square_below_names(rows: _Rows) -> bool:
+    """A header of names, and as many rows of 0 and 1, or of causal-learn's codes, in the header's order."""
+    names, body = rows[0][1], [row for _, row in rows[1:]]
+    if not 1 < len(names) == len(body) or any(len(row) != len(names) for row in body):
+        return False
+    entries = {_entry(cell) for cell in set().union(*body)}
+    return all(_entry(name) is None for name in names) and (entries <= {0, 1} or _TAIL in entries <= {0, *_CODES})
+
+
 def _entry(cell: str) -> float | None:
     word = {"": "0", "true": "1", "false": "0"}.get(cell.lower(), cell).replace(",", ".").replace("−", "-")
     return float(word) if re.fullmatch(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", word) else None
@@ -99,7 +114,7 @@ def _matrix(rows: _Rows, draft: Draft) -> None:
         limits.require_at_most(len(entries) // 2, limits.EDGES, "edges", draft.place(line))
     lines = {row[0]: line for line, row in body}
     codes, is_mirrored = set(entries.values()), all((b, a) in entries for a, b in entries)
-    if is_mirrored and _TAIL in codes and codes <= {_TAIL, _HEAD, _CIRCLE}:
+    if is_mirrored and _TAIL in codes and codes <= _CODES:
         left, right = ({_TAIL: "-", _HEAD: head, _CIRCLE: "o"} for head in "<>")
         for (a, b), code in entries.items():
             draft.edge(a, typed_mark(f"{left[int(code)]}-{right[int(entries[b, a])]}"), b, lines[a])

@@ -87,7 +87,7 @@ def edit_file(
     if not saving_annotated.is_anndata_name(path):
         writing.write_pieces(path, _for_a_table(table, path))
     elif reading.format_of(source) == "anndata":
-        _write_amended(path, source, saving_annotated.key_of(source, part) or "X", matched, table)
+        _write_amended(path, source, table.key or "X", matched, table)
     else:
         saving_annotated.write_new(path, table, matched.positions, {})
     return [path]

@@ -17,11 +17,11 @@ from latentmap.data.formats import parquet
 from latentmap.data.formats.saving_annotated import is_anndata_name
 from latentmap.data.matching import MatchedRows
 from latentmap.data.table import Table
-from latentmap.errors import LatentmapError, LatentmapWarning, counted
+from latentmap.errors import LatentmapError, LatentmapWarning, UnusableCellError, counted, without_a_study
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.opening import usual_layout, with_clear_decimals
 from latentmap.learning.parts import Parts
-from latentmap.study.sources import LayoutKeys, stated_layout, with_layout_flag
+from latentmap.study.sources import LayoutKeys, stated_layout
 
 
 def guarded(out: files.PathLike, force: bool, reads: Iterable[object], *, may_be_anndata: bool = True) -> Path:
@@ -49,11 +49,9 @@ def read_rows(
         return
     stated = stated_layout(layout) if layout else usual_layout(parts.study, file)
     options: dict[str, Any] = {"part": part, "expected": parts.expected_names, "layout": stated}
-    try:
+    with without_a_study():
         tables = reading.pieces(file, **options) if in_pieces else [reading.opened(file, str(file), **options)]
         yield from _usable(parts, (with_clear_decimals(parts.study, table) for table in tables), drop_missing)
-    except LatentmapError as error:
-        raise LatentmapError(error.cause, error.fix and with_layout_flag(error.fix), error.place) from None
 
 
 def with_names(matched: MatchedRows, features: tuple[str, ...] | None) -> MatchedRows:
@@ -85,9 +83,8 @@ def _usable(parts: Parts, tables: Iterable[Any], drop_missing: bool) -> Iterator
         rows += len(table)
         try:
             given = parts.read(table, drop_missing=drop_missing)
-        except LatentmapError as error:
-            has_only_rows_to_drop = drop_missing and "--drop-missing" in (error.fix or "")
-            if not has_only_rows_to_drop:
+        except UnusableCellError as error:
+            if not drop_missing:
                 raise
             refusal = refusal or error
             continue
