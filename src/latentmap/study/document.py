@@ -20,21 +20,23 @@ from ruamel.yaml.error import YAMLError
 from latentmap import limits
 from latentmap.errors import LatentmapError, Place, unknown
 from latentmap.graph import Graph
+from latentmap.study.yaml_text import QUOTED, as_yaml, line_at_fault
 
-_QUOTED = r'"(?:[^"\\\n]|\\.)*"'
-_ODD_SPACE = "\xa0\u2000-\u200a\u202f\u3000"
-# Web pages and word processors turn spaces into these. Where YAML expects a space, that is what they are.
-_PASTED_SPACES = re.compile(rf"(?m){_QUOTED}|(?:^|(?<=[:,\[{{-]))[ {_ODD_SPACE}]+|(?<=\S)[ {_ODD_SPACE}]+(?=[#\]}}]|$)")
 _ROUGH_VALUE = re.compile(
-    rf"""(?m)\#.*|({_QUOTED}|'[^'\n]*'|[|>][-+]?$(?:\n(?: .*)?$)*|[^\s,:\[\]{{}}-][^,:\n\[\]{{}}]*|[\[{{])"""
+    rf"""(?m)\#.*|({QUOTED}|'[^'\n]*'|[|>][-+]?$(?:\n(?: .*)?$)*|[^\s,:\[\]{{}}-][^,:\n\[\]{{}}]*|[\[{{])"""
 )
 
 
 @dataclass(frozen=True)
 class Node:
-    """`place` is where the value starts, `key_place` where its key stands, `size` its expanded count.
+    """A value, and where it stands.
 
-    `is_merge_key` tells YAML's bare `<<` from a name of that spelling, which is quoted.
+    Attributes:
+        place: Where a text starts. Any other value starts with its key.
+        key_place: Where its key stands.
+        size: The count of its values, with aliases expanded.
+        is_merge_key: Tells YAML's bare `<<` from a name of that spelling, which is quoted.
+        written: A text as it stands in the file, before YAML joins or parts its lines.
     """
 
     value: str | list[Node] | dict[str, Node] | Graph | None
@@ -42,6 +44,7 @@ class Node:
     key_place: Place | None = None
     size: int = 1
     is_merge_key: bool = False
+    written: str | None = None
 
     def error(self, cause: str, fix: str) -> LatentmapError:
         return LatentmapError(cause, fix, self.place)
@@ -85,18 +88,13 @@ class Node:
 
 def from_text(text: str, source: str) -> Node:
     _require_few_values(text, Place(source))
-    text = re.sub(r"(?m)^```\w* *$", "", text)  # pasted from Markdown
-    if re.search(f"[{_ODD_SPACE}]", text):
-        text = _PASTED_SPACES.sub(lambda found: " " * len(found[0]) if found[0].isspace() else found[0], text)
-    if (uncommented := re.sub(r"(?m)^[ \t]*//.*", "", text)).lstrip().startswith("{"):
-        text = uncommented.replace("\t", " ")  # JSON may be indented by tabs, which YAML forbids
+    text = as_yaml(text)
     try:
-        return _Composer(YAML(typ="safe", pure=True).parse(text), source).document()
+        return _Composer(text, source).document()
     except (YAMLError, AssertionError, OverflowError, UnicodeError) as error:
-        mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).split("\n")[0]
         fix = "indent with spaces, not tabs" if "'\\t'" in problem else "check the indentation, brackets and quotes"
-        raise LatentmapError(f"not valid YAML: {problem}", fix, Place(source, mark and mark.line + 1)) from None
+        raise LatentmapError(f"not valid YAML: {problem}", fix, Place(source, line_at_fault(error, text))) from None
 
 
 def _require_few_values(text: str, place: Place) -> None:
@@ -127,8 +125,9 @@ def from_python(value: object, path: str = "study", depth: int = 0) -> Node:
 
 
 class _Composer:
-    def __init__(self, stream: Iterator[Any], source: str) -> None:
-        self.stream, self.source = stream, source
+    def __init__(self, text: str, source: str) -> None:
+        self.text, self.source = text, source
+        self.stream: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
         self.anchors: dict[str, Node] = {}
 
     def document(self) -> Node:
@@ -164,16 +163,19 @@ class _Composer:
     def scalar(self, event: Any, place: Place) -> Node:
         if not event.style and event.value in ("", "~", "null"):
             return Node(None, place)
+        written = self.text[event.start_mark.index : event.end_mark.index]
         if event.style in ("|", ">"):  # the text begins on the next line
+            written = written.partition("\n")[2]
             place = replace(place, line=event.start_mark.line + 2)
         # JSON writes a character beyond the basic plane as two escapes.
         text = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
-        return Node(text, place, is_merge_key=text == "<<" and not event.style)
+        return Node(text, place, is_merge_key=text == "<<" and not event.style, written=written)
 
     def entries(self, children: list[Node]) -> dict[str, Node]:
         merged: dict[str, Node] = {}
         own: dict[str, Node] = {}
         for key, value in zip(children[::2], children[1::2], strict=True):
+            is_text = isinstance(value.value, str)
             name = "null" if key.value is None else key.text("a key")
             if key.is_merge_key:
                 for base in value.items():
@@ -182,5 +184,5 @@ class _Composer:
                 first = own[name].key_place or key.place
                 raise key.error(f"duplicate key {name!r}, first used on line {first.line}", "rename or remove one")
             else:
-                own[name] = replace(value, key_place=key.place, place=key.place if value.value is None else value.place)
+                own[name] = replace(value, key_place=key.place, place=value.place if is_text else key.place)
         return merged | own

@@ -85,22 +85,45 @@ def _graph(node: Node, folder: Path) -> Graph:
     if isinstance(node.value, Graph):
         return node.value
     if isinstance(node.value, list):
-        return parse_graph("\n".join(item.text("an edge") for item in node.value), origin=node.place)
+        return _graph_of_texts(node.value, "an edge", node.place)
     if not isinstance(node.value, dict):
         text = node.text("the graph")
         if len(text) < 200 and "." in text and len(text.split()) == 1 and (folder / text).is_file():
             raise node.error(f"{text!r} is a file, not a graph", f"write:  graph: {{file: {text}}}")
-        return parse_graph(text, origin=node.place)
+        return _graph_of_texts([node], "the graph", node.place)
     keys = node.mapping("the graph", ("file", "text", "keep_unobserved"))
     keep_unobserved = _flag(keys.get("keep_unobserved", _NOTHING), "keep_unobserved")
     if ("file" in keys) == ("text" in keys):
         raise node.error("the graph needs either `file` or `text`", "write:  graph: {file: model.dag}")
     if "text" in keys:
-        return parse_graph(keys["text"].text("the graph"), keep_unobserved=keep_unobserved, origin=keys["text"].place)
+        return _graph_of_texts([keys["text"]], "the graph", keys["text"].place, keep_unobserved)
     path = read_path(keys["file"], folder)
     if not path.is_file():
         raise keys["file"].error(f"no such file: {path}", "paths start from the study file's folder")
     return read_graph(path, keep_unobserved=keep_unobserved)
+
+
+def _graph_of_texts(nodes: list[Node], what: str, place: Place, keep_unobserved: bool = False) -> Graph:
+    """The graph that `nodes` say together. A mistake is placed on its line of the file, which may not be its text's."""
+    texts = [node.text(what) for node in nodes]
+    try:
+        return parse_graph("\n".join(texts), keep_unobserved=keep_unobserved, origin=place)
+    except LatentmapError as error:
+        if place.line and error.place and error.place.line and nodes:
+            owners = [node for node, text in zip(nodes, texts, strict=True) for _ in text.split("\n")]
+            owner = owners[min(error.place.line - place.line, len(owners) - 1)]
+            error.place = _place_within(owner, error)
+        raise
+
+
+def _place_within(node: Node, error: LatentmapError) -> Place:
+    """The line of the text `node` that gives this `error` when read as it is written, or else its first."""
+    try:
+        parse_graph(node.written or "", origin=node.place)
+    except LatentmapError as again:
+        if again.cause == error.cause and again.place:
+            return again.place
+    return node.place
 
 
 def _graph_file(node: Node, folder: Path) -> Path | None:
