@@ -1,6 +1,7 @@
 import json
 import random
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,8 @@ candidates:
 LAYOUTS = {
     "commented": COMMENTED,
     "blank": BLANK,
+    "fenced": f"```yaml\n{COMMENTED}\n```\n",
+    "pasted": '// from the wiki\n{\n\t"graph":\xa0"A -> B"\n}',
     "written by us": lm.example("example-a30").to_yaml(),
     "json": json.dumps(lm.example("epilepsy").to_dict(), indent="\t"),
     "one line": "{graph: A -> B; C, datasets: {a, b: {soft: A}}, goals: all}  # short",
@@ -154,6 +157,9 @@ def random_edit(rng, study):
             {"wanted": False, "latent": a, "other": b},
             lambda new: {*new.goal_pairs()} == {*study.goal_pairs()} - {(a, b)},
         ),
+        ("merge_latents", {"latent": a, "into": b}, lambda new: set(new.latents) == set(study.latents) - {a})
+        if not any(b in study.graph.descendants([child]) for child in study.graph.children[a] if child != b)
+        else options[0],
         ("resize_latent", {"latent": a, "size": 3}, lambda new: new.dims == {**study.dims, a: 3}),
         ("allow_intervention", {"latent": a, "allowed": False}, lambda new: a in new.cannot_intervene),
     ]
@@ -179,6 +185,8 @@ def test_any_edits_of_any_layout_do_what_they_say_and_keep_the_comments(layout, 
         ("add_edge", {"kind": "cause", "tail": "Seizures", "head": "Sleep"}, "cycle"),
         ("rename_latent", {"latent": "Drug", "name": " Sleep "}, "already a latent called 'Sleep'"),
         ("add_dataset", {"name": " "}, "no name"),
+        ("merge_latents", {"latent": "Sleep", "into": "Seizures"}, "would close the cycle"),
+        ("move_condition", {"dataset": "paris", "latent": "Seizures", "to": "Drug"}, "does not act on"),
         ("delete_domain", {"domain": "paris"}, "first move or delete"),
         ("resize_latent", {"latent": "Drug", "size": 0}, "whole number"),
         ("paste_graph", {"text": "A -- B"}, "undirected"),
@@ -206,6 +214,107 @@ def test_positions_are_kept_in_the_text_and_do_not_change_the_study():
     ]
     assert drawn(moved)["fingerprint"] == before["fingerprint"]
     assert edited(moved, "tidy_graph") == COMMENTED + "\n"
+
+
+def places(text):
+    return {latent["name"]: latent["at"] for latent in view.of_study(StudyText.read(text, Path()))["latents"]}
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        'dag {\nbb="0,0,1,1"\nA [pos="0.1,0.1"]\nB [pos="0.9,0.1"]\nC [pos="0.5,0.9"]\nA -> B [pos="0.5,0"]\n}',
+        'A [pos="0.100,0.100"]\nB [pos="0.500,0.100"]\nC [pos="0.300,0.500"]',
+        'A [pos="100,100"]\nB [pos="300,100"]\nC [pos="200,300"]',
+    ],
+)
+def test_another_programs_drawing_keeps_its_shape_and_stays_put_when_a_latent_moves(drawing):
+    on_one_line = drawing.replace("\n", " " if "dag" in drawing else "; ")
+    pasted = [edited(BLANK, "paste_graph", text=text) for text in (drawing, on_one_line)]
+    for text in [*pasted, f"graph: |\n{textwrap.indent(drawing, '  ')}"]:
+        before = places(text)
+        (ax, ay), (bx, by), (cx, cy) = before.values()
+        assert 0.6 < bx - ax < 2
+        assert (by, cx, cy - ay) == pytest.approx((ay, (ax + bx) / 2, bx - ax), abs=0.02)
+        for latent, to in (("B", (ax + 0.25, ay)), ("C", (ax, ay + 0.25))):
+            text = edited(text, "move_latent", latent=latent, to=to)
+            before[latent] = pytest.approx(to)
+            assert places(text) == before
+
+
+@pytest.mark.parametrize(
+    ("graph", "kind", "arguments", "expected"),
+    [
+        (
+            'A -> {B AB} [beta=0.5, label="A"]  # why\n"A B" -> "A"',
+            "rename_latent",
+            {"latent": "A", "name": "x y"},
+            '"x y" -> {B AB} [beta=0.5, label="A"]  # why\n"A B" -> "x y"',
+        ),
+        ("A -> B [beta=1]  # why\nC", "reverse_edge", {"tail": "A", "head": "B"}, "A <- B [beta=1]  # why\nC"),
+        ("A -> B\nB -> C  # why\nD", "reverse_edge", {"tail": "B", "head": "C"}, "A -> B\nC -> B  # why\nD"),
+        (
+            "digraph {\nA -> B [color=red]  // why\n}",
+            "reverse_edge",
+            {"tail": "A", "head": "B"},
+            "digraph {\nA; B -> A [color=red]  // why\n}",
+        ),
+        ("A -> B -> C [beta=1]", "delete_latent", {"latent": "A"}, "B -> C [beta=1]"),
+    ],
+)
+def test_an_edges_attributes_and_comment_stay_in_place(graph, kind, arguments, expected):
+    before, after = (f"graph: |\n{textwrap.indent(text, '  ')}\n" for text in (graph, expected))
+    assert edited(before, kind, **arguments) == after
+
+
+def test_comments_stay_with_their_edges_in_a_list():
+    text = "graph:\n  - A; B; C\n  - A -> B  # weak\n  - B -> C  # strong\n"
+    assert edited(text, "reverse_edge", tail="A", head="B") == text.replace("A -> B", "B -> A")
+    assert edited(text, "delete_latent", latent="A") == "graph:\n  - B; C\n  # weak\n  - B -> C  # strong\n"
+
+
+DRAFT = """\
+drafted: true
+data: {file: wells.csv, by: drug, domain: line}  # the screen
+unit: well
+dose: micromolar
+control: DMSO
+conditions: {DMSO: [DMSO-a, DMSO-b]}
+graph:
+  - A; B; C
+domains: {x: {}, y: {shifts: [A, B]}}
+datasets:
+  DMSO: {domain: x}
+  p in x: {condition: p, domain: x, soft: {A: p, C: p, B: p}}  # 3.1, stable
+  p in y: {condition: p, domain: y, soft: {A: p, C: p, B: p}}
+  q: {domain: x, soft: {A: p}}
+  r: {domain: x, soft: [C, B], hard: [A]}  # 1.2
+goals: {A: [B, C]}
+"""
+
+
+def test_a_merge_keeps_each_mechanism_apart_and_claims_no_more_than_its_parts():
+    assert changed_lines(DRAFT, edited(DRAFT, "merge_latents", latent="A", into="B"))[1] == [
+        "  - B; C",
+        "domains: {x: {}, y: {shifts: [B]}}",
+        "  p in x: {condition: p, domain: x, soft: {B: p, C: p}}  # 3.1, stable",
+        "  p in y: {condition: p, domain: y, soft: {B: p, C: p}}",
+        "  q: {domain: x, soft: {B: p 2}}",
+        "  r: {domain: x, soft: [C, B]}  # 1.2",
+        "goals: {B: [C]}",
+    ]
+
+
+def test_a_condition_moves_in_all_its_domains_and_its_main_factor_stays_first():
+    moved = edited(DRAFT, "move_condition", dataset="p in y", latent="A", to="B")
+    assert moved == DRAFT.replace("{A: p, C: p, B: p}", "{B: p, C: p}")
+
+
+def test_the_control_follows_its_dataset():
+    study = study_of(edited(DRAFT, "rename_dataset", dataset="DMSO", name="vehicle"))
+    assert (study.references, study.source("vehicle")) == (("vehicle",), study_of(DRAFT).source("DMSO"))
+    with pytest.raises(lm.LatentmapError, match="is the control"):
+        edited(DRAFT, "delete_dataset", dataset="DMSO")
 
 
 def test_a_graph_in_its_own_file_moves_into_the_study(tmp_path):

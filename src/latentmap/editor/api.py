@@ -17,7 +17,7 @@ from latentmap import files
 from latentmap.editor import answers, edits, view
 from latentmap.editor.reading import BLANK, StudyText
 from latentmap.editor.study_file import ChangedOnDisk, StudyFile
-from latentmap.editor.workers import Abandoned, Worker
+from latentmap.editor.workers import Abandoned, Worker, reported
 from latentmap.errors import LatentmapError
 
 Json = dict[str, Any]
@@ -110,6 +110,8 @@ async def _respond(run: Endpoint, request: Request) -> Response:
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         problem = LatentmapError(f"the request was not understood: {error!r}", "reload the page")
         answer, status = {"problem": view.of_problem(problem)}, 400
+    except Exception as error:
+        answer, status = {"problem": view.of_problem(reported(error))}, 500
     if isinstance(answer, bytes):
         return Response(answer, media_type="application/octet-stream")
     return Response(json.dumps(answer), status, media_type="application/json")

@@ -48,6 +48,12 @@ class StudyText:
         """A fresh copy of the text's keys and values."""
         return {key: _plain(node) for key, node in _parsed(self.text).mapping("a study").items()}
 
+    def lines(self, key: str) -> dict[str, int | None]:
+        """The line on which each entry of the section `key` begins."""
+        section = _parsed(self.text).mapping("a study").get(key)
+        entries = section.mapping(key) if section else {}
+        return {name: (entry.key_place or entry.place).line for name, entry in entries.items()}
+
     @property
     def graph_file(self) -> str | None:
         """The other file that holds the graph, if one does."""

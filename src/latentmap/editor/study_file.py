@@ -36,6 +36,8 @@ class StudyFile:
     def save(self, text: str, version: str | None) -> str:
         """Writes `text` over the `version` that was read, with that file's line ends, and gives the new version."""
         old = self._content()
+        if old is not None and old == _encoded_like(old, text):  # as when a save is sent again, its answer being lost
+            return _version(old)
         if old is not None and _version(old) != version:
             raise ChangedOnDisk(_version(old))
         if old is not None and files.decode(old, Place(str(self.path))) == text:

@@ -18,6 +18,7 @@ def of_study(source: StudyText) -> dict[str, Any]:
     """What the graph and the design of `source` show. Names are never keys, since JavaScript reorders some."""
     study, graph_text = source.study, source.graph_text.text
     points = drawing.points(study.graph, graph_text)
+    domain_lines, dataset_lines = source.lines("domains"), source.lines("datasets")
     return {
         "fingerprint": fingerprint(study),
         "latents": [
@@ -27,11 +28,25 @@ def of_study(source: StudyText) -> dict[str, Any]:
         "is_placed": bool(positions.stated(graph_text)),
         "causes": study.graph.directed,
         "confounders": study.graph.bidirected,
-        "domains": [{"name": name, "changes": _changes(domain.shifts)} for name, domain in study.domains.items()],
+        "domains": [
+            {"name": name, "line": domain_lines.get(name), "changes": _changes(domain.shifts)}
+            for name, domain in study.domains.items()
+        ],
         "datasets": [
-            {"name": name, "domain": dataset.domain, "changes": _changes(study.changes(name).values())}
+            {
+                "name": name,
+                "line": dataset_lines[name],
+                "condition": dataset.condition,
+                "pooled": study.conditions.get(dataset.condition, ()),
+                "domain": dataset.domain,
+                "changes": _changes(study.changes(name).values()),
+                "main": next((change.latent for change in dataset.interventions), None),
+            }
             for name, dataset in study.datasets.items()
         ],
+        "is_draft": study.drafted,
+        "unit": study.unit,
+        "dose": study.dose,
         "assumed": [key for key, value in asdict(study.assume).items() if value],
         "goals": list(study.goals.items()),
     }

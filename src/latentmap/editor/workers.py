@@ -88,6 +88,11 @@ def _outcome(question: Callable[[], Any]) -> Any:
         return question()
     except LatentmapError as error:
         return error
-    except Exception as error:  # a fault of ours must cost the user one answer, and not the editor
-        traceback.print_exc()
-        return LatentmapError(f"the engine failed: {error!r}", "please report this, with what the terminal shows")
+    except Exception as error:
+        return reported(error)
+
+
+def reported(fault: Exception) -> LatentmapError:
+    """Prints the `fault` of ours that is being handled. It must cost the user one answer, and not the editor."""
+    traceback.print_exc()
+    return LatentmapError(f"latentmap failed: {fault!r}", "please report this, with what the terminal shows")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from latentmap.editor.edits import aims, design, graph
+from latentmap.editor.edits import aims, design, factors, graph
 from latentmap.editor.edits.revision import Revision
 from latentmap.editor.reading import StudyText
 from latentmap.errors import unknown
@@ -15,6 +15,7 @@ _FUNCTIONS: tuple[Callable[..., None], ...] = (
     *(graph.add_edge, graph.delete_edge, graph.reverse_edge, graph.paste_graph, graph.tidy_graph),
     *(design.add_dataset, design.rename_dataset, design.delete_dataset, design.move_dataset, design.cycle_cell),
     *(design.add_domain, design.rename_domain, design.delete_domain, design.toggle_shift),
+    *(factors.merge_latents, factors.move_condition),
     *(aims.assume, aims.set_goals, aims.allow_intervention, aims.add_experiments),
 )
 _EDITS = {function.__name__: function for function in _FUNCTIONS}

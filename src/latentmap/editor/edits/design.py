@@ -7,6 +7,7 @@ from typing import Any
 from latentmap.editor.edits import mentions
 from latentmap.editor.edits.revision import Revision, new_name, put
 from latentmap.errors import LatentmapError, listed, unknown
+from latentmap.study.inline import inline
 
 _NEXT_KIND = {None: "soft", "soft": "hard", "hard": None}
 
@@ -22,14 +23,28 @@ def rename_dataset(revision: Revision, dataset: str, name: str) -> None:
     """Calls `dataset` by `name`."""
     study = revision.study
     name = new_name(name, "dataset", study.datasets.keys() - {dataset})
-    if study.dataset(dataset).data is None and study.data:
-        revision.notices.append(f"This dataset now takes the rows whose {study.data.by!r} is {name!r}.")
+    old, content = study.dataset(dataset), revision.content
+    if not (revision.section("datasets")[dataset] or {}).get("condition") and name != dataset:
+        if any(other.condition == dataset for other in study.datasets.values() if other is not old):
+            revision.entry("datasets", dataset)["condition"] = dataset
+        else:  # the condition has the dataset's name, and changes with it
+            for key in ("control", "conditions"):
+                put(content, key, mentions.renamed(content.get(key), {dataset: name}))
+            if old.data is None and study.data and dataset not in study.conditions:
+                revision.notices.append(
+                    f"This dataset now takes the rows whose {study.data.by!r} is {name!r}. "
+                    f"To keep its rows, give it `condition: {inline(dataset)}` in the text."
+                )
     revision.content["datasets"] = _with_key_renamed(revision.section("datasets"), dataset, name)
 
 
 def delete_dataset(revision: Revision, dataset: str) -> None:
     """Removes `dataset`."""
-    del revision.section("datasets")[revision.study.dataset(dataset).name]
+    study, gone = revision.study, revision.study.dataset(dataset)
+    is_last = not any(other.condition == gone.condition for other in study.datasets.values() if other is not gone)
+    if is_last and gone.condition in (study.control or ()) and not study.differences:
+        raise LatentmapError(f"{gone.condition!r} is the control", "first change `control` in the text")
+    del revision.section("datasets")[gone.name]
 
 
 def move_dataset(revision: Revision, dataset: str, domain: str) -> None:
@@ -63,6 +78,8 @@ def rename_domain(revision: Revision, domain: str, name: str) -> None:
     """Calls `domain` by `name`, wherever the study mentions it."""
     _require_domain(revision, domain)
     name = new_name(name, "domain", revision.study.domains.keys() - {domain})
+    if (shared := revision.study.data) and shared.domain and name != domain:
+        revision.notices.append(f"This domain now takes the rows whose {shared.domain!r} is {name!r}.")
     name_domains(revision)
     revision.content["domains"] = _with_key_renamed(revision.section("domains"), domain, name)
     for entry in [*(revision.content.get("datasets") or {}).values(), *revision.candidates()]:

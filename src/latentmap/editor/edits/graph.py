@@ -9,7 +9,7 @@ from typing import Literal
 from latentmap.editor import drawing
 from latentmap.editor.edits import mentions
 from latentmap.editor.edits.revision import Revision, composed, new_name, put
-from latentmap.editor.text import positions
+from latentmap.editor.text import positions, statements
 from latentmap.editor.text.graphs import with_names
 from latentmap.errors import LatentmapError, Place, counted, listed
 from latentmap.graph import Graph, parse_graph
@@ -82,7 +82,7 @@ def paste_graph(revision: Revision, text: str, keep_unobserved: bool = False) ->
     graph = parse_graph(text, keep_unobserved=keep_unobserved, origin=Place(""))
     staying = set(map(composed, graph.nodes))
     gone = [node for node in revision.graph.nodes if composed(node) not in staying]
-    revision.write_graph_afresh(graph, drawing.points(graph, text) if positions.stated(text) else {})
+    revision.write_graph_afresh(graph, drawing.stated_points(graph, statements.on_lines(text)))
     revision.notices += graph.notes
     _forget(revision, gone)
 

@@ -30,12 +30,18 @@ def with_latent(value: Any, latent: str) -> Any:
     return value | {latent: None} if isinstance(value, dict) and value else [*as_list(value or None), latent]
 
 
+def owners(revision: Revision) -> list[dict[str, Any]]:
+    """The entries of the domains, datasets and candidates that change some latent."""
+    sections = (revision.content.get(key) or {} for key in ("domains", "datasets"))
+    entries = [*(entry for section in sections for entry in section.values()), *revision.candidates()]
+    return [entry for entry in entries if entry and _changes_something(entry)]
+
+
 def carry_over(revision: Revision, renames: Renames) -> None:
     """Applies `renames` to every key of `revision` but the graph."""
     content = revision.content
     aimed = [candidate for candidate in revision.candidates() if _changes_something(candidate)]
-    owners = [*(content.get("domains") or {}).values(), *(content.get("datasets") or {}).values(), *aimed]
-    for owner in filter(None, owners):
+    for owner in owners(revision):
         for key in _CHANGE_KEYS:
             put(owner, key, renamed(owner.get(key), renames))
     # An experiment on a deleted latent is not on offer any more, and must not turn into plain observation.

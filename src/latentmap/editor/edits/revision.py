@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
+from latentmap.editor import drawing
 from latentmap.editor.reading import StudyText
 from latentmap.editor.text import positions
 from latentmap.editor.text.graphs import GraphText
@@ -49,7 +50,8 @@ class Revision:
         if patch := self.graph_text.changed(self.graph, graph, renamed):
             self.graph, self.graph_text = graph, patch
             return
-        points = {renamed.get(node, node): point for node, point in positions.stated(self.graph_text.text).items()}
+        points = drawing.stated_points(self.graph, self.graph_text.text)
+        points = {renamed.get(node, node): point for node, point in points.items()}
         self.write_graph_afresh(graph, points)
         self.notices.append(_WRITTEN_ANEW)
 
@@ -78,7 +80,10 @@ class Revision:
             result = StudyText.read(patched(self.source.text, self.content), self.source.path)
             if _comparable(result.content()) == _comparable(self.content):
                 return result
-        StudyText.read(patched("graph: ~\n", self.content), self.source.path)  # raises if the edit itself is at fault
+        try:
+            StudyText.read(patched("graph: ~\n", self.content), self.source.path)
+        except LatentmapError as error:  # the edit itself is at fault, on no line of the user's text
+            raise LatentmapError(error.cause, error.fix) from None
         raise LatentmapError("this change cannot be written into the text as it is laid out", "make it in the text")
 
     def _store_graph(self, graph_text: GraphText) -> None:

@@ -46,30 +46,38 @@ class GraphText:
         None where patching cannot do it, as in another notation.
         """
         old = with_names(old, renamed)
+        patches = (self._patched(old, new, renamed, may_mirror) for may_mirror in (True, False))  # DOT has no <-
+        return next((patch for patch in patches if patch.says(new)), None)
+
+    def _patched(self, old: Graph, new: Graph, renamed: Mapping[str, str], may_mirror: bool) -> GraphText:
         before, after = set(arrows(old)), set(arrows(new))
         gone_nodes, gone_arrows = set(old.nodes) - set(new.nodes), _both_ways(before - after)
+        added = [arrow for arrow in arrows(new) if arrow not in before]
         seen: set[str] = set()
+
+        def remaining(arrow: Arrow) -> Arrow | None:
+            """An edge that is turned round stays in its statement, with its attributes and its comment."""
+            if arrow in gone_arrows and arrow[::-1] in added:
+                return added.pop(added.index(arrow[::-1]))
+            return arrow if arrow not in gone_arrows and gone_nodes.isdisjoint((arrow[0], arrow[2])) else None
 
         def change(statement: Statement) -> str:
             said = with_names(statement.graph, renamed)
             nodes = [node for node in said.nodes if node not in gone_nodes]
-            kept = [a for a in arrows(said) if a not in gone_arrows and gone_nodes.isdisjoint((a[0], a[2]))]
-            is_untouched = nodes == list(statement.graph.nodes) and kept == arrows(said)
-            if is_untouched:
-                code = statement.code
-            elif statement.attributes and nodes:
-                code = f"{spelled(nodes[0])} {statement.attributes}"
+            kept = list(filter(None, map(remaining, arrows(said))))
+            if nodes == list(said.nodes) and kept == arrows(said):
+                code = statement.code if said is statement.graph else statement.renamed(renamed)
             else:
-                code = _chained(nodes, kept, seen)
+                code = _chained(nodes, kept, seen, may_mirror, statement.attributes)
             seen.update(nodes)
             return code
 
-        added = [arrow for arrow in arrows(new) if arrow not in before]
+        text = statements.rewritten(self.text, change)
         lines = [spelled(node) for node in new.nodes if node not in old.index] + list(map(_written, added))
-        result = self.with_text(statements.extended(statements.rewritten(self.text, change), lines))
+        result = self.with_text(statements.extended(text, lines))
         for cause, _, effect in added:
             result = result._without_lone(effect, new)._without_lone(cause, new)
-        return result if result.says(new) else None
+        return result
 
     def _without_lone(self, node: str, graph: Graph) -> GraphText:
         """Drops a line that only names `node`, if the rest says `graph` without it."""
@@ -100,20 +108,26 @@ def _written(arrow: Arrow) -> str:
     return f"{spelled(arrow[0])} {arrow[1]} {spelled(arrow[2])}"
 
 
-def _chained(nodes: list[str], wanted: list[Arrow], seen: set[str]) -> str:
+def _chained(nodes: list[str], wanted: list[Arrow], seen: set[str], may_mirror: bool, attributes: str = "") -> str:
     """Statements that name `nodes` in their order, which is the order of the study's latents.
 
-    >>> _chained(["A", "B", "C", "D"], [("A", "->", "B"), ("C", "->", "B")], seen=set())
+    Each with an edge ends in `attributes`. `seen` are the nodes that earlier statements have named.
+
+    >>> _chained(["A", "B", "C", "D"], [("A", "->", "B"), ("C", "->", "B")], seen=set(), may_mirror=True)
     'A -> B <- C; D'
     """
+    if len(nodes) == 2 and wanted and not seen.isdisjoint(nodes):  # either may then stand first
+        nodes = [wanted[0][0], wanted[0][2]]
     waiting = list(wanted)
-    parts: list[str] = []
+    chains: list[list[str]] = []
     for previous, node in zip([None, *nodes], nodes, strict=False):
-        link = next((arrow for arrow in waiting if {arrow[0], arrow[2]} == {previous, node}), None)
-        if link:
+        links = (arrow for arrow in waiting if {arrow[0], arrow[2]} == {previous, node})
+        if link := next((arrow for arrow in links if may_mirror or arrow[2] == node), None):
             waiting.remove(link)
-            parts[-1] += f" {link[1] if link[2] == node else _MIRRORED[link[1]]} {spelled(node)}"
+            chains[-1] += [link[1] if link[2] == node else _MIRRORED[link[1]], spelled(node)]
         else:
-            parts.append(spelled(node))
-    needless = {spelled(node) for node in nodes if node in seen}
-    return "; ".join([*(part for part in parts if part not in needless), *map(_written, waiting)])
+            chains.append([spelled(node)])
+    named_below = {end for a, _, b in waiting for end in (a, b)}.intersection(nodes[-1:])
+    needless = [[spelled(node)] for node in nodes if node in seen or node in named_below]
+    chains = [chain for chain in chains if chain not in needless] + [[spelled(a), m, spelled(b)] for a, m, b in waiting]
+    return "; ".join(" ".join([*chain, attributes] if attributes and chain[1:] else chain) for chain in chains)

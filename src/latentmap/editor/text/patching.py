@@ -6,10 +6,12 @@ No comment is dropped: one that stood inside a replaced part moves to the line a
 from __future__ import annotations
 
 import re
+from difflib import SequenceMatcher
 from typing import Any
 
 from latentmap.editor.text import spelling
 from latentmap.editor.text.spans import Entry, Outline, Span
+from latentmap.study.document import as_yaml
 
 _GONE = object()
 _MERGE_KEY = "<<"
@@ -25,10 +27,22 @@ def patched(text: str, content: dict[str, Any]) -> str:
     return _Patcher(text if text.endswith("\n") else f"{text}\n").result(content)
 
 
+def _is_reordered(entry: Entry, wanted: Any) -> bool:
+    """The order of a mapping matters only among a dataset's targets, whose first is its main factor."""
+    old = entry.item.value
+    is_ordered = entry.name in ("soft", "hard") and isinstance(old, dict)
+    return is_ordered and [key for key in old if key in wanted] != [key for key in wanted if key in old]
+
+
+def _likest(entries: list[Entry], wanted: Any) -> Entry:
+    same = next((entry for entry in entries if entry.item.value == wanted), None)
+    return same or max(entries, key=lambda entry: SequenceMatcher(None, str(entry.item.value), str(wanted)).ratio())
+
+
 class _Patcher:
     def __init__(self, text: str) -> None:
         self.text, self.outline = text, Outline(text)
-        self.is_json = re.match(r'\s*\{\s*"', text) is not None
+        self.is_json = re.match(r'\s*\{\s*"', as_yaml(text)) is not None
         self.patches: list[tuple[int, int, str]] = []
         self.anchored: dict[str | None, Any] = {}  # what each anchor that is still there now stands for
 
@@ -47,7 +61,7 @@ class _Patcher:
                 self.replace(parent, entry, wanted)
             return
         is_same_kind = type(wanted) is type(old.value)
-        if old.entries and wanted and is_same_kind:
+        if old.entries and wanted and is_same_kind and not _is_reordered(entry, wanted):
             self.collection(old, wanted)
         elif old.style == "|" and spelling.fits_literal_block(wanted):
             self.literal_block(entry, wanted)
@@ -84,11 +98,14 @@ class _Patcher:
         return dict(self.anchored.get(merge.item.anchor, {})) if merge and merge.item.kind == "alias" else {}
 
     def sequence(self, span: Span, wanted: list[Any]) -> tuple[list[Entry], list[tuple[str | None, Any]]]:
+        """Where items go, each that stays takes the place of the one most like it, and so keeps its comment."""
         waiting = list(wanted)
         removed: list[Entry] = []
-        for entry in span.entries:
-            has_surplus = len(span.entries) - len(removed) > len(wanted)
-            if has_surplus and waiting[:1] != [entry.item.value]:
+        for number, entry in enumerate(span.entries):
+            surplus = len(span.entries) - len(removed) - len(wanted)
+            if not waiting or (
+                surplus > 0 and _likest(span.entries[number : number + surplus + 1], waiting[0]) is not entry
+            ):
                 removed.append(entry)
             else:
                 self.entry(span, entry, waiting.pop(0))

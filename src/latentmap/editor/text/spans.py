@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from ruamel.yaml import YAML, events
 
+from latentmap.study.document import as_yaml
+
 _COLON = re.compile(r"[ \t]*:(?: +(?=[,}]))?|")  # in braces, a colon needs its space
 _COMMENT = re.compile(r"#.*")
 
@@ -49,7 +51,7 @@ class Outline:
     """The `root` value of `text`, which must be a valid document, and its `comments`."""
 
     def __init__(self, text: str) -> None:
-        self._text = text.replace("\t", " ") if text.lstrip().startswith("{") else text  # as the study's reader does
+        self._text = as_yaml(text)
         self._stream: Iterator[Any] = YAML(typ="safe", pure=True).parse(self._text)
         self._anchored: dict[str, Any] = {}
         self._scanned = 0

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 INDENT = "  "
-_PLAIN = re.compile(r"\w(?:[\w ./-]*\w)?")
+_PLAIN = re.compile(r"\w(?:[\w ./+;<>-]*\w)?")
 _ONE_ENTRY_A_LINE = ("datasets", "domains", "candidates")
 
 

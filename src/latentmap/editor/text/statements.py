@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 from latentmap.errors import LatentmapError
 from latentmap.graph import Graph, parse_graph, to_dagitty
+from latentmap.graph.formats.statements import quoted
 
 _QUOTED = r'"(?:[^"\\\n]|\\.)*"'
 _ATTRIBUTES = rf'\[(?:{_QUOTED}|[^\]"\n])*\]'
@@ -21,11 +22,22 @@ _REMOVED = "\0"
 
 @dataclass(frozen=True)
 class Statement:
-    """`code` is its text, `graph` what it says alone, and `attributes` the [...] of a lone node."""
+    """`code` is its text, `graph` what it says alone, and `attributes` the [...] at its end."""
 
     code: str
     graph: Graph
     attributes: str
+
+    def renamed(self, names: Mapping[str, str]) -> str:
+        """Its code with the new `names` in the places of the old, and nothing else changed."""
+        spellings = {spelling: node for node in self.graph.nodes for spelling in (node, quoted(node))}
+        longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+
+        def replacement(found: re.Match[str]) -> str:
+            node = spellings.get(found[0])
+            return spelled(names[node]) if node in names else found[0]
+
+        return re.sub(rf"{_ATTRIBUTES}|(?<!\w)(?:{longest_first})(?!\w)|{_QUOTED}", replacement, self.code)
 
 
 def statements(text: str) -> Iterator[Statement]:
@@ -66,6 +78,15 @@ def extended(text: str, lines: list[str]) -> str:
     return text[:end] + "".join(f"{line}\n" for line in lines) + text[end:]
 
 
+def on_lines(text: str) -> str:
+    """`text` with a line's end after each bracket that ends a statement, for a graph that came on one line."""
+    return re.sub(rf"{_COMMENT}|((?:bb\s*=\s*{_QUOTED}|{_ATTRIBUTES}|\{{))|{_QUOTED}", _line_ended, text)
+
+
+def _line_ended(found: re.Match[str]) -> str:
+    return f"{found[0]}\n" if found[1] else found[0]
+
+
 def spelled(name: str) -> str:
     """The name, in quotes if it needs them."""
     return to_dagitty(Graph((name,)), wrapped=False).strip().removesuffix(";")
@@ -78,4 +99,4 @@ def _read(code: str) -> Statement | None:
     except LatentmapError:
         return None
     attributes = "".join(found["attributes"] or "" for found in _TRAILING_ATTRIBUTES.finditer(code))
-    return Statement(code, graph, attributes if len(graph.nodes) == 1 else "")
+    return Statement(code, graph, attributes)
