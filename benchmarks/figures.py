@@ -77,8 +77,9 @@ def figure_21(model, data):
 def main():
     model = lm.Model.load(RESULTS / "colormnistbar-0" / "model")
     data = lm.load_data(model.study)
+    as_in_the_readme = lm.Study.from_dict(lm.example("epilepsy").to_dict() | {"assume": {"changes": "general"}})
     figures = {
-        "map.svg": lm.pictures.map_matrix(lm.identify(lm.example("epilepsy"))),
+        "map.svg": lm.pictures.map_matrix(lm.identify(as_in_the_readme)),
         "synthetic.png": figure_15(),
         "image-datasets.png": figure_18(data),
         "image-scores.png": figure_20(lm.evaluate(model, data, baselines=False)),

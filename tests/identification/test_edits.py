@@ -32,6 +32,17 @@ def test_a_reached_vector_has_no_one_noise_even_when_it_is_disentangled():
     assert result.unprotected("d0", ["V1"], ["V2"]) == ("V2",)
 
 
+def test_a_fragile_proof_protects_nothing_and_the_warning_says_why():
+    changes = [{"soft": ["V2"]}, {"soft": ["V2"]}, {"hard": ["V1", "V3"]}]
+    result = identified("V1 -> V2; V3", changes)
+    assert result.unprotected("d0", ["V3"], []) == ("V1", "V2")
+    [warning] = result.edit_warnings("d0", ["V3"], [])
+    assert warning.startswith("Only a fragile proof protects V1 and V2")
+    certain, fragile = result.edit_warnings("d0", ["V1"], [])
+    assert ("does not protect V2:" in certain, "fragile proof protects V3 " in fragile) == (True, True)
+    assert identified("V1 -> V2; V3", changes, assume={"changes": "general"}).edit_warnings("d0", ["V3"], []) == ()
+
+
 def test_unknown_names_are_refused():
     with pytest.raises(lm.LatentmapError, match="unknown latent"):
         identified("V1; V2", []).unprotected("d0", ["V3"], [])

@@ -61,8 +61,10 @@ def test_a_frame_keeps_its_form(epilepsy):
 
 def test_what_the_map_does_not_protect(epilepsy):
     model = epilepsy[2]
-    assert model.unprotected(["Drug"], dataset="trial", propagate=False) == ("Seizures",)
-    assert model.unprotected(["Drug"], dataset="trial") == model.unprotected(["Seizures"], dataset="trial") == ()
+    assert model.unprotected(["Drug"], dataset="trial", propagate=False) == ("Sleep", "Seizures")
+    held, carried = (model.edit_warnings(["Drug"], dataset="trial", propagate=flag) for flag in (False, True))
+    assert [warning.split(" protect")[0] for warning in held] == ["The map does not", "Only a fragile proof"]
+    assert [warning.split(" protect")[0] for warning in carried] == ["Only a fragile proof"]
 
 
 @pytest.mark.parametrize("dataset", ["paris", "trial"])

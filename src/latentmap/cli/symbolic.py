@@ -21,6 +21,10 @@ from latentmap.study import Goals, Study
 Rules = Annotated[
     Literal["all", "paper"], typer.Option(help="`paper` keeps to Props. 3 to 5 of Li, Pan and Bareinboim.")
 ]
+Counterexamples = Annotated[
+    bool | None,
+    typer.Option(help="Search for all of them, or for none. By default: for those that are quick.", show_default=False),
+]
 GoalOptions = Annotated[
     list[str] | None,
     typer.Option(
@@ -99,12 +103,7 @@ def identify(
     study: StudyFile,
     rules: Rules = "all",
     goal: GoalOptions = None,
-    counterexamples: Annotated[
-        bool | None,
-        typer.Option(
-            help="Search for them, and for fragile proofs. By default: where that is quick.", show_default=False
-        ),
-    ] = None,
+    counterexamples: Counterexamples = None,
     sensitivity: Annotated[bool, typer.Option("--sensitivity", help="Also list what would break each goal.")] = False,
     as_json: AsJson = False,
 ) -> int:
@@ -114,13 +113,13 @@ def identify(
     """
     loaded = Study.load(study)
     goals = _goals(goal, loaded)
+    threats = lm.sensitivity(loaded, goals=goals, rules=rules, progress=True) if sensitivity else None
     result = lm.identify(loaded, rules=rules, goals=goals, counterexamples=counterexamples, progress=True)
     warn(warning for warning in result.warnings if as_json or warning != DRAFTED)  # the text begins with that one
     if counterexamples is False:
         warn(["With --no-counterexamples, no proof is checked for being fragile."])
     content, text = (result.to_json(), "") if as_json else ({}, str(result))
-    if sensitivity:
-        threats = lm.sensitivity(loaded, goals=goals, rules=rules, progress=True)
+    if threats:
         content, text = content | {"sensitivity": threats.to_json()}, f"{text}\n\n{replace(threats, drafted=False)}"
     show(as_json, content, text)
     return 0 if result.goals_met else NOT_PROVED
@@ -131,12 +130,7 @@ def explain(
     latent: Annotated[str, typer.Argument(metavar="Q", help="The learned latent.")],
     other: Annotated[str, typer.Option("--from", metavar="Z", help="The true latent that it should not depend on.")],
     rules: Rules = "all",
-    counterexamples: Annotated[
-        bool | None,
-        typer.Option(
-            help="Search for them, and for fragile proofs. By default: where that is quick.", show_default=False
-        ),
-    ] = None,
+    counterexamples: Counterexamples = None,
     models: Annotated[bool, typer.Option("--models", help="For an entangled pair, give the two models.")] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX.")] = False,
     as_json: AsJson = False,

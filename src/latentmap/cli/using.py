@@ -20,7 +20,7 @@ from latentmap.cli.common import (
     split_names,
     warn,
 )
-from latentmap.errors import counted, listed
+from latentmap.errors import counted
 
 DataFile = Annotated[Path, typer.Argument(help="A table, an array, or a folder of images.")]
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="Its name picks the format; images may go to a folder.")]
@@ -109,8 +109,8 @@ def edit(
     """
     loaded, name = _opened(model), only_one("--dataset", dataset, _ONE_DATASET)
     values, shifts = (assignments(texts or [], (*loaded.study.latents, *loaded.columns)) for texts in (set_to, shift))
-    if at_risk := loaded.unprotected([*values, *shifts], dataset=name, propagate=propagate):
-        warn([f"The map does not protect {listed(at_risk, most=30)}: the true factor may move with this edit."])
+    at_risk = loaded.unprotected([*values, *shifts], dataset=name, propagate=propagate)
+    warn(loaded.edit_warnings([*values, *shifts], dataset=name, propagate=propagate))
     written = lm.edit_file(
         loaded,
         file,

@@ -17,7 +17,8 @@ ALWAYS = (
     "Latents are continuous, with smooth positive densities on one connected support.",
     "Each coordinate of a latent lies on a line: an angle, which wraps round, can break a proof.",
     "Confounders keep their distribution.",
-    "Mechanisms that change do so sufficiently (their derivatives are generic).",
+    "Mechanisms that change do so sufficiently (their derivatives are generic). Doses of one treatment need not: "
+    "they count as one mechanism, and a proof that takes them for several can be false.",
     "Measurements are exact, or are Poisson counts, or have one known added noise such as a Gaussian. With noise or "
     "counts, the map speaks of the latents that generated a row, not of the estimate that is made from that row.",
 )
@@ -29,7 +30,7 @@ DRAFTED = (
 _MEANINGS = {
     "changes": "soft interventions and shifts change a latent's spread and how its causes act on it",
     "mixing": "the features (for counts, their log rates) are linear in the latents, and so is the learner",
-    "mechanisms": "no mechanism depends on its causes only through fewer weighted sums than it has causes",
+    "mechanisms": "no mechanism is linear along any direction of its causes (V1 + V2² is linear along V1)",
 }
 
 

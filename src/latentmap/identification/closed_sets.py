@@ -17,6 +17,7 @@ from latentmap.identification.independence import Independence
 from latentmap.identification.marginals import Family, Marginals
 from latentmap.identification.quadratics import ONE, combined
 from latentmap.identification.ranks import Row, reduced
+from latentmap.identification.special_cases import Caveat
 from latentmap.identification.state import Rule, State, Step
 from latentmap.study import Study
 
@@ -32,24 +33,27 @@ def stated_rule(study: Study) -> Rule | None:
 class ClosedSets:
     """Without `changes: general`, datasets with a soft change are passed over, so that one never loses a proof.
 
+    In a special `case` the gradients are that model's own, so every dataset counts.
+
     Attributes:
         families: For each step taken, the functions that it could draw on.
     """
 
-    def __init__(self, evidence: Evidence, independence: Independence, rule: Rule) -> None:
-        self.evidence, self.rule, study = evidence, rule, evidence.study
-        usable = [name for name, *_ in study.regimes if study.assume.changes or not has_soft_changes(study, name)]
-        self.marginals = Marginals(evidence, independence, usable)
+    def __init__(self, evidence: Evidence, independence: Independence, rule: Rule, case: Caveat | None = None) -> None:
+        self.evidence, self.rule, self.case, study = evidence, rule, case, evidence.study
+        takes_soft = study.assume.changes or case
+        usable = [name for name, *_ in study.regimes if takes_soft or not has_soft_changes(study, name)]
+        self.marginals = Marginals(evidence, independence, usable, case.unchanged if case else ())
         self.families: dict[Step, list[Family]] = {}
         self._gradients: dict[frozenset[tuple[int, int]], list[Row[int]]] = {}
 
-    def apply(self, state: State) -> None:
-        """The dearer functions are formed only when the cheaper ones remove nothing."""
+    def apply(self, state: State) -> bool:
+        """Whether anything was removed. The dearer functions are formed only when the cheaper ones remove nothing."""
         evidence = self.evidence
         largest_without = {z: evidence.everything & ~closure(z, state.dependents) for z in evidence.span.values()}
         undecided = {z: closed for z, closed in largest_without.items() if z | closed != evidence.everything}
         if not undecided:
-            return
+            return False
         sets = [evidence.everything, *filter(None, dict.fromkeys(largest_without.values()))]
         before, families = len(state.steps), list[Family]()
         of_all_latents, of_marginals = [Family(evidence.everything)], map(Family, sets[1:])
@@ -63,7 +67,8 @@ class ClosedSets:
                     state.apply(step := Step(self.rule, fixed, lost, (z, closed)))
                     self.families[step] = families
             if len(state.steps) > before:
-                return
+                return True
+        return False
 
     def blocks(self, families: Iterable[Family]) -> list[Block]:
         distinct = {frozenset(row.items()): row for family in families for row in self.marginals.contrasts(family)}
@@ -95,9 +100,19 @@ class ClosedSets:
             yield from self._gradients_of(contrast)
         if self.rule == "score":
             # With nonlinear mechanisms, a contrast's gradients span every coordinate that it varies with.
-            for contrast in block.cancelling(leaving.union(filter(marginals.is_mean, block.factors))):
+            for contrast in block.cancelling(leaving.union(filter(self._may_span_less, block.factors))):
                 varying = mask_of(q for row in self._gradients_of(contrast) for q in row)
                 yield from ({q: 1} for q in members(varying))
+
+    def _may_span_less(self, piece: int) -> bool:
+        """Nonlinear mechanisms say nothing of means, of how confounders act, or of how a soft change does."""
+        marginals = self.marginals
+        if marginals.is_mean(piece):
+            return True
+        if self.case is None:
+            return False
+        is_softened = any(mechanism.kind in ("soft", "shift") for mechanism in marginals.mechanisms(piece))
+        return marginals.is_confounded(piece) or (is_softened and bool(self.case.unchanged))
 
     def _gradients_of(self, contrast: Row[int]) -> list[Row[int]]:
         """At one point; or, where the mixing is linear and so the same at all points, the span of them all."""

@@ -2,14 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 
+from latentmap.errors import listed
 from latentmap.graph import Graph
 from latentmap.graph.mixed import reachable
 from latentmap.identification.proof import Proof
+from latentmap.identification.special_cases import Caveat
+
+Risks = dict[str, Caveat | None]
+"""For each latent at risk, the special case in which it is; or None if it is in any model."""
 
 
-def unprotected(proof: Proof, dataset: str, edited: Collection[str], reached: Collection[str]) -> tuple[str, ...]:
+def risks(
+    proof: Proof, special: Mapping[Caveat, Proof], dataset: str, edited: Collection[str], reached: Collection[str]
+) -> Risks:
+    """`special` holds the proofs in the special cases, the widest first."""
+    found: Risks = dict.fromkeys(_unprotected(proof, dataset, edited, reached))
+    for case, weaker in special.items():
+        found = dict.fromkeys(_unprotected(weaker, dataset, edited, reached), case) | found
+    return {latent: found[latent] for latent in proof.evidence.study.graph.in_order(found)}
+
+
+def in_words(found: Risks) -> Iterator[str]:
+    for case in sorted(dict.fromkeys(found.values()), key=bool):
+        names = listed((latent for latent, risk in found.items() if risk == case), most=30)
+        if case:
+            yield f"Only a fragile proof protects {names} in this edit: it fails {case.fails}."
+        else:
+            yield f"The map does not protect {names}: the true factor may move with this edit."
+
+
+def _unprotected(proof: Proof, dataset: str, edited: Collection[str], reached: Collection[str]) -> tuple[str, ...]:
     """The true latents that may move although their learned ones do not, or move wrongly where theirs do.
 
     The map is transitive, so its inverse has the same pattern: each true latent is a function of the

@@ -9,7 +9,7 @@ from functools import cached_property, reduce
 from operator import or_
 
 from latentmap.identification.bits import mask_of, members
-from latentmap.identification.ranks import PRIME, Generic, Row, cancelling, connected, reduced, subtract
+from latentmap.identification.ranks import PRIME, Row, cancelling, connected, reduced, subtract
 from latentmap.study import Study
 from latentmap.study.factors import Factor, departures
 
@@ -25,14 +25,31 @@ class Block:
     rows: list[Row[int]]
     factors: frozenset[int]
     scope: int
-    _cancelled: dict[frozenset[int], list[Row[int]]] = field(default_factory=dict)
+    _combined: dict[frozenset[int], list[Row[int]]] = field(default_factory=dict)
 
     def cancelling(self, factors: frozenset[int]) -> list[Row[int]]:
-        if factors not in self._cancelled:
-            untouched = [row for row in self.rows if factors.isdisjoint(row)]
-            touched = (row for row in self.rows if not factors.isdisjoint(row))
-            self._cancelled[factors] = untouched + cancelling(touched, factors)
-        return self._cancelled[factors]
+        return [row for row in self.rows if factors.isdisjoint(row)] + self._combinations(factors)
+
+    def involving(self, wanted: frozenset[int], cancelled: frozenset[int]) -> list[Row[int]]:
+        """Of the contrasts that cancel some factors, those that have any of the `wanted` ones."""
+        untouched = [row for row in self._rows_with(wanted - cancelled) if cancelled.isdisjoint(row)]
+        return untouched + [row for row in self._combinations(cancelled) if not wanted.isdisjoint(row)]
+
+    def _combinations(self, cancelled: frozenset[int]) -> list[Row[int]]:
+        if cancelled not in self._combined:
+            self._combined[cancelled] = cancelling(self._rows_with(cancelled), cancelled)
+        return self._combined[cancelled]
+
+    def _rows_with(self, factors: frozenset[int]) -> list[Row[int]]:
+        return [self.rows[number] for number in sorted({n for factor in factors for n in self._holders[factor]})]
+
+    @cached_property
+    def _holders(self) -> dict[int, list[int]]:
+        holders: dict[int, list[int]] = {factor: [] for factor in self.factors}
+        for number, row in enumerate(self.rows):
+            for factor in row:
+                holders[factor].append(number)
+        return holders
 
 
 class Evidence:
@@ -51,7 +68,6 @@ class Evidence:
     def __init__(self, study: Study, like: Evidence | None = None) -> None:
         """With `like`, of the same study with more datasets, coordinates are numbered as they are there."""
         self.study = study
-        self.generic = Generic()
         self.factors, self.net_uses, contrasts = _contrasts(study)
         basis = list(reduced(contrasts).values())
         changing = {number for row in basis for number in row}
@@ -101,8 +117,8 @@ class Evidence:
 
     def involving(self, block: Block, cancelled: frozenset[int], coordinates: int) -> list[Row[int]]:
         """Of the block's contrasts that cancel these factors, those that involve any of the coordinates."""
-        near = {factor for q in members(coordinates) for factor in self.factors_on[q]}
-        return [row for row in block.cancelling(block.factors & cancelled) if not near.isdisjoint(row)]
+        near = frozenset().union(*(self.factors_on[q] for q in members(coordinates & block.scope)))
+        return block.involving(block.factors & near, block.factors & cancelled)
 
     @cached_property
     def scalars(self) -> int:

@@ -9,11 +9,13 @@ from typing import Any
 from latentmap.display import Printable, renderers
 from latentmap.errors import listed
 from latentmap.identification import assumptions, remedies
+from latentmap.identification.fragility import caveats_of
 from latentmap.identification.linear_gaussian import sheared_pairs
 from latentmap.identification.minimal import minimal_subset
-from latentmap.identification.objections import Caveat, Objections
+from latentmap.identification.objections import Objections
 from latentmap.identification.proof import Pair, Proof
 from latentmap.identification.slicing import smallest_study, uses_for
+from latentmap.identification.special_cases import Caveat
 from latentmap.identification.steps import SOURCES, ProofStep, told_steps
 from latentmap.identification.windows import Window
 from latentmap.study import Study
@@ -137,7 +139,7 @@ class Explainer:
 
     def _what_makes_it_sturdy(self, shown: Proof, pair: Pair) -> str | None:
         """The `shown` proof uses as little as it can, and may be fragile although the whole study's is not."""
-        if not self.objections.searches_linear or pair in self.objections.caveats:
+        if not self.objections.searches or pair in self.objections.caveats:
             return None
         if not (caveat := _caveat(shown, pair)):
             return None
@@ -198,7 +200,7 @@ class Explainer:
 
 
 def _caveat(proof: Proof, pair: Pair) -> Caveat | None:
-    return Objections(proof, search=True).caveats_among([pair]).get(pair)
+    return caveats_of(proof).get(pair)
 
 
 def _shape_in_words(window: Window) -> str:

@@ -10,19 +10,20 @@ from collections import Counter
 from functools import cached_property
 
 from latentmap.identification.bits import mask_of, members, union
+from latentmap.identification.derivatives import Derivatives
 from latentmap.identification.evidence import Block, Evidence, block_of
 from latentmap.identification.forcing import forced, forced_one_by_one, restricted, solve_densely
-from latentmap.identification.ranks import PRIME, Row, connected, reduced
+from latentmap.identification.ranks import Row, connected, reduced, subtract
 from latentmap.identification.state import State, Step
 
 _SMALL_BLOCK = 20  # coordinates
 _COMMON_FACTOR = 20  # contrasts that it is in
-_LARGE_STUDY = 24  # coordinates; from here on, it pays to find once what most systems have in common
+_LARGE_STUDY = 24  # unknowns; from here on, it pays to find once what most systems have in common
 
 
 class FirstOrder:
-    def __init__(self, evidence: Evidence) -> None:
-        self.evidence = evidence
+    def __init__(self, evidence: Evidence, derivatives: Derivatives) -> None:
+        self.evidence, self.derivatives = evidence, derivatives
         self._block_of = {factor: block for block in evidence.blocks for factor in block.factors}
         self._gradients: dict[tuple[Block, frozenset[int]], list[Row[int]]] = {}
         self._solved: dict[tuple[frozenset[int], int], int] = {}
@@ -37,8 +38,8 @@ class FirstOrder:
         """The q among `unknowns` whose J[q,z] must be zero, if it is zero for all other q."""
         cancelled = self.evidence.factors_on[z]
         if (cancelled, unknowns) not in self._solved:
-            zeros = unknowns & ~self._in_doubt[z]
-            zeros |= mask_of(forced(self._equations(cancelled, unknowns & ~zeros)))
+            zeros = unknowns & ~self._in_doubt[z] if unknowns.bit_count() >= _LARGE_STUDY else 0
+            zeros |= self._solve(self._blocks_on(unknowns & ~zeros), cancelled, unknowns & ~zeros)
             self._solved[cancelled, unknowns] = zeros
             self._solved[cancelled, unknowns & ~zeros] = 0
         return self._solved[cancelled, unknowns]
@@ -57,12 +58,22 @@ class FirstOrder:
 
     def rank(self) -> int:
         """Of the gradients of all density ratios."""
-        rows = self._equations(frozenset(), self.evidence.everything)
+        rows = self._equations(self.evidence.blocks, frozenset(), self.evidence.everything)
         return solve_densely(rows)[1] if rows else 0
 
-    def _equations(self, cancelled: frozenset[int], unknowns: int) -> list[Row[int]]:
+    def _blocks_on(self, coordinates: int) -> list[Block]:
+        return list(dict.fromkeys(block for q in members(coordinates) for block in self.evidence.blocks_on[q]))
+
+    def _solve(self, blocks: list[Block], cancelled: frozenset[int], unknowns: int) -> int:
+        zeros = mask_of(forced(self._equations(blocks, cancelled, unknowns)))
+        if self.derivatives.are_generic or zeros in (0, unknowns):
+            return zeros
+        loose = (self.evidence.factors_on[q] for q in members(unknowns & ~zeros))
+        return self._solve([block for block in blocks if block.scope & zeros], cancelled.union(*loose), zeros)
+
+    def _equations(self, blocks: list[Block], cancelled: frozenset[int], unknowns: int) -> list[Row[int]]:
         rows = []
-        for block in dict.fromkeys(block for q in members(unknowns) for block in self.evidence.blocks_on[q]):
+        for block in blocks:
             if _is_small(block):
                 gradients = self._block_gradients(block, block.factors & cancelled)
             else:
@@ -74,16 +85,16 @@ class FirstOrder:
     def _in_doubt(self) -> list[int]:
         """For each z, the q that need solving for. The others are forced by blocks that do not involve z at all."""
         evidence = self.evidence
-        if evidence.size < _LARGE_STUDY:
-            return [evidence.everything] * evidence.size
         rests_on, unknowns = [0] * evidence.size, evidence.everything
         small = [part for block in evidence.blocks for part in self._parts(block) if _is_small(part)]
-        for number, zeros in forced_one_by_one(
-            [self._block_gradients(block, frozenset()) for block in small], unknowns
-        ):
+
+        def solve(number: int, among: int) -> int:
+            return self._solve([small[number]], frozenset(), among)
+
+        for number, zeros in forced_one_by_one([block.scope for block in small], solve, unknowns):
             involved = small[number].scope | union(rests_on, small[number].scope)
-            unknowns &= ~mask_of(zeros)
-            for q in zeros:
+            unknowns &= ~zeros
+            for q in members(zeros):
                 rests_on[q] = involved
         in_doubt = [unknowns] * evidence.size
         for q, involved in enumerate(rests_on):
@@ -107,11 +118,9 @@ class FirstOrder:
         return self._gradients[block, cancelled]
 
     def gradient(self, contrast: Row[int]) -> Row[int]:
-        """At a generic point of a generic model."""
-        generic, row = self.evidence.generic, dict[int, int]()
+        row: Row[int] = {}
         for factor, weight in contrast.items():
-            for q in self.evidence.scope_members[factor]:
-                row[q] = (row.get(q, 0) + weight * generic[factor, q]) % PRIME
+            subtract(row, -weight, self.derivatives.gradient(factor))
         return row
 
 

@@ -4,35 +4,33 @@ from __future__ import annotations
 
 from latentmap.identification.bits import closure, members
 from latentmap.identification.closed_sets import ClosedSets, stated_rule
-from latentmap.identification.evidence import Evidence
+from latentmap.identification.derivatives import GenericDerivatives, SpecialDerivatives
 from latentmap.identification.first_order import FirstOrder
 from latentmap.identification.independence import Independence
 from latentmap.identification.second_order import SecondOrder
+from latentmap.identification.special_cases import Caveat
 from latentmap.identification.state import State
 
 
 class Rules:
-    """With `paper_only`, each rule keeps to what Props. 3 to 5 state."""
+    """With a `case`, the rules keep to what holds in that one. `independence` is the same in all cases."""
 
-    def __init__(self, evidence: Evidence, paper_only: bool) -> None:
-        self.evidence, self.paper_only = evidence, paper_only
-        self.first_order = FirstOrder(evidence)
-        self.independence = Independence(evidence, paper_only)
-        self.second_order = SecondOrder(evidence, paper_only)
+    def __init__(self, independence: Independence, case: Caveat | None = None) -> None:
+        evidence, paper_only = independence.evidence, independence.paper_only
+        self.evidence, self.paper_only, self.independence = evidence, paper_only, independence
+        derivatives = SpecialDerivatives(evidence, case) if case else GenericDerivatives(evidence)
+        self.first_order = FirstOrder(evidence, derivatives)
+        self.second_order = SecondOrder(evidence, derivatives, paper_only)
         rule = None if paper_only else stated_rule(evidence.study)
-        self.closed_sets = ClosedSets(evidence, self.independence, rule) if rule else None
+        self.closed_sets = ClosedSets(evidence, self.independence, rule, case) if rule else None
 
-    def without_swaps(self) -> State:
-        """The rules that can tell which coordinate went with which latent."""
-        state = State(self.evidence.size)
-        while True:
+    def until_stalled(self, state: State) -> None:
+        """Run first order and independence, which can tell which coordinate went with which latent."""
+        before = None
+        while before != len(state.steps):
             before = len(state.steps)
             self.first_order.apply(state, self.evidence.everything)
             self.independence.apply(state, self.evidence.everything)
-            if len(state.steps) == before and self.closed_sets:
-                self.closed_sets.apply(state)
-            if len(state.steps) == before:
-                return state
 
     def settle(self, state: State, among: int) -> bool:
         """Run the first three rules on these true coordinates. False if the matching proves impossible."""

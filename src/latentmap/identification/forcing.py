@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from latentmap.identification.bits import mask_of
+from latentmap.identification.bits import mask_of, members
 from latentmap.identification.ranks import PRIME, Generic, Key, Row, connected, reduced
 
 _DENSE_FROM = 14  # rows; below it, plain Python beats handing the system to FLINT
@@ -85,23 +85,25 @@ def restricted(rows: Iterable[Row[int]], unknowns: int) -> list[Row[int]]:
     return [{key: value for key, value in row.items() if unknowns >> key & 1} for row in rows]
 
 
-def forced_one_by_one(systems: Sequence[list[Row[int]]], unknowns: int) -> Iterator[tuple[int, set[int]]]:
-    """Solves each small system alone, and again once others have forced some of its unknowns.
+def forced_one_by_one(
+    scopes: Sequence[int], solve: Callable[[int, int], int], unknowns: int
+) -> Iterator[tuple[int, int]]:
+    """Solves each system alone, and again once others have forced some of the unknowns in its scope.
 
-    Yields the number of a system, and the unknowns that it forces. All systems together may force more.
+    `solve` takes the number of a system and its unknowns, and gives those that it forces. That number and those
+    unknowns are yielded. All sets are masks. All systems together may force more.
     """
     holders: defaultdict[int, list[int]] = defaultdict(list)
-    for number, rows in enumerate(systems):
-        if len(rows) < _DENSE_FROM:
-            for key in set().union(*rows):
-                holders[key].append(number)
-    waiting = dict.fromkeys(number for numbers in holders.values() for number in numbers)
+    for number, scope in enumerate(scopes):
+        for key in members(scope):
+            holders[key].append(number)
+    waiting = dict.fromkeys(range(len(scopes)))
     while waiting:
         batch, waiting = waiting, {}
         for number in batch:
-            if zeros := forced(restricted(systems[number], unknowns)):
-                unknowns &= ~mask_of(zeros)
-                waiting |= dict.fromkeys(other for key in zeros for other in holders[key] if other != number)
+            if (left := scopes[number] & unknowns) and (zeros := solve(number, left)):
+                unknowns &= ~zeros
+                waiting |= dict.fromkeys(other for key in members(zeros) for other in holders[key] if other != number)
                 yield number, zeros
 
 
@@ -111,8 +113,13 @@ def free_directions(systems: Sequence[list[Row[int]]], unknowns: int) -> tuple[i
     def unforced(among: int) -> int:
         return among & ~mask_of(forced([row for rows in systems for row in restricted(rows, among)]))
 
+    def solve(number: int, among: int) -> int:
+        return mask_of(forced(restricted(small[number], among)))
+
     if unknowns.bit_count() >= _DENSE_FROM:
-        unknowns &= ~mask_of(key for _, zeros in forced_one_by_one(systems, unknowns) for key in zeros)
+        small = [rows for rows in systems if len(rows) < _DENSE_FROM]
+        for _, zeros in forced_one_by_one([mask_of(set().union(*rows)) for rows in small], solve, unknowns):
+            unknowns &= ~zeros
     free = unforced(unknowns) if unknowns else 0
     without_one = free & (free - 1)
     return free, bool(without_one and unforced(without_one))

@@ -26,11 +26,14 @@ class Independence:
 
     def __init__(self, evidence: Evidence, paper_only: bool) -> None:
         self.evidence, self.paper_only = evidence, paper_only
-        self._blankets: dict[tuple[int, int, int], tuple[int, int]] = {}
+        self._reached: dict[tuple[int, int, int], int] = {}
         self._ancestors: dict[tuple[int, int], int] = {}
+        self._stalled_at: object = None
 
     def apply(self, state: State, among: int) -> None:
         needs, images = _closure_steps(state)
+        if (given := (among, list(state.dep), list(state.matching), list(needs))) == self._stalled_at:
+            return
         for v in members(among & self.evidence.scalars):
             learned = state.matching[v]
             if learned is None or state.dep[learned] == 1 << v:
@@ -41,6 +44,8 @@ class Independence:
                     needs[v] = state.dep[learned] | 1 << v
                     if needs[v] == 1 << v:
                         break
+        if state.dep == given[1]:
+            self._stalled_at = given
 
     def kept(self, state: State, v: int, closed: tuple[int, int], cut: int) -> int:
         """What the coordinate matched to v may still depend on, given a closed set and its image."""
@@ -53,7 +58,7 @@ class Independence:
 
     def blanket(self, v: int, given: int, cut: int) -> int:
         """The members of `given` that are not m-separated from v by the others, in the cut graph."""
-        return self._walk(v, given, cut)[0]
+        return self._walk(v, given, cut) & given
 
     def _trials(
         self, v: int, learned: int, dep: int, needs: list[int], images: list[int]
@@ -71,7 +76,8 @@ class Independence:
         tried = set()
         for true in [largest] if self.paper_only else dict.fromkeys([smallest, largest]):
             closed = _Closed(true, union(images, true))
-            for cut in self._distinct_cuts(self._walk(v, true, 0)[1] | self._walk(learned, closed.learned, 0)[1]):
+            cuts = self._distinct_cuts(self._relevant(v, true) | self._relevant(learned, closed.learned))
+            for cut in sorted(cuts, key=lambda cut: not cut >> v & 1):  # a cut of v itself often settles it at once
                 tried.add((true, cut))
                 yield closed, cut
         if self.paper_only or smallest == largest:
@@ -81,6 +87,11 @@ class Independence:
             true = closure(smallest | self._ancestors_of(seeds, cut) & largest, needs)
             if (true, cut) not in tried:
                 yield _Closed(true, union(images, true)), cut
+
+    def _relevant(self, v: int, given: int) -> int:
+        """The coordinates at which a cut could change the blanket."""
+        reached = self._walk(v, given, 0)
+        return reached | closure(reached & ~given & ~(1 << v), self.evidence.children)
 
     def _relevant_to_ancestral(self, v: int, seeds: int, largest: int, needs: list[int]) -> int:
         widest = closure(self._ancestors_of(seeds, 0) & largest, needs)
@@ -103,12 +114,9 @@ class Independence:
             self._ancestors[seeds, cut] = found
         return self._ancestors[seeds, cut]
 
-    def _walk(self, v: int, given: int, cut: int) -> tuple[int, int]:
-        """The blanket, and the coordinates at which one more cut could change it.
-
-        Walks the augmented ancestral graph from v, through coordinates outside `given`.
-        """
-        if (v, given, cut) not in self._blankets:
+    def _walk(self, v: int, given: int, cut: int) -> int:
+        """All that v reaches in the augmented ancestral graph, through coordinates outside `given`."""
+        if (v, given, cut) not in self._reached:
             evidence = self.evidence
             ancestral = self._ancestors_of(given | 1 << v, cut)
             reached = frontier = 1 << v
@@ -122,9 +130,8 @@ class Independence:
                     frontier |= around
                     fresh = (confounded | union(evidence.siblings, fresh)) & ~districts
                 frontier, reached = frontier & ~reached & ~given, reached | frontier
-            passed = reached & ~given & ~(1 << v)
-            self._blankets[v, given, cut] = reached & given, reached | closure(passed, evidence.children)
-        return self._blankets[v, given, cut]
+            self._reached[v, given, cut] = reached
+        return self._reached[v, given, cut]
 
 
 def _closure_steps(state: State) -> tuple[list[int], list[int]]:

@@ -7,7 +7,7 @@ moments is also the effect of a change of parameters.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import combinations_with_replacement, permutations
 
 from latentmap.identification.equations import Equation, Equations, owners
@@ -33,16 +33,11 @@ def sheared_pairs(study: Study) -> set[tuple[str, str]]:
     }
 
 
-def entangled_pairs(
-    study: Study, among: Iterable[tuple[str, str]] | None = None, unchanged: Collection[str] = ()
-) -> set[tuple[str, str]]:
-    """The (q, z), of those `among`, for which some solution has E[q,z] ≠ 0 at generic parameters.
-
-    `unchanged` are the kinds of parameter that soft interventions and shifts leave alone, in both models.
-    """
+def entangled_pairs(study: Study, among: Iterable[tuple[str, str]] | None = None) -> set[tuple[str, str]]:
+    """The (q, z), of those `among`, for which some solution has E[q,z] ≠ 0 at generic parameters."""
     asked = set(permutations(study.latents, 2) if among is None else among)
     certain = asked & sheared_pairs(study)
-    left, latent_of, tangent = asked - certain, owners(study), _Tangent(study, unchanged)
+    left, latent_of, tangent = asked - certain, owners(study), _Tangent(study)
     size, rows, used = len(latent_of), list[Row[int]](), 0
     while left and used < len(tangent.models):
         batch = tangent.models[used : max(2 * used, _FIRST_BATCH)]
@@ -57,8 +52,8 @@ def entangled_pairs(
 class _Tangent:
     """Unknowns are numbered: first E row by row, then b, then the changes of the parameters."""
 
-    def __init__(self, study: Study, unchanged: Collection[str]) -> None:
-        equations = Equations(study, unchanged)
+    def __init__(self, study: Study) -> None:
+        equations = Equations(study)
         self.models = [equations.in_dataset(name) for name, *_ in study.regimes]
         self.size = sum(study.dims.values())
         self._value = Generic()
@@ -79,7 +74,6 @@ class _Tangent:
                 ("loading", e.confounders),
                 ("weight", e.causes),
             )
-            if kind not in e.unchanged
             for source in sources
         ]
         return cancelling(({key: x for key, x in row.items() if x} for row in self._equations(model)), own)

@@ -41,11 +41,13 @@ class _Mean(NamedTuple):
 class Marginals:
     """Pieces are numbered. `scopes` holds what each can depend on, in any model of the study."""
 
-    def __init__(self, evidence: Evidence, independence: Independence, datasets: Sequence[str]) -> None:
+    def __init__(
+        self, evidence: Evidence, independence: Independence, datasets: Sequence[str], unchanged: Sequence[str]
+    ) -> None:
         self.evidence, self.independence = evidence, independence
         self.changes = {name: evidence.study.changes(name) for name in datasets}
         self.cuts = {name: evidence.mask(evidence.study.datasets[name].hard) for name in datasets}
-        self.model = Quadratics(evidence)
+        self.model = Quadratics(evidence, unchanged)
         self.scopes: list[int] = []
         self._pieces: list[_Marginal | _Mean] = []
         self._numbers: dict[_Marginal | _Mean, int] = {}
@@ -82,6 +84,14 @@ class Marginals:
 
     def is_mean(self, piece: int) -> bool:
         return isinstance(self._pieces[piece], _Mean)
+
+    def mechanisms(self, number: int) -> tuple[Mechanism, ...]:
+        piece = self._pieces[number]
+        return piece.mechanisms if isinstance(piece, _Marginal) else self.mechanisms(piece.piece)
+
+    def is_confounded(self, piece: int) -> bool:
+        uncut = self.evidence.mask(each.latent for each in self.mechanisms(piece) if each.kind != "hard")
+        return bool(union(self.evidence.spouses, uncut) & uncut)
 
     def form(self, number: int) -> Form:
         """The piece in a random linear-Gaussian model."""

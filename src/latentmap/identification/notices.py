@@ -7,8 +7,10 @@ from dataclasses import replace
 
 from latentmap.errors import listed
 from latentmap.identification.assumptions import DRAFTED, has_soft_changes
-from latentmap.identification.objections import ONE_NOISE, Caveat, Objections, by_caveat
+from latentmap.identification.fragility import by_caveat
+from latentmap.identification.objections import Objections
 from latentmap.identification.proof import Pair, Proof
+from latentmap.identification.special_cases import ONE_NOISE, Caveat
 from latentmap.identification.swaps import ALWAYS_SEARCHED
 from latentmap.study import Study
 
@@ -24,10 +26,10 @@ def on_the_searches(objections: Objections) -> Iterator[str]:
             f"{listed(unsearched)} have over {ALWAYS_SEARCHED} matchings, too many to search. A weaker rule "
             "stood in: the map is sound, but may miss proofs, and may list swaps that cannot happen."
         )
-    if objections.searches and not objections.searches_linear:
+    if objections.searches and not objections.is_complete:
         yield (
-            "At this size, the full search for linear counterexamples and for fragile proofs is made only with "
-            "--counterexamples. A proof that is not marked as fragile may still be so."
+            "At this size, the full search for linear counterexamples is made only with --counterexamples. "
+            "A pair that is shown as open may have one."
         )
 
 

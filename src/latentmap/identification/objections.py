@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from latentmap.identification.assumptions import has_soft_changes
 from latentmap.identification.bits import members
 from latentmap.identification.forcing import free_directions
+from latentmap.identification.fragility import caveats_of, special_proofs
 from latentmap.identification.linear_gaussian import entangled_pairs, sheared_pairs
 from latentmap.identification.proof import Pair, Proof
-from latentmap.identification.quadratics import Quadratics
-from latentmap.identification.ranks import weighted_sum
+from latentmap.identification.special_cases import ONE_NOISE
+from latentmap.identification.special_cases import Caveat as Caveat
 from latentmap.identification.windows import Window, windows
 from latentmap.progress import Advance
 from latentmap.study import Study
@@ -24,44 +22,6 @@ Kind = Literal["linear", "nonlinear"]
 _ALWAYS_QUICK, _MOST_COORDINATES = 8, 12  # coordinates
 _MOST_EQUATIONS = 40_000
 _MOST_ENTRIES = 100_000  # in the matrices of all changing factors, for the search of linear-Gaussian swirls
-
-
-class Caveat(NamedTuple):
-    """Why a proof is fragile.
-
-    Attributes:
-        needs: What must hold for the proof, in words.
-        fails: The common case in which it does not, in words.
-        unchanged: The kinds of parameter that soft changes leave alone in the linear-Gaussian model of that case.
-    """
-
-    needs: str
-    fails: str
-    unchanged: tuple[str, ...]
-
-
-ONE_NOISE = Caveat(
-    "confounders that do more than add one scalar noise",
-    "where confounding enters through one scalar noise, as in additive-noise models",
-    (),
-)
-SAME_WEIGHTS = Caveat(
-    "soft changes that also alter how a latent's causes act on it",
-    "where soft interventions and shifts move a latent or its spread, but its causes affect it as strongly as before",
-    ("weight", "loading"),
-)
-ONLY_MEANS = Caveat(
-    "soft changes that do more than move a latent's mean",
-    "where soft interventions and shifts only move a latent's mean",
-    ("weight", "loading", "variance"),
-)
-
-
-def by_caveat(caveats: Mapping[Pair, Caveat]) -> dict[Caveat, list[Pair]]:
-    grouped: dict[Caveat, list[Pair]] = {}
-    for pair, caveat in caveats.items():
-        grouped.setdefault(caveat, []).append(pair)
-    return grouped
 
 
 def is_quick(study: Study) -> bool:
@@ -81,9 +41,6 @@ class Objections:
         self.proof, self.evidence, self.study = proof, proof.evidence, proof.evidence.study
         self.searches = search is not False
         self.searches_linear = is_quick(self.study) if search is None else search
-        entries = sum(scope.bit_count() ** 2 for scope in self.evidence.scopes)
-        self._searches_swirls = self.searches_linear or (self.searches and entries <= _MOST_ENTRIES)
-        self._swirls: dict[Caveat, int] = {}
 
     def search_now(self, advance: Advance) -> None:
         """Makes all searches, and tells how far they are."""
@@ -91,6 +48,11 @@ class Objections:
         _ = self.linear, self.windows
         advance("looking for fragile proofs", 0.75)
         _ = self.caveats
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether no search that was left out could find anything."""
+        return self.searches_linear or all(len(others) == 1 for others in self.proof.may_depend_on.values())
 
     def kind(self, pair: Pair) -> Kind | None:
         """Of the counterexample for a pair that is not proved."""
@@ -122,41 +84,14 @@ class Objections:
             return []
         found = list(windows(self.proof.rules.first_order))
         # Without confounding, a linear-Gaussian model pins just what any generic model pins.
-        if self.study.graph.bidirected and not self.study.assume.mechanisms and (moved := self._swirled(ONE_NOISE)):
+        if self.study.graph.bidirected and not self.study.assume.mechanisms and (moved := self._swirled()):
             found.append(Window("swirl", self.evidence.everything, moved))
         return sorted(found, key=lambda window: window.shape != "swirl")
 
     @cached_property
     def caveats(self) -> dict[Pair, Caveat]:
         """The fragile proofs."""
-        return self.caveats_among(None)
-
-    def caveats_among(self, pairs: Iterable[Pair] | None) -> dict[Pair, Caveat]:
-        """The fragile proofs among these pairs, or among all."""
-        if not self.searches:
-            return {}
-        study, proof, found = self.study, self.proof, dict[Pair, Caveat]()
-        # Linear-Gaussian models do not count against the score rule, whose assumption rules them out.
-        if study.assume.mixing and study.assume.mechanisms:
-            proof = Proof(replace(study, assume=replace(study.assume, mechanisms=None)), proof.rule_set)
-        asked = None if pairs is None else dict.fromkeys(pairs)
-        for caveat in self._caveats_that_apply():
-            latents = study.latents
-            failing = {(q, z) for q in self.evidence.names(self._swirled(caveat)) for z in latents}
-            if self.searches_linear:
-                wanted = ((q, z) for q in latents for z in latents) if asked is None else asked
-                sturdy = [pair for pair in proof.proved(wanted) if pair not in found and pair not in failing]
-                failing |= entangled_pairs(study, sturdy, caveat.unchanged)
-            found = {pair: caveat for pair in proof.proved(failing) if asked is None or pair in asked} | found
-        index = study.graph.index
-        return {pair: found[pair] for pair in sorted(found, key=lambda pair: (index[pair[0]], index[pair[1]]))}
-
-    def _caveats_that_apply(self) -> Iterator[Caveat]:
-        study = self.study
-        if study.graph.bidirected:
-            yield ONE_NOISE
-        if not study.assume.changes and any(has_soft_changes(study, name) for name in study.datasets):
-            yield from (SAME_WEIGHTS, ONLY_MEANS)
+        return caveats_of(self.proof) if self.searches else {}
 
     @cached_property
     def _in_windows(self) -> dict[str, int]:
@@ -167,16 +102,11 @@ class Objections:
                 mixed[self.evidence.latent[coordinate]] |= window.scope
         return mixed
 
-    def _swirled(self, caveat: Caveat) -> int:
+    def _swirled(self) -> int:
         """The coordinates that a swirl moves in a linear-Gaussian model, whose ratios may pin fewer."""
-        if self.study.assume.mixing or not self._searches_swirls:
+        if not self.searches_linear and sum(scope.bit_count() ** 2 for scope in self.evidence.scopes) > _MOST_ENTRIES:
             return 0
-        if caveat not in self._swirls:
-            evidence, model = self.evidence, Quadratics(self.evidence, caveat.unchanged)
-            systems = []
-            for block in evidence.blocks:
-                slopes = {n: model.factor_gradient(evidence.factors[n].mechanisms) for n in block.factors}
-                systems.append([weighted_sum(contrast, slopes) for contrast in block.rows])
-            moved, has_two_directions = free_directions(systems, evidence.everything)
-            self._swirls[caveat] = moved if has_two_directions else 0
-        return self._swirls[caveat]
+        first_order = special_proofs(self.proof)[ONE_NOISE].rules.first_order
+        systems = [list(map(first_order.gradient, block.rows)) for block in self.evidence.blocks]
+        moved, has_two_directions = free_directions(systems, self.evidence.everything)
+        return moved if has_two_directions else 0

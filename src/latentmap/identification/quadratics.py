@@ -7,6 +7,7 @@ conditional means. A real model has them all.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import product
 
 from latentmap.identification.bits import members
 from latentmap.identification.equations import Equations
@@ -28,6 +29,7 @@ class Quadratics:
         dims = {latent: span.bit_count() for latent, span in evidence.span.items()}
         self._equations = Equations(evidence.study, unchanged, dims)
         self._value = Generic()
+        self._known: dict[Mechanism, list[tuple[Row[int], int, Row[int]]]] = {}
 
     def factor(self, mechanisms: Iterable[Mechanism], hidden: int = 0) -> Form:
         """The joint law of these mechanisms' latents given their parents, with the `hidden` ones integrated out."""
@@ -54,13 +56,32 @@ class Quadratics:
 
     def _residuals(self, mechanisms: Iterable[Mechanism]) -> tuple[list[Row[int]], list[list[int]]]:
         """Each coordinate's noise as a linear function, and the noises' covariance."""
-        value, model = self._value, [e for mechanism in mechanisms for e in self._equations.of(mechanism)]
-        residuals = [
-            {e.target: 1, ONE: PRIME - value[e.parameter("mean")]}
-            | {p: PRIME - value[e.parameter("weight", p)] for p in e.causes}
-            for e in model
-        ]
-        return residuals, [[e.noise_covariance(other, value) for other in model] for e in model]
+        model = [each for mechanism in mechanisms for each in self._linear(mechanism)]
+        noise = [[0] * len(model) for _ in model]
+        loaded: dict[int, list[tuple[int, int]]] = {}
+        for i, (_, variance, loadings) in enumerate(model):
+            noise[i][i] = variance
+            for confounder, loading in loadings.items():
+                loaded.setdefault(confounder, []).append((i, loading))
+        for ends in loaded.values():
+            for (i, one), (j, other) in product(ends, ends):
+                noise[i][j] += one * other
+        return [residual for residual, _, _ in model], noise
+
+    def _linear(self, mechanism: Mechanism) -> list[tuple[Row[int], int, Row[int]]]:
+        """For each coordinate: its residual, its own variance, and its loading on each confounder."""
+        if mechanism not in self._known:
+            value = self._value
+            self._known[mechanism] = [
+                (
+                    {e.target: 1, ONE: PRIME - value[e.parameter("mean")]}
+                    | {p: PRIME - value[e.parameter("weight", p)] for p in e.causes},
+                    value[e.parameter("variance")],
+                    {u: value[e.parameter("loading", u)] for u in e.confounders},
+                )
+                for e in self._equations.of(mechanism)
+            ]
+        return self._known[mechanism]
 
 
 def _without_one(row: Row[int]) -> Row[int]:

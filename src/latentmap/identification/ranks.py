@@ -9,6 +9,7 @@ from __future__ import annotations
 import random
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from itertools import compress, count
 from typing import TypeVar
 
 PRIME = 2**61 - 1
@@ -77,7 +78,7 @@ def cancelling(rows: Iterable[Mapping[Key, int]], keys: Iterable[Key]) -> list[R
     left, wanted = [dict(row) for row in rows], dict.fromkeys(keys)
     counts = Counter(key for row in left for key in row if key in wanted)
     # A row with such a key of its own can take no part. Dropping these first, and then the rarest, avoids fill.
-    own = {key for key, count in counts.items() if count == 1}
+    own = {key for key, times in counts.items() if times == 1}
     left = [row for row in left if own.isdisjoint(row)]
     for key in sorted((key for key in wanted if counts[key] > 1), key=counts.__getitem__):
         holding = [row for row in left if key in row]
@@ -125,5 +126,9 @@ def solved(matrix: list[list[int]], right: list[Row[Key]]) -> list[Row[Key]]:
 
     keys = list(dict.fromkeys(key for row in right for key in row))
     columns = nmod_mat([[row.get(key, 0) for key in keys] for row in right], PRIME)
-    solution = nmod_mat(matrix, PRIME).solve(columns).tolist()
+    square = nmod_mat(len(matrix), len(matrix), PRIME)
+    for i, entries in enumerate(matrix):
+        for j in compress(count(), entries):  # most are zero, and handing one over is dear
+            square[i, j] = entries[j]
+    solution = square.solve(columns).tolist()
     return [{key: value for key, value in zip(keys, map(int, row), strict=True) if value} for row in solution]

@@ -13,8 +13,10 @@ from latentmap.files import PathLike
 from latentmap.identification import edits, notices
 from latentmap.identification.assumptions import ALWAYS, in_words
 from latentmap.identification.explanation import Explainer, Explanation
-from latentmap.identification.objections import Caveat, Objections
+from latentmap.identification.fragility import proof_through_cases, special_proofs
+from latentmap.identification.objections import Objections
 from latentmap.identification.proof import Pair, Proof
+from latentmap.identification.special_cases import Caveat
 from latentmap.progress import late_progress
 from latentmap.study import Goals, Study
 from latentmap.study.study import as_study
@@ -138,13 +140,24 @@ class DisentanglementMap(Printable):
         """The true latents of which the map guarantees nothing in an edit.
 
         These are the others that the edit may move, and the reached ones that may not keep their own noise.
+        A fragile proof is no guarantee.
 
         Args:
             dataset: The dataset whose mechanisms carry the edit.
             edited: The learned latents that are set or shifted.
             reached: The descendants that the edit is propagated to.
         """
-        return edits.unprotected(self._proof, dataset, edited, reached)
+        return tuple(self._risks(dataset, edited, reached))
+
+    def edit_warnings(self, dataset: str, edited: Collection[str], reached: Collection[str]) -> tuple[str, ...]:
+        """Sentences on the `unprotected` latents, which set apart those that have a fragile proof.
+
+        Args:
+            dataset: As in `unprotected`.
+            edited: As in `unprotected`.
+            reached: As in `unprotected`.
+        """
+        return tuple(edits.in_words(self._risks(dataset, edited, reached)))
 
     def to_json(self) -> dict[str, Any]:
         """What `latentmap identify --json` prints."""
@@ -161,6 +174,10 @@ class DisentanglementMap(Printable):
             "assumptions": list(self.assumptions),
             "warnings": list(self.warnings),
         }
+
+    def _risks(self, dataset: str, edited: Collection[str], reached: Collection[str]) -> edits.Risks:
+        special = special_proofs(self._proof) if self._objections.searches else {}
+        return edits.risks(self._proof, special, dataset, edited, reached)
 
     @cached_property
     def _builder(self) -> Builder:
@@ -187,7 +204,8 @@ def identify(
         study: The study, or the path of its file. What it states under `assume` is used.
         rules: "all", or "paper" for Props. 3 to 5 of Li, Pan and Bareinboim alone.
         goals: In place of the study's own: {latent: [others] or "all"}, or "all".
-        counterexamples: Whether to search for them, and for fragile proofs. By default we do, where that is quick.
+        counterexamples: Whether to search for them, and to mark fragile proofs. By default we do both, but leave
+            out the full search for linear counterexamples in a large study.
         progress: Whether to show a progress bar on standard error, once the work proves slow.
 
     >>> from latentmap.study.examples import example
@@ -199,7 +217,7 @@ def identify(
     wanted = study.goal_pairs(goals)
     with late_progress(progress) as advance:
         advance("applying the rules", 0)
-        proof = Proof(study, rules)
+        proof = Proof(study, rules) if counterexamples is False else proof_through_cases(study, rules)
         objections = Objections(proof, counterexamples)
         notes = (*study.graph.notes, *notices.on_the_searches(objections), *notices.on_the_assumptions(proof))
         if progress:  # otherwise each search waits until its result is asked for

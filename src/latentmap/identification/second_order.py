@@ -12,22 +12,20 @@ from functools import lru_cache, reduce
 from operator import and_
 
 from latentmap.identification.bits import mask_of, members, union
+from latentmap.identification.derivatives import Derivatives, Term
 from latentmap.identification.evidence import Block, Evidence
 from latentmap.identification.forcing import forced
-from latentmap.identification.ranks import PRIME, Row
+from latentmap.identification.ranks import Row, weighted_sum
 from latentmap.identification.state import State, Step
 
 _WIDE = 8  # coordinates; a factor's terms grow with the square of this
-
-Term = tuple[int, int]
-"""(q, q) is the square of q; (k, r) with k < r a cross term; (-1, q) the second derivative of q̂."""
 
 
 class SecondOrder:
     """With `paper_only`, cross terms prove nothing."""
 
-    def __init__(self, evidence: Evidence, paper_only: bool) -> None:
-        self.evidence, self.paper_only = evidence, paper_only
+    def __init__(self, evidence: Evidence, derivatives: Derivatives, paper_only: bool) -> None:
+        self.evidence, self.derivatives, self.paper_only = evidence, derivatives, paper_only
         self._solved: dict[tuple[frozenset[int], int, int], frozenset[Term]] = {}
         self._rows: dict[tuple[Block, frozenset[int], int, int], list[Row[Term]]] = {}
 
@@ -86,12 +84,20 @@ class SecondOrder:
             blocks = [block for block in near if block.scope & on_i and block.scope & on_j]
             if rarer.bit_count() >= _WIDE:
                 cancelled |= self._swamped(blocks, cancelled, on_i, on_j)
-            rows: list[Row[Term]] = []
-            for block in blocks:
-                here_i, here_j = on_i & block.scope, on_j & block.scope
-                rows += map(dict, self._equations(block, block.factors & cancelled, here_i, here_j))
-            self._solved[key] = frozenset(term for term in forced(rows) if term[0] >= 0)
+            self._solved[key] = frozenset(term for term in self._solve(blocks, cancelled, on_i, on_j) if term[0] >= 0)
         return self._solved[key]
+
+    def _solve(self, blocks: list[Block], cancelled: frozenset[int], on_i: int, on_j: int) -> set[Term]:
+        rows: list[Row[Term]] = []
+        for block in blocks:
+            here_i, here_j = on_i & block.scope, on_j & block.scope
+            rows += map(dict, self._equations(block, block.factors & cancelled, here_i, here_j))
+        zeros = forced(rows)
+        if self.derivatives.are_generic or not zeros:
+            return zeros
+        scopes, left = self.evidence.scopes, (factor for block in blocks for factor in block.factors - cancelled)
+        loose = {factor for factor in left if not zeros.issuperset(_terms(scopes[factor], on_i, on_j))}
+        return self._solve(blocks, cancelled | loose, on_i, on_j) if loose else zeros
 
     def _swamped(self, blocks: list[Block], cancelled: frozenset[int], on_i: int, on_j: int) -> frozenset[int]:
         """The wide factors, if more terms lie in all of them and in no other factor than there are wide factors.
@@ -111,16 +117,12 @@ class SecondOrder:
     def _equations(self, block: Block, cancelled: frozenset[int], on_i: int, on_j: int) -> list[Row[Term]]:
         key = (block, cancelled, min(on_i, on_j), max(on_i, on_j))
         if key not in self._rows:
-            generic, terms = self.evidence.generic, dict[int, list[Term]]()
-            self._rows[key] = []
-            for contrast in self.evidence.involving(block, cancelled, min(on_i, on_j, key=int.bit_count)):
-                row: Row[Term] = {}
-                for factor, weight in contrast.items():
-                    if factor not in terms:
-                        terms[factor] = _terms(self.evidence.scopes[factor], on_i, on_j)
-                    for term in terms[factor]:
-                        row[term] = (row.get(term, 0) + weight * generic[factor, term]) % PRIME
-                self._rows[key].append(row)
+            contrasts = self.evidence.involving(block, cancelled, min(on_i, on_j, key=int.bit_count))
+            parts = {
+                factor: self.derivatives.coefficients(factor, _terms(self.evidence.scopes[factor], on_i, on_j))
+                for factor in set().union(*contrasts)
+            }
+            self._rows[key] = [weighted_sum(contrast, parts) for contrast in contrasts]
         return self._rows[key]
 
 

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations, permutations
 from typing import Any
 
 from latentmap.display import Printable
+from latentmap.errors import LatentmapError
 from latentmap.files import PathLike
 from latentmap.graph import Graph
 from latentmap.identification.assumptions import stated
+from latentmap.identification.fragility import caveats_of, proof_through_cases
 from latentmap.identification.proof import Pair, Proof
+from latentmap.identification.special_cases import Caveat
 from latentmap.progress import progress_bar
 from latentmap.study import Goals, Mechanism, Study
 from latentmap.study.study import as_study
+
+_MOST_CHANGES = 100_000  # that are tried; a study with so many takes hours
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Threats:
         confounders: Further confounded pairs.
         off_targets: Soft side effects, as (dataset, latent).
         assumptions: Keys under `assume` that are withdrawn.
+        fragile_without: Datasets whose loss would keep the proof, but make it fragile.
     """
 
     datasets: tuple[str, ...] = ()
@@ -34,6 +40,7 @@ class Threats:
     confounders: tuple[Pair, ...] = ()
     off_targets: tuple[Pair, ...] = ()
     assumptions: tuple[str, ...] = ()
+    fragile_without: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,18 +52,21 @@ class Sensitivity(Printable):
         unproved: The goals that are not proved to begin with.
         unneeded: Datasets of which any one could go, though not always all at once.
         drafted: Whether the study's graph and targets are estimates.
+        fragile: The proved goals whose proofs are fragile, each with what it `needs` and where it `fails`.
     """
 
     threats: Mapping[Pair, Threats]
     unproved: tuple[Pair, ...]
     unneeded: tuple[str, ...]
     drafted: bool = False
+    fragile: Mapping[Pair, Caveat] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         """What `latentmap identify --sensitivity --json` prints under `sensitivity`."""
         goals = [
             {"latent": latent, "from": other, "datasets": list(threats.datasets)}
-            | {"assumptions": list(threats.assumptions)}
+            | {"assumptions": list(threats.assumptions), "fragile_without": list(threats.fragile_without)}
+            | {"fragile": (latent, other) in self.fragile}
             | {
                 kind: [list(pair) for pair in getattr(threats, kind)]
                 for kind in ("edges", "confounders", "off_targets")
@@ -83,20 +93,31 @@ def sensitivity(
     True
     """
     study = as_study(study)
-    proof = Proof(study, rules)
+    size = len(study.latents)
+    if (count := size * (3 * size // 2 + len(study.datasets))) > _MOST_CHANGES:
+        raise LatentmapError(
+            f"this study's sensitivity means trying about {count:,} changes, and the limit is {_MOST_CHANGES:,}",
+            "ask `explain` which datasets one pair needs, or keep only the latents and datasets around your goal",
+        )
+    proof = proof_through_cases(study, rules)
     wanted = study.goal_pairs(goals) or proof.proved(study.goal_pairs("all"))
     threats = dict.fromkeys(proof.proved(wanted), Threats())
+    fragile = {pair: caveat for pair, caveat in caveats_of(proof).items() if pair in threats}
     variants = list(_variants(study)) if threats else []
     with progress_bar(progress) as advance:
         for number, (kind, change) in enumerate(variants):
             advance(f"trying {kind.replace('_', '-')}", number / len(variants))
-            altered = Proof(_altered(study, kind, change), rules)
+            altered = (proof_through_cases if kind == "datasets" else Proof)(_altered(study, kind, change), rules)
+            weakened = caveats_of(altered) if kind == "datasets" else {}
             for pair, known in threats.items():
                 if not altered.separates(*pair):
                     threats[pair] = replace(known, **{kind: (*getattr(known, kind), change)})
+                elif pair in weakened and pair not in fragile:
+                    threats[pair] = replace(known, fragile_without=(*known.fragile_without, change))
     needed = {name for known in threats.values() for name in known.datasets}
     unproved = tuple(pair for pair in wanted if pair not in threats)
-    return Sensitivity(threats, unproved, tuple(name for name in study.datasets if name not in needed), study.drafted)
+    unneeded = tuple(name for name in study.datasets if name not in needed)
+    return Sensitivity(threats, unproved, unneeded, study.drafted, fragile)
 
 
 def _variants(study: Study) -> Iterator[tuple[str, Any]]:

@@ -10,6 +10,7 @@ from latentmap.identification.bits import mask_of, members
 from latentmap.identification.closed_sets import ClosedSets
 from latentmap.identification.evidence import Evidence
 from latentmap.identification.fixed_point import Rules
+from latentmap.identification.independence import Independence
 from latentmap.identification.marginals import Family
 from latentmap.identification.minimal import minimal_subset
 from latentmap.identification.proof import Pair, Proof
@@ -86,7 +87,8 @@ def uses_for(proof: Proof, pair: Pair) -> list[Use]:
 
     @cache
     def rules_on(datasets: tuple[str, ...]) -> Rules:
-        return Rules(Evidence(evidence.study.with_datasets(datasets), like=evidence), proof.rules.paper_only)
+        fewer = Evidence(evidence.study.with_datasets(datasets), like=evidence)
+        return Rules(Independence(fewer, proof.rules.paper_only))
 
     uses = []
     while wanted:

@@ -37,8 +37,10 @@ class Outcome:
     unsearched: int
 
 
-def analyse(rules: Rules) -> Outcome:
-    root = rules.without_swaps()
+def analyse(rules: Rules, root: State) -> Outcome:
+    """Goes on from `root`, at which first order and independence have stalled."""
+    while rules.closed_sets and rules.closed_sets.apply(root):
+        rules.until_stalled(root)
     root.loosen(groups_of(root))
     rules.settle(root, rules.evidence.everything)
     dep = [root.dep[q] if q is not None else 0 for q in root.matching]

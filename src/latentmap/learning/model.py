@@ -202,16 +202,31 @@ class Model:
         return edited
 
     def unprotected(self, latents: Collection[str], *, dataset: str, propagate: bool = True) -> tuple[str, ...]:
-        """The true latents of which the map guarantees nothing in an edit.
+        """The true latents of which the map guarantees nothing in an edit. A fragile proof is no guarantee.
 
         Args:
             latents: Those that are set or shifted.
             dataset: As in `edit`.
             propagate: As in `edit`.
         """
+        return self.map.unprotected(dataset, *self._edited_and_reached(latents, dataset, propagate))
+
+    def edit_warnings(self, latents: Collection[str], *, dataset: str, propagate: bool = True) -> tuple[str, ...]:
+        """Sentences on the `unprotected` latents, which set apart those that have a fragile proof.
+
+        Args:
+            latents: Those that are set or shifted.
+            dataset: As in `edit`.
+            propagate: As in `edit`.
+        """
+        return self.map.edit_warnings(dataset, *self._edited_and_reached(latents, dataset, propagate))
+
+    def _edited_and_reached(
+        self, latents: Collection[str], dataset: str, propagate: bool
+    ) -> tuple[Collection[str], Collection[str]]:
         self._parts.regime(dataset)
         edited = {editing.target(self.study, name)[0] for name in latents}
-        return self.map.unprotected(dataset, edited, propagation(self.study, dataset, edited) if propagate else ())
+        return edited, propagation(self.study, dataset, edited) if propagate else ()
 
     def sample(self, dataset: str | Sequence[str], rows: int, *, seed: int = 0) -> Array:
         """New rows with noise, at average covariates; or images.

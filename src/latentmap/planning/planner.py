@@ -11,8 +11,9 @@ from latentmap.display import Printable
 from latentmap.errors import LatentmapError
 from latentmap.files import PathLike
 from latentmap.identification import notices
-from latentmap.identification.objections import Caveat, Objections
+from latentmap.identification.fragility import caveats_of
 from latentmap.identification.proof import Pair, Proof
+from latentmap.identification.special_cases import Caveat
 from latentmap.planning import exact
 from latentmap.planning.candidates import Experiment, available, experiments, extended
 from latentmap.planning.oracle import COST_TOLERANCE, Oracle, Runs
@@ -123,7 +124,7 @@ def plan(
     reached = dict.fromkeys(proof.proved(wanted))
     missed = [pair for pair in wanted if pair not in reached]
     unreachable, over_budget = (tuple(p for p in missed if (p in reachable) == flag) for flag in (False, True))
-    cost, fragile = oracle.cost(runs), Objections(proof).caveats_among(reached)
+    cost, fragile = oracle.cost(runs), {pair: why for pair, why in caveats_of(proof).items() if pair in reached}
     return Plan(tuple(planned), cost, optimal, bound, tuple(reached), unreachable, over_budget, after, fragile)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from latentmap.identification.objections import Objections
+from latentmap.identification.fragility import caveats_of
 from latentmap.identification.proof import Pair, Proof
 from latentmap.planning import exact
 from latentmap.planning.oracle import Oracle, Runs
@@ -22,7 +22,7 @@ class _SturdyOracle(Oracle):
 
     def met(self, proof: Proof) -> Iterable[Hashable]:
         proved = proof.proved(self.pairs)
-        fragile = Objections(proof).caveats_among(proved)
+        fragile = caveats_of(proof)
         return [*proved, *(_Sturdy(pair) for pair in proved if pair not in fragile)]
 
 

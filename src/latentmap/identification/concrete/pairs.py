@@ -15,8 +15,9 @@ from latentmap.identification.concrete.models import Array, GaussianModel, colum
 from latentmap.identification.concrete.second_models import Change, SecondModel, Site
 from latentmap.identification.equations import owners
 from latentmap.identification.linear_gaussian import sheared_pairs
-from latentmap.identification.objections import ONE_NOISE, Objections
+from latentmap.identification.objections import Objections
 from latentmap.identification.proof import Pair
+from latentmap.identification.special_cases import ONE_NOISE
 from latentmap.identification.windows import Window
 from latentmap.study import Dataset
 

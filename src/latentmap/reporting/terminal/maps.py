@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from latentmap.errors import counted, listed
 from latentmap.identification.assumptions import DRAFTED
-from latentmap.identification.objections import Caveat, by_caveat
+from latentmap.identification.fragility import by_caveat
 from latentmap.identification.proof import Pair
+from latentmap.identification.special_cases import Caveat
 from latentmap.reporting.text import goal_lines, section, table, width, wrapped
 
 if TYPE_CHECKING:
@@ -84,7 +85,11 @@ def _sensitivity(result: Sensitivity) -> Iterator[str]:
             "withdrawing the assumption on": list(threats.assumptions),
         }
         lines = [f"{kind}: {'; '.join(items)}" for kind, items in kinds.items() if items]
-        yield section(f"The proof of {latent} from {other} is lost by any one of:", lines or ["no single change"])
+        proof = "fragile proof" if (latent, other) in result.fragile else "proof"
+        yield section(f"The {proof} of {latent} from {other} is lost by any one of:", lines or ["no single change"])
+        if threats.fragile_without:
+            yield wrapped(f"It becomes fragile without any one of: {'; '.join(threats.fragile_without)}.")
+    yield from fragile_sections(result.fragile)
     yield section("Not proved to begin with:", goal_lines(result.unproved))
     yield section("No goal needs (one at a time):", filter(None, [", ".join(result.unneeded)]))
 
