@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,15 @@ import pandas as pd
 from latentmap.data import numbers
 from latentmap.data.columns import Labels, holds_numbers
 from latentmap.data.features import unusable_cell
+from latentmap.data.finding import Finding
 from latentmap.data.matrices import Array
+from latentmap.data.naming import suggestion
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError
 from latentmap.study.sources import Layout
 
 MOST_NUMBERED_CATEGORIES = 20  # more distinct whole numbers than this are a quantity, such as an age
+_ROWS_A_BATCH = 5
 _NEARLY_ALL = 0.9
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0{4,}")  # three zeros may be thousands
 _ZERO_PADDED = re.compile(r"0\d+")
@@ -39,7 +42,10 @@ def category_labels(table: Table, position: int) -> Labels:
 
 
 def names_categories(columns: Sequence[tuple[Table, int, Array]]) -> bool:
-    """Whether a covariate names categories, given its (table, position, rows in use) in each table."""
+    """Whether a covariate names categories, given its (table, position, rows in use) in each table.
+
+    Whole numbers do if they are few, or however many they are if the column is called like a batch or an id.
+    """
     found: list[Array] = []
     has_words = False
     for table, position, rows in columns:
@@ -59,7 +65,19 @@ def names_categories(columns: Sequence[tuple[Table, int, Array]]) -> bool:
     is_many = len(distinct) > MOST_NUMBERED_CATEGORIES
     if has_words:  # a few words among many numbers are mistakes, not categories
         return not (is_many and np.isfinite(values).mean() > _NEARLY_ALL)
-    return not is_many and bool((distinct == distinct.round()).all())
+    is_named = suggestion(columns[0][0].title(columns[0][1])) in ("batch", "unit", "id")
+    return (is_named or not is_many) and bool((distinct == distinct.round()).all())
+
+
+def doubtful_quantities(covariates: Mapping[str, Array]) -> Iterator[Finding]:
+    """A finding for each covariate that was taken for a quantity, though its whole numbers may name batches."""
+    for name, values in covariates.items():
+        if values.dtype.kind == "f" and suggestion(name) not in ("quantity", "quality"):
+            distinct = np.unique(values)
+            if (distinct == distinct.round()).all() and len(values) >= _ROWS_A_BATCH * len(distinct):
+                message = f"The covariate {name} is taken for a quantity, so only a slope is removed."
+                fix = f"if its {len(distinct):,} numbers name batches, call the column {name}_batch"
+                yield Finding("numbered covariate", message, fix, (name,))
 
 
 class Covariate:

@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from latentmap.data.categories import Covariate, Doses, Units, category_labels, names_categories, stated_labels
-from latentmap.data.columns import spelled
-from latentmap.data.features import Features, default_features, feature_positions, undescribed
+from latentmap.data.account import ColumnAccount, account_of_columns, left_out_note
+from latentmap.data.categories import (
+    Covariate,
+    Doses,
+    Units,
+    category_labels,
+    doubtful_quantities,
+    names_categories,
+    stated_labels,
+)
+from latentmap.data.columns import folded, spelled
+from latentmap.data.features import Features
+from latentmap.data.finding import Finding
 from latentmap.data.images import Images
 from latentmap.data.matrices import Array
 from latentmap.data.reading import described, opened
 from latentmap.data.rows import Data, Rows
 from latentmap.data.selection import NoRowsError, Pool, Selector
 from latentmap.data.table import Table
+from latentmap.data.units import unnamed_design
 from latentmap.errors import LatentmapError, Place, counted, listed
 from latentmap.files import PathLike
 from latentmap.study import Study, as_study
 
 _IDS_KEPT = 100
-_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[^\d\s]{1,6}|[$€£] ?\d[\d.,]*")
 
 
 def load_data(
@@ -56,8 +64,12 @@ def load_data(
         raise LatentmapError("data must be a mapping", fix)
     for name in given:
         study.dataset(name)
-    features, optional = features or study.features, {*optional, *(study.references if study.differences else ())}
-    if isinstance(data, Data) and _is_ready(data, study, features, optional):
+    ignore, features = () if features else study.ignore, features or study.features
+    optional = {*optional, *(study.references if study.differences else ())}
+    optional |= {name for name, dataset in study.datasets.items() if dataset.planned}
+    if isinstance(data, Data):  # which lacks the columns that were ignored when it was loaded
+        ignore = tuple(name for name in ignore if folded(name) in map(folded, data.columns or ()))
+    if isinstance(data, Data) and not ignore and _is_ready(data, study, features, optional):
         return _as_loaded(data, study)
 
     roles = _columns_with_a_role(study)
@@ -75,34 +87,37 @@ def load_data(
     pools = _rows_in_use(chosen)
     _require_one_kind([pool.content for pool in pools])
     roles += [pool.id_column for pool in pools if pool.id_column]
-    tables = list(dict.fromkeys(pool.content for pool in pools if isinstance(pool.content, Table)))
-    notes = list(selector.leftovers())
-    notes += [f"Skipped in {Path(table.source).name}: {table.skipped}." for table in tables if table.skipped]
-    if tables and features is None:
-        features, wordy = default_features(tables, roles)
-        notes += [_left_out(tables[0], wordy)] if wordy else []
-    count = len(features or undescribed(tables[0], roles)) if tables else 0
-    numbers: dict[Table | Images, Features] = {
-        table: Features(table, feature_positions(table, features, count, roles)) for table in tables
-    }
     if not given:
         _require_truth(study, list(pools))
+    tables = _named_alike(pools)
+    by_table = {table: [rows for pool, rows in chosen.values() if pool.content is table] for table in tables}
+    is_counts = study.measurement == "counts"
+    account = account_of_columns(by_table, roles, features=features, ignore=ignore, counts=is_counts)
+    findings = [*map(left_out_note, selector.leftovers()), *account.notes]
     categorical = {c for c in study.covariates if names_categories([(*p.locate(c), r) for p, r in pools.items()])}
     controls = _rows_in_use({name: chosen[name] for name in study.references if name in chosen})
-    readers = {
-        pool: _PoolReader(study, pool, numbers.get(pool.content), categorical, controls.get(pool, np.arange(0)))
-        for pool in pools
-    }
-    rows = {}
-    for name, (pool, wanted) in chosen.items():
-        rows[name] = readers[pool].take(wanted, drop_missing)
-        if dropped := len(wanted) - len(rows[name]):
-            notes.append(f"Dropped {counted(dropped, 'row')} of {len(wanted):,} in {name!r}.")
-        if isinstance(data, Data) and name in data:
-            rows[name] = replace(rows[name], truth=data.rows[name].truth)
-    read = (*map(described, selector.files.values()), *selector.pairings)
-    columns, ids = tuple(features) if tables and features else None, _first_ids(tables[0]) if tables else ()
-    return Data(rows, columns, tuple(notes), read=read, first_ids=ids, absent=absent, loaded_from=_keyed_columns(study))
+    readers = {pool: _PoolReader(study, pool, account, categorical, controls.get(pool, np.arange(0))) for pool in pools}
+    rows = {name: readers[pool].take(wanted, drop_missing) for name, (pool, wanted) in chosen.items()}
+    findings += _on_dropped({name: (len(rows[name]), len(wanted)) for name, (_, wanted) in chosen.items()}, readers)
+    notes = tuple(finding.message for finding in findings)
+    findings += doubtful_quantities(
+        {c: np.concatenate([r.covariates[c] for r in rows.values()]) for c in study.covariates}
+    )
+    findings += _unnamed_design(study, chosen, [*roles, *study.ignore, *(account.names or ())])
+    if isinstance(data, Data):
+        rows = {name: replace(own, truth=data.rows[name].truth) if name in data else own for name, own in rows.items()}
+    return Data(
+        rows,
+        account.names,
+        notes,
+        read=(*map(described, selector.files.values()), *selector.pairings),
+        first_ids=_first_ids(tables[0]) if tables else (),
+        absent=absent,
+        loaded_from=_keyed_columns(study),
+        left_out=account.left_out,
+        findings=tuple(findings),
+        twin_ids=tables[0].twin_ids() if tables else {},
+    )
 
 
 def column_labels(given: Any, column: str) -> tuple[Array, Table]:
@@ -130,9 +145,11 @@ class _PoolReader:
     """Reads the columns of one pool once, and hands out rows."""
 
     def __init__(
-        self, study: Study, pool: Pool, features: Features | None, categorical: Collection[str], controls: Array
+        self, study: Study, pool: Pool, account: ColumnAccount, categorical: Collection[str], controls: Array
     ) -> None:
-        self.content, self.features, self.is_counts = pool.content, features, study.measurement == "counts"
+        self.content, self.is_counts = pool.content, study.measurement == "counts"
+        self.features = account.features[pool.content] if isinstance(pool.content, Table) else None
+        self.with_gaps: list[str] = []  # the columns for whose sake rows were dropped
         self.covariates = {name: Covariate(*pool.locate(name), name in categorical) for name in study.covariates}
         self.groups = category_labels(*pool.locate(study.split_by)) if study.split_by else None
         self.units = Units(*pool.locate(study.unit)) if study.unit else None
@@ -146,11 +163,13 @@ class _PoolReader:
 
     def take(self, rows: Array, drop_missing: bool) -> Rows:
         for column in filter(None, [*self.covariates.values(), self.units, self.doses]):
-            rows = column.usable(rows, drop_missing)
+            rows, before = column.usable(rows, drop_missing), rows
+            self.with_gaps += [column.table.title(column.position)] if len(rows) < len(before) else []
         if self.features is None:
             values: Any = self.content.take(rows)
         else:
-            values, rows = self.features.usable(rows, drop_missing=drop_missing, counts=self.is_counts)
+            (values, rows), before = self.features.usable(rows, drop_missing=drop_missing, counts=self.is_counts), rows
+            self.with_gaps += self.features.with_gaps(np.setdiff1d(before, rows)) if len(rows) < len(before) else []
         truth = {latent: columns[rows] for latent, columns in self.truth.items()}
         covariates = {name: covariate.values[rows] for name, covariate in self.covariates.items()}
         units, doses = (column.values[rows] if column else None for column in (self.units, self.doses))
@@ -197,15 +216,37 @@ def _held_columns(data: Data, dataset: str, study: Study) -> dict[str, Array]:
     return {**{column: values for column, values in held.items() if values is not None}, **rows.covariates}
 
 
-def _left_out(table: Table, wordy: list[str]) -> str:
-    """With a word on the columns in which a reader may well see numbers."""
-    note = f"Left out for holding no numbers: {listed(map(repr, wordy))}."
-    titles = (position for position in table.measurements() if table.title(position) in wordy)
-    cells = [spelled(table.column(position).iloc[0]) for position in titles]
-    if with_unit := next(filter(_WITH_UNIT.fullmatch, cells), None):
-        return f"{note} A cell such as {with_unit!r} is no number: write it without its unit."
-    is_sheet = table.layout.header is not None and table.layout.separator is None
-    return f"{note} A formula counts only once Excel has saved its value." if is_sheet and "" in cells else note
+def _named_alike(pools: Collection[Pool]) -> list[Table]:
+    """The pools' tables, in which genes that share a symbol now have the names that they have in the first."""
+    tables = list(dict.fromkeys(pool.content for pool in pools if isinstance(pool.content, Table)))
+    twin_ids = tables[0].twin_ids() if tables[1:] else {}
+    renamed: dict[Table | Images, Table] = {
+        table: table.named_by_ids(twin_ids) if twin_ids else table for table in tables
+    }
+    for pool in pools:
+        pool.content = renamed.get(pool.content, pool.content)
+    return list(renamed.values())
+
+
+def _on_dropped(sizes: Mapping[str, tuple[int, int]], readers: Mapping[Pool, _PoolReader]) -> Iterator[Finding]:
+    """`sizes` are each dataset's rows after and before."""
+    if columns := list(dict.fromkeys(name for reader in readers.values() for name in reader.with_gaps)):
+        dropped = (
+            f"{counted(before - after, 'row')} of {before:,} in {name!r}"
+            for name, (after, before) in sizes.items()
+            if after < before
+        )
+        yield left_out_note(f"Dropped {listed(dropped)}, for a gap in {listed(map(repr, columns), most=4)}.", columns)
+
+
+def _unnamed_design(study: Study, chosen: Mapping[str, tuple[Pool, Array]], taken: list[str]) -> list[Finding]:
+    """It is looked for in the file that holds most datasets."""
+    [(pool, _)] = Counter(pool for pool, _ in chosen.values()).most_common(1)
+    conditions: dict[str, list[Array]] = {}
+    for name in (name for name in chosen if chosen[name][0] is pool):
+        conditions.setdefault(study.datasets[name].condition, []).append(chosen[name][1])
+    table, rows = pool.labels or pool.content, list(map(np.concatenate, conditions.values()))
+    return unnamed_design(table, rows, taken, has_unit=bool(study.unit)) if isinstance(table, Table) else []
 
 
 def _first_ids(table: Table) -> tuple[str, ...]:

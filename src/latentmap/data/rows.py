@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from latentmap.data.finding import Finding
 from latentmap.data.images import Images
 from latentmap.data.matrices import Array, Matrix, slices
 from latentmap.errors import LatentmapError
@@ -49,6 +50,9 @@ class Data(Mapping[str, Any]):
         first_ids: What the first rows of the first table are called, if they have names.
         absent: The optional datasets that have no rows, each with the error that says why.
         loaded_from: The columns that the rows' `groups`, `units` and `doses` were read from.
+        left_out: Each column that is no feature though the study does not say so, with the reason.
+        findings: The `notes` as findings, and what else the reading showed, such as a column that looks like a unit.
+        twin_ids: The id of each gene that shares its symbol with another, by its numbered name.
     """
 
     rows: Mapping[str, Rows]
@@ -58,6 +62,9 @@ class Data(Mapping[str, Any]):
     first_ids: tuple[str, ...] = field(default=(), kw_only=True)
     absent: Mapping[str, LatentmapError] = field(default_factory=dict, kw_only=True)
     loaded_from: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    left_out: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    findings: tuple[Finding, ...] = field(default=(), kw_only=True)
+    twin_ids: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
     @property
     def has_images(self) -> bool:

@@ -9,8 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from latentmap.data.checks import columns, datasets, rows
 from latentmap.data.checks.coordinates import Coordinates
-from latentmap.data.checks.finding import DataCheck, Finding
 from latentmap.data.checks.profile import Profile
+from latentmap.data.checks.result import DataCheck
+from latentmap.data.finding import Finding
 from latentmap.data.loading import learned_elsewhere, load_data
 from latentmap.data.rows import Data
 from latentmap.errors import LatentmapError, listed
@@ -30,7 +31,7 @@ def check(study: Study | PathLike, data: Any = None, *, drop_missing: bool = Fal
     """
     study = as_study(study)
     loaded = load_data(study, data, drop_missing=drop_missing, optional=study.datasets)
-    findings = [Finding("left out", note, "nothing, if that is meant") for note in loaded.notes]
+    findings = list(loaded.findings)
     findings += _absent(study, loaded)
     study = study.with_datasets(loaded)
     profile = None if loaded.has_images else Profile(loaded)
@@ -45,7 +46,13 @@ def check(study: Study | PathLike, data: Any = None, *, drop_missing: bool = Fal
 
 
 def _absent(study: Study, data: Data) -> Iterator[Finding]:
-    absent = tuple(name for name in study.datasets if name not in data)
+    unrun = [
+        name for name in study.datasets if name not in data and not (study.differences and name in study.references)
+    ]
+    if planned := tuple(name for name in unrun if study.datasets[name].planned):
+        message = f"There are no rows yet for the planned {listed(planned)}. The map counts on them, and a fit cannot."
+        yield Finding("no rows", message, "run them, or take them out of the study", datasets=planned)
+    absent = tuple(name for name in unrun if name not in planned)
     allowed = set(learned_elsewhere(study, data))
     if needed := [name for name in absent if name not in allowed]:
         raise data.absent.get(needed[0]) or LatentmapError(f"the dataset {needed[0]!r} has no data", "pass its rows")

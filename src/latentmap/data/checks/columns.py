@@ -7,14 +7,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from latentmap.data.checks.finding import Finding
+from latentmap.data.account import on_doubts
+from latentmap.data.bookkeeping import BEYOND_CHANCE, suspicions
 from latentmap.data.checks.profile import Profile
+from latentmap.data.finding import Finding
 from latentmap.data.matrices import Array
 from latentmap.errors import counted, listed
 from latentmap.study import Study
 
-_LEAVE_OUT = "leave it out of `features`"
-_TIME = re.compile(r"(^|[\W_])(time|timestamp|date|datetime|epoch|unix)($|[\W_])", re.IGNORECASE)
+_LEAVE_OUT = "leave it out with `ignore`"
 _FEW_VALUES = 5
 _DUPLICATES_NAMED = 3
 _NINES = re.compile(r"-?99+(\.9+)?|-?888+|-?999\.25")
@@ -22,48 +23,47 @@ _INTEGER_LIMITS = {-(2**15), 1 - 2**15, 2**15 - 1, 2**16 - 1, -(2**31), 1 - 2**3
 _HUGE = 1e19  # netCDF fills with 9.97e36, climate models with 1e20, and others with the largest float
 _FAR = 5  # times the range of a feature's other values
 _UNLIKELY_COUNT = 9999  # a count of 99 or 999 is a count
-_ODD_STEPS, _UNEVEN_STEPS = 0.02, 0.05  # shares of the steps; a clock may be reset, and a counter may skip
-_BEYOND_CHANCE = 20  # rows that follow a pattern
 _OFTEN_UNDETECTED = 0.3  # of the rows
 
 
 def findings(study: Study, profile: Profile) -> tuple[list[Finding], Array]:
     """The findings, and which features measure something of their own."""
-    names, useful = profile.names, np.ones(len(profile.names), dtype=bool)
+    names = profile.names
     is_counts = study.measurement == "counts" or profile.looks_like_counts
     found = list(_fill_values(profile, is_counts))
-    one_way, is_even, is_named_time = _order(profile)
-    tests = (
-        ("constant", _is_constant(profile), "Constant, and so ignored", "nothing, unless it should vary"),
-        ("counter", one_way & is_even, "Rises or falls in even steps, like a row number", _LEAVE_OUT),
-        (
-            "timestamp",
-            one_way | is_named_time,
-            "Runs one way, like a clock",
-            f"unless the rows are sorted by it, {_LEAVE_OUT}",
-        ),
-        (
-            "gives away the dataset",
-            _gives_away(profile, is_counts),
-            "Tells datasets apart by itself, as a label or a dose does",
-            _LEAVE_OUT,
-        ),
-    )
-    for kind, is_found, message, fix in tests:
-        is_new = is_found if kind == "gives away the dataset" else is_found & useful
-        if columns := tuple(names[is_new]):
-            found.append(Finding(kind, f"{message}: {listed(columns)}.", fix, columns))
-        useful &= ~is_found
+    doubts = suspicions(profile, study.measurement == "counts")
+    is_constant, is_doubted = _is_constant(profile), np.isin(names, list(doubts))
+    if columns := tuple(names[is_constant]):
+        found.append(
+            Finding(
+                "constant", f"Constant, and so ignored: {listed(columns)}.", "nothing, unless it should vary", columns
+            )
+        )
+    found += on_doubts(doubts)
+    gives_away = _gives_away(profile, is_counts)
+    if columns := tuple(names[gives_away & ~is_doubted]):
+        message = f"Tells datasets apart by itself, as a label or a dose does: {listed(columns)}."
+        found.append(Finding("gives away the dataset", message, _LEAVE_OUT, columns))
+    useful = ~(is_constant | gives_away | np.isin(names, [name for name, doubt in doubts.items() if doubt.is_sure]))
     copies = _copies(profile, useful)
     useful[list(copies)] = False
     found += _duplicates([(names[original], names[copy]) for copy, original in copies.items()])
-    is_flag = useful & (profile.distinct <= _FEW_VALUES) & (profile.distinct > 1) & ~_is_rare(profile, is_counts)
+    is_flag = (
+        useful
+        & ~is_doubted
+        & (profile.distinct <= _FEW_VALUES)
+        & (profile.distinct > 1)
+        & ~_is_rare(profile, is_counts)
+    )
     if columns := tuple(names[is_flag]):
         message = f"Takes at most {_FEW_VALUES} values, but the theory needs continuous data: {listed(columns)}."
         found.append(Finding("few values", message, f"if it is a label or a flag, {_LEAVE_OUT}", columns))
     if is_counts and study.measurement != "counts":
         message = "The features look like counts, whose noise grows with their size, but are read as continuous."
         found.append(Finding("counts", message, "if they are counts, add `measurement: counts` to the study"))
+    if study.measurement == "counts" and not profile.is_whole.all():
+        message = "Some counts are not whole, as where a read is shared out between genes. They are taken as they are."
+        found.append(Finding("fractions", message, "nothing, unless they were normalised: then give the raw counts"))
     if useful.sum() < (dimensions := sum(study.dims.values())):
         width = counted(len(names), "feature")
         message = f"Only {useful.sum()} of {width} carry information, for {dimensions} latent dimensions."
@@ -76,17 +76,6 @@ def _is_constant(profile: Profile) -> Array:
     value = profile.sorted[:, 0]
     has_no_other = [(extreme == value) | (extreme == 0) for extreme in (profile.lows, profile.highs)]
     return np.asarray((profile.distinct == 1) & has_no_other[0] & has_no_other[1])
-
-
-def _order(profile: Profile) -> tuple[Array, Array, Array]:
-    """Which features run one way; which do so in even steps; and which are called a time and never fall."""
-    steps = [np.diff(part, axis=0) for part in profile.parts]
-    count = max(sum(map(len, steps)), 1)
-    rising, falling = (sum(test(step, 0).sum(axis=0) for step in steps) / count for test in (np.greater, np.less))
-    even = np.sum([(step[1:] == step[:-1]).sum(axis=0) for step in steps], axis=0) / max(count - len(steps), 1)
-    is_time = np.array([bool(_TIME.search(name)) for name in profile.names])
-    one_way = (np.maximum(rising, falling) > 1 - _ODD_STEPS) & (count >= _BEYOND_CHANCE)
-    return one_way, even > 1 - _UNEVEN_STEPS, is_time & (falling < _ODD_STEPS)
 
 
 def _gives_away(profile: Profile, is_counts: bool) -> Array:
@@ -114,7 +103,7 @@ def _is_rare(profile: Profile, is_counts: bool) -> Array:
 def _copies(profile: Profile, useful: Array) -> dict[int, int]:
     """{copy: original}. Copies, in any units, agree in two random projections of their standardised values."""
     rows = len(profile.pooled)
-    cannot_agree_by_chance = rows * (1 - profile.ties) > _BEYOND_CHANCE
+    cannot_agree_by_chance = rows * (1 - profile.ties) > BEYOND_CHANCE
     candidates = np.flatnonzero(useful & ((profile.distinct > _FEW_VALUES) | cannot_agree_by_chance))
     centred = profile.pooled - profile.pooled.mean(axis=0)
     projections = np.random.default_rng(0).standard_normal((2, rows)) @ centred
@@ -130,7 +119,7 @@ def _duplicates(pairs: list[tuple[str, str]]) -> Iterator[Finding]:
         named = listed((f"{copy} repeats {original}" for original, copy in pairs), most=_DUPLICATES_NAMED)
         columns = tuple(dict.fromkeys(name for pair in pairs for name in pair))
         yield Finding(
-            "duplicate", f"Some columns are copies, and are ignored: {named}.", "leave them out of `features`", columns
+            "duplicate", f"Some columns are copies, and are ignored: {named}.", "leave them out with `ignore`", columns
         )
         return
     for original, copy in pairs:

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import stdtr
 
 from latentmap.data.checks.coordinates import Coordinates
-from latentmap.data.checks.finding import Finding
 from latentmap.data.comparison import compare
+from latentmap.data.finding import Finding
 from latentmap.data.matrices import Array
 from latentmap.data.rows import Data
 from latentmap.errors import listed

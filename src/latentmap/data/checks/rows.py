@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from latentmap.data.checks.finding import Finding
 from latentmap.data.checks.profile import Profile
 from latentmap.data.columns import folded
 from latentmap.data.counts import depth_warnings, totals
+from latentmap.data.finding import Finding
 from latentmap.data.matrices import Array
 from latentmap.data.rows import Data
 from latentmap.data.splitting import fingerprints
