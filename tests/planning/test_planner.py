@@ -115,3 +115,15 @@ def test_an_example_can_be_written_into_the_current_folder_but_not_over_a_study(
     run("example", "epilepsy", "--out", ".")
     run("example", "chain", "--out", ".", status=2)
     assert lm.Study.load("study.yaml").latents == lm.example("epilepsy").latents
+
+
+def test_the_plan_of_a_draft_names_the_experiments_that_would_test_its_graph():
+    targets = [{}, {"soft": ["A"]}, {"soft": ["B"]}, {"soft": ["B"]}, {"hard": ["C"]}, {"soft": ["D"]}]
+    content = {"graph": "A; B; C; D", "datasets": {f"d{n}": entry for n, entry in enumerate(targets)}}
+    draft = lm.Study.from_dict(content | {"drafted": True})
+    found = lm.plan(draft, cannot_intervene=["D"])
+    assert "needed, if the draft is right.\n\nSoft changes cannot show" in str(found)
+    assert "hard intervention on B," in found.advice
+    assert found.to_json()["advice"].endswith("The same goes for A.")
+    assert "Only new datasets" in lm.plan(draft, cannot_intervene=["A", "B", "D"]).advice
+    assert lm.plan(lm.Study.from_dict(content)).advice is None

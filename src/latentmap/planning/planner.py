@@ -11,11 +11,12 @@ from latentmap.display import Printable
 from latentmap.errors import LatentmapError
 from latentmap.files import PathLike
 from latentmap.identification import notices
-from latentmap.identification.fragility import caveats_of
+from latentmap.identification.fragility import caveats_of, proof_through_cases
 from latentmap.identification.proof import Pair, Proof
 from latentmap.identification.special_cases import Caveat
 from latentmap.planning import exact
 from latentmap.planning.candidates import Experiment, available, experiments, extended
+from latentmap.planning.edges import edge_advice
 from latentmap.planning.oracle import COST_TOLERANCE, Oracle, Runs
 from latentmap.planning.sturdiness import sturdiest
 from latentmap.progress import progress_bar
@@ -37,6 +38,7 @@ class Plan(Printable):
         over_budget: Those that more money would.
         study: The study with the experiments added.
         fragile: The reached goals whose proofs are fragile, each with what it `needs` and where it `fails`.
+        advice: For a draft, which datasets would test its graph. The plan takes that graph as right.
     """
 
     experiments: tuple[Experiment, ...]
@@ -48,6 +50,7 @@ class Plan(Printable):
     over_budget: tuple[Pair, ...]
     study: Study
     fragile: Mapping[Pair, Caveat] = field(default_factory=dict)
+    advice: str | None = None
 
     @property
     def goals_met(self) -> bool:
@@ -63,6 +66,7 @@ class Plan(Printable):
             "lower_bound": self.lower_bound,
             "experiments": [experiment.to_json() for experiment in self.experiments],
             "drafted": self.study.drafted,
+            "advice": self.advice,
             "warnings": [*notices.on_a_draft(self.study), *notices.on_fragile_proofs(self.fragile)],
         } | {key: [list(pair) for pair in getattr(self, key)] for key in pairs}
 
@@ -120,12 +124,13 @@ def plan(
     )
     after = replace(extended(study, planned), candidates=left, goals=_by_latent(wanted) if goals else study.goals)
     # The last word is the engine's, on the study as it will be written and read again.
-    proof = Proof(Study.from_dict(after.to_dict()), rules)
+    proof = proof_through_cases(Study.from_dict(after.to_dict()), rules)
     reached = dict.fromkeys(proof.proved(wanted))
     missed = [pair for pair in wanted if pair not in reached]
     unreachable, over_budget = (tuple(p for p in missed if (p in reachable) == flag) for flag in (False, True))
     cost, fragile = oracle.cost(runs), {pair: why for pair, why in caveats_of(proof).items() if pair in reached}
-    return Plan(tuple(planned), cost, optimal, bound, tuple(reached), unreachable, over_budget, after, fragile)
+    advice = edge_advice(after, protected)
+    return Plan(tuple(planned), cost, optimal, bound, tuple(reached), unreachable, over_budget, after, fragile, advice)
 
 
 def _generous(oracle: Oracle) -> Runs:

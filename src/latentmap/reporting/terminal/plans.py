@@ -33,9 +33,11 @@ def _plan(plan: Plan) -> Iterator[str]:
         yield f"{counted(len(plan.experiments), 'further dataset')} at a cost of {plan.cost:g}, {quality}:"
         yield table([[e.dataset.name, described(e), f"cost {e.cost:g}"] for e in plan.experiments])
     elif plan.goals_met:
-        yield "No further dataset is needed."
+        yield f"No further dataset is needed{', if the draft is right' if plan.study.drafted else ''}."
     else:
         yield f"No experiment {'within the budget' if plan.over_budget else 'on offer'} proves a further goal."
+    if plan.advice:
+        yield wrapped(plan.advice)
     yield section("Proved with these:" if plan.experiments else "Proved already:", goal_lines(plan.reached))
     yield from fragile_sections(plan.fragile)
     yield section("Beyond the budget:", goal_lines(plan.over_budget))
