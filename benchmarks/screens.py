@@ -25,7 +25,7 @@ import latentmap as lm
 from benchmarks.harness import RESULTS, Stopwatch, measured, print_table
 from benchmarks.random_studies import sparse_graph
 from benchmarks.worlds import simulated
-from latentmap.data.counts import log_scaled
+from latentmap.stats.counts import log_scaled
 
 REAL = Path(os.environ.get("LATENTMAP_DATA", "../shared/data")) / "crispr_screen" / "screen.h5ad"
 LARGE = Path(os.environ.get("LATENTMAP_LARGE_SCREEN", RESULTS / "large_screen.h5ad"))

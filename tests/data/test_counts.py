@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import latentmap as lm
-from latentmap.data.counts import at_usual_depth, depth_slopes, log_scaled, totals
+from latentmap.stats.counts import at_usual_depth, depth_slopes, log_scaled, totals
 
 STUDY = {"graph": "A", "measurement": "counts", "datasets": {"plain": {}, "trial": {"soft": ["A"]}}}
 

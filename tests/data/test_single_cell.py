@@ -13,9 +13,9 @@ from scipy import sparse
 
 import latentmap as lm
 from latentmap.data.lazy import LazyMatrix
-from latentmap.data.matrices import dense
 from latentmap.data.pairing import paired
 from latentmap.data.reading import opened
+from latentmap.stats.matrices import dense
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 

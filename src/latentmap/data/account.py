@@ -13,11 +13,11 @@ from latentmap.data.bookkeeping import Suspicion, suspicions
 from latentmap.data.columns import folded, spelled
 from latentmap.data.features import Features, default_features, feature_positions, undescribed
 from latentmap.data.finding import Finding
-from latentmap.data.matrices import Array, dense
 from latentmap.data.naming import is_metadata
 from latentmap.data.sample import Sample, sampled
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, listed
+from latentmap.stats.matrices import Array, dense
 
 _NO_NUMBERS, _METADATA = "holds no numbers", "is metadata"
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[^\d\s]{1,6}|[$€£] ?\d[\d.,]*")

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from latentmap.data.features import is_no_count
-from latentmap.data.matrices import Array
 from latentmap.data.naming import Suggestion, suggestion
 from latentmap.data.sample import Sample
+from latentmap.stats.matrices import Array
 
 BEYOND_CHANCE = 20  # rows that follow a pattern, or ties that fail to occur
 _MOST_LEVELS = 30

@@ -12,10 +12,10 @@ from latentmap.data import numbers
 from latentmap.data.columns import Labels, holds_numbers
 from latentmap.data.features import unusable_cell
 from latentmap.data.finding import Finding
-from latentmap.data.matrices import Array
 from latentmap.data.naming import suggestion
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError
+from latentmap.stats.matrices import Array
 from latentmap.study.sources import Layout
 
 MOST_NUMBERED_CATEGORIES = 20  # more distinct whole numbers than this are a quantity, such as an age

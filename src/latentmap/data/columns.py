@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 
 from latentmap.data import numbers
-from latentmap.data.matrices import Array
+from latentmap.stats.matrices import Array
 
 # A spreadsheet would run such a cell; an apostrophe in front keeps it text. Labels such as -/- and +dox are harmless.
 FORMULA = r"(?:[=@\t\r]|[-+](?s:.*)[(|!=]|[-+][0-9.]+[-+*/^&])"

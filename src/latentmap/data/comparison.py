@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtr
 from scipy.stats import rankdata
 
-from latentmap.data.matrices import Array
-from latentmap.data.regression import whitened
+from latentmap.stats.curved import whitened
+from latentmap.stats.matrices import Array
 
 _ROWS = 2000
 

@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from latentmap.data.columns import folded, spelled
-from latentmap.data.matrices import Array, Matrix, dense, row_pieces, stored, take_rows
 from latentmap.data.numbers import NO_NUMBER, is_number
 from latentmap.data.sample import sampled
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, UnusableCellError, counted, listed
+from latentmap.stats.matrices import Array, Matrix, dense, row_pieces, stored, take_rows
 
 LEAST_DISPERSION = 0.7  # variance over mean, which is 1 for Poisson counts and more for most others
 _ROWS_TO_JUDGE = 30

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
-from latentmap.data.matrices import Array
+from latentmap.stats.matrices import Array
 
 
 class LinearLaw(NamedTuple):

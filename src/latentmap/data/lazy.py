@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from latentmap.data.formats.archives import understood
-from latentmap.data.matrices import Array, Matrix, as_csr
+from latentmap.stats.matrices import Array, Matrix, as_csr
 
 _CHUNK_CELLS = 2**23
 

@@ -23,7 +23,6 @@ from latentmap.data.columns import folded, spelled
 from latentmap.data.features import Features
 from latentmap.data.finding import Finding
 from latentmap.data.images import Images
-from latentmap.data.matrices import Array
 from latentmap.data.reading import described, opened
 from latentmap.data.rows import Data, Rows
 from latentmap.data.selection import NoRowsError, Pool, Selector
@@ -31,6 +30,7 @@ from latentmap.data.table import Table
 from latentmap.data.units import unnamed_design
 from latentmap.errors import LatentmapError, Place, counted, listed
 from latentmap.files import PathLike
+from latentmap.stats.matrices import Array
 from latentmap.study import Study, as_study
 
 _IDS_KEPT = 100

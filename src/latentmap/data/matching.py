@@ -13,11 +13,11 @@ import pandas as pd
 from latentmap.data.categories import Covariate, names_categories
 from latentmap.data.features import Features, feature_positions
 from latentmap.data.images import Images
-from latentmap.data.matrices import Array, Matrix
 from latentmap.data.numbers import NO_LABEL
 from latentmap.data.reading import opened
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, LatentmapWarning, Place, listed
+from latentmap.stats.matrices import Array, Matrix
 from latentmap.study.sources import Layout
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from latentmap.data.matrices import Array
+from latentmap.stats.matrices import Array
 
 # What programs write in a gap, in exactly these letters: Na is sodium, NAT a gene, and Null a genotype.
 NO_LABEL = frozenset({"", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "NaT"})

@@ -13,9 +13,9 @@ from latentmap.data import numbers
 from latentmap.data.categories import category_labels
 from latentmap.data.columns import Labels
 from latentmap.data.images import FileImages, Images
-from latentmap.data.matrices import Array
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, unknown
+from latentmap.stats.matrices import Array
 
 SUGGESTED_AMONG = 1000  # labels; looking for a near miss among more would delay the error
 _IDS_COMPARED = 10

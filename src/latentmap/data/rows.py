@@ -8,10 +8,8 @@ from typing import Any
 
 from latentmap.data.finding import Finding
 from latentmap.data.images import Images
-from latentmap.data.matrices import Array, Matrix, slices
 from latentmap.errors import LatentmapError
-
-__all__ = ["Array", "Data", "Matrix", "Rows", "slices"]
+from latentmap.stats.matrices import Array, Matrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from latentmap.data.matrices import Array
+from latentmap.stats.matrices import Array
 
 _ROWS_A_PART = (25, 5000)  # the fewest and the most
 _MOST_PARTS = 400

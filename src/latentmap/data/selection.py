@@ -14,11 +14,11 @@ import numpy as np
 from latentmap.data import numbers
 from latentmap.data.columns import Labels, folded, without_midnight
 from latentmap.data.images import Images
-from latentmap.data.matrices import Array
 from latentmap.data.pairing import SUGGESTED_AMONG, paired
 from latentmap.data.reading import opened
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, counted, listed
+from latentmap.stats.matrices import Array
 from latentmap.study import DataSource, Study
 from latentmap.study.sources import Layout
 

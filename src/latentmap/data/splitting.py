@@ -13,8 +13,8 @@ import numpy as np
 from scipy import sparse
 
 from latentmap.data.images import Images, as_bytes
-from latentmap.data.matrices import Array, Matrix, dense, row_pieces
 from latentmap.data.rows import Rows
+from latentmap.stats.matrices import Array, Matrix, dense, row_pieces
 
 TRAINING, VALIDATION, HELD_OUT = range(3)
 

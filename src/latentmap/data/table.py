@@ -18,8 +18,8 @@ from latentmap.data import numbers
 from latentmap.data.columns import Labels, as_numbers, folded, holds_numbers, numbered, spelled
 from latentmap.data.decimals import DecimalMarks
 from latentmap.data.lazy import LazyMatrix
-from latentmap.data.matrices import Array, Matrix, as_csr, dense, slices
 from latentmap.errors import LatentmapError, Place, listed, unknown
+from latentmap.stats.matrices import Array, Matrix, as_csr, dense, slices
 from latentmap.study.sources import Layout
 
 _INDEX = re.compile(r"|#|index|idx|row|row ?names?|level_0|unnamed: ?\d+|__index_level_\d+__|\.\.\.1")

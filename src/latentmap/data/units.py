@@ -8,9 +8,9 @@ import numpy as np
 
 from latentmap.data.columns import folded
 from latentmap.data.finding import Finding
-from latentmap.data.matrices import Array
 from latentmap.data.naming import suggestion
 from latentmap.data.table import Table
+from latentmap.stats.matrices import Array
 
 
 def unnamed_design(

@@ -18,9 +18,9 @@ from latentmap.data.formats import saving
 from latentmap.data.formats.arrays import IDX_TYPES
 from latentmap.data.images import as_bytes, for_display, pictures
 from latentmap.data.images.base import side_by_side
-from latentmap.data.matrices import Array
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
+from latentmap.stats.matrices import Array
 
 _ARRAYS = (".npy", ".npz")
 _TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", "")

@@ -10,7 +10,7 @@ import numpy as np
 
 from latentmap.data.columns import folded
 from latentmap.data.features import is_no_count
-from latentmap.data.matrices import Array
+from latentmap.stats.matrices import Array
 
 _ONE_WAY = 0.98  # the share of a clock's steps that go forward
 _ID = re.compile(

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from latentmap.data.columns import folded
-from latentmap.data.matrices import dense
 from latentmap.discovery.changes import Shifts
 from latentmap.discovery.edges import Edges
 from latentmap.discovery.placing import Placement, changes_a_spread
 from latentmap.discovery.preparing import MOST_FEATURES
 from latentmap.discovery.screen import Screen
 from latentmap.errors import counted, listed
+from latentmap.stats.matrices import dense
 
 _ALIKE = 0.7  # the cosine at which one factor's change accounts for half of another's
 _SLANTED = 0.35  # the share of a change that lies off its factor's line, beyond sampling error

@@ -14,8 +14,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, chdtri, chndtrinc
 
-from latentmap.data.matrices import Array
 from latentmap.discovery.embedding import Embedding
+from latentmap.stats.matrices import Array
 
 _LEAST_SIGNAL = 0.05  # of a change's squared length; keeps a weak change's corrected length positive
 _MISSED = 0.2  # the chance of missing an effect that is called detectable

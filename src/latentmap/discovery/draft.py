@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from latentmap import files, outputs
-from latentmap.data.matrices import Array
 from latentmap.discovery.findings import Condition, Edge
 from latentmap.discovery.writing import commented
 from latentmap.display import Printable
 from latentmap.errors import LatentmapError
+from latentmap.stats.matrices import Array
 from latentmap.study import Study
 
 STUDY_SUFFIXES = (".yaml", ".yml", ".json")  # under another, the file could be taken for data

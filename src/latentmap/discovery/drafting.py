@@ -10,7 +10,6 @@ import numpy as np
 
 from latentmap import limits
 from latentmap.data.columns import spelled
-from latentmap.data.matrices import Array
 from latentmap.discovery import cautions, labels
 from latentmap.discovery.changes import Shifts
 from latentmap.discovery.draft import Draft
@@ -25,6 +24,7 @@ from latentmap.discovery.stability import Stability, resample
 from latentmap.errors import LatentmapError
 from latentmap.graph import Graph
 from latentmap.progress import progress_bar
+from latentmap.stats.matrices import Array
 from latentmap.study import Study
 from latentmap.study.sources import LayoutKeys, stated_layout
 

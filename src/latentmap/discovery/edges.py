@@ -17,9 +17,9 @@ from scipy import linalg
 from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri
 
-from latentmap.data.matrices import Array
 from latentmap.discovery.changes import Shifts
 from latentmap.discovery.placing import Placement
+from latentmap.stats.matrices import Array
 
 Pair = tuple[int, int]
 

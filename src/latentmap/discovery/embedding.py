@@ -13,12 +13,12 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from latentmap.data.factor_analysis import factor_analysis
-from latentmap.data.matrices import Array
 from latentmap.discovery.preparing import BLOCKS, Reader, Sample
 from latentmap.discovery.screen import Screen
 from latentmap.errors import LatentmapError
 from latentmap.progress import Advance
+from latentmap.stats.factor_analysis import factor_analysis
+from latentmap.stats.matrices import Array
 
 _FEW_FEATURES = 40  # up to here, every direction is kept
 _FEATURES_A_FACTOR = 3

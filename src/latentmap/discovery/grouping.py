@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentmap.data.matrices import Array
 from latentmap.discovery.changes import Products
+from latentmap.stats.matrices import Array
 
 Groups = list[list[int]]
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from latentmap import limits
 from latentmap.data.categories import stated_labels
-from latentmap.data.matrices import Array
 from latentmap.data.selection import Pool
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, counted, listed
+from latentmap.stats.matrices import Array
 
 FEWEST_ROWS = 10  # of a dataset that `fit` accepts
 

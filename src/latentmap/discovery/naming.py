@@ -10,9 +10,9 @@ from itertools import takewhile
 import numpy as np
 from scipy.special import chdtri
 
-from latentmap.data.matrices import Array
 from latentmap.discovery.changes import Shifts
 from latentmap.discovery.placing import Placement
+from latentmap.stats.matrices import Array
 
 _LONGEST = 30
 _TOLD_APART = chdtri(2, 0.001)  # of the chi-square for a mean and a spread

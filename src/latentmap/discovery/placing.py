@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latentmap.data.matrices import Array
 from latentmap.discovery import spreads
 from latentmap.discovery.changes import Shifts
 from latentmap.discovery.grouping import Grouping, Tolerance, group, misfits
+from latentmap.stats.matrices import Array
 
 _FALSE_ALARMS = 0.01  # the chance that any condition is given an effect where none has one
 _SMALLEST_SHIFT = 0.2  # in standard deviations; with enough rows, any two wells differ by something

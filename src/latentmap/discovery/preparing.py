@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from latentmap.data.counts import at_usual_depth, depth_slopes, usual_total
-from latentmap.data.matrices import Array, dense, slices
 from latentmap.discovery.screen import Screen
 from latentmap.errors import LatentmapError, Place
+from latentmap.stats.counts import at_usual_depth, depth_slopes, usual_total
+from latentmap.stats.matrices import Array, dense, slices
 
 BLOCKS = 8  # each condition's rows are dealt into these, and resampling draws half of them
 MOST_FEATURES = 2000

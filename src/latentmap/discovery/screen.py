@@ -11,13 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latentmap.data import covariates as regressors
 from latentmap.data.categories import Covariate, names_categories
 from latentmap.data.columns import folded
-from latentmap.data.counts import depth_warnings, totals
 from latentmap.data.features import Features, default_features, feature_positions, is_no_count, undescribed
 from latentmap.data.loading import column_labels
-from latentmap.data.matrices import Array, Matrix, stored
 from latentmap.data.reading import IN_MEMORY, opened
 from latentmap.data.rows import Rows
 from latentmap.data.splitting import HELD_OUT, fingerprints, split
@@ -25,6 +22,9 @@ from latentmap.data.table import Table
 from latentmap.discovery.bookkeeping import BATCH_NAMES, bookkeeping
 from latentmap.discovery.labels import condition_rows, require_enough_rows
 from latentmap.errors import LatentmapError, Place, counted, listed
+from latentmap.stats import covariates as regressors
+from latentmap.stats.counts import depth_warnings, totals
+from latentmap.stats.matrices import Array, Matrix, stored
 from latentmap.study.sources import Layout, with_layout_flag, written_part
 
 _FEW_REPEATS = 0.1  # of the rows

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import stdtr
 
-from latentmap.data.matrices import Array
+from latentmap.stats.matrices import Array
 
 _ROWS_A_SCORE = 8  # a direction is sought among no more scores than the rows can resolve
 _FARTHEST = 3  # a deviation counts up to this many typical ones, so that outliers decide nothing

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from latentmap.data.matrices import Array
 from latentmap.discovery.changes import Shifts
 from latentmap.discovery.edges import Pair, estimate_edges
 from latentmap.discovery.embedding import Embedding
 from latentmap.discovery.placing import Placement, place
 from latentmap.discovery.preparing import BLOCKS
 from latentmap.progress import Advance
+from latentmap.stats.matrices import Array
 
 RESAMPLES = 20
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special, stats
 
-from latentmap.data.matrices import Array
+from latentmap.stats.matrices import Array
 
 FEWEST_ROWS = 30
 _LEAST_SHIFT = 2.0  # control standard deviations; under this, two laws make one hump

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from latentmap.data.rows import Array
 from latentmap.evaluation.blocks import Blocks
 from latentmap.evaluation.scores import Scores, correlations, equal_shares, scores_of
 from latentmap.stats.curved import linear_fit, regress, whitened
+from latentmap.stats.matrices import Array
 
 _FEWEST_SOURCES, _FEWEST_COMPONENTS = 12, 60
 _FEWEST_FITTED = 20  # rows

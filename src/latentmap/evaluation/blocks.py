@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentmap.data.rows import Array
 from latentmap.errors import LatentmapError, Place, counted, listed, unknown
+from latentmap.stats.matrices import Array
 
 Blocks = Mapping[str, Array]
 """A (rows, coordinates) array for each latent."""

@@ -13,11 +13,12 @@ import numpy as np
 
 from latentmap.data.images import Images
 from latentmap.data.inspection import Inspection, LinearLaw
-from latentmap.data.rows import Array, Data, Rows
+from latentmap.data.rows import Data, Rows
 from latentmap.errors import LatentmapError
 from latentmap.evaluation.nuisance import fragile_proofs, searched
 from latentmap.identification.objections import Caveat
 from latentmap.identification.result import DisentanglementMap
+from latentmap.stats.matrices import Array
 from latentmap.study import Study
 from latentmap.study.nuisance import nuisance_of
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from latentmap.data.rows import Array
 from latentmap.evaluation.evidence import FARTHEST_NOISE, Evidence
 from latentmap.graph import Graph
+from latentmap.stats.matrices import Array
 from latentmap.study import Study
 from latentmap.study.factors import factors_among
 

@@ -12,12 +12,12 @@ from math import log
 
 import numpy as np
 
-from latentmap.data.rows import Array
 from latentmap.evaluation.amendments import Amendment, Repair, amendments
 from latentmap.evaluation.checks import independence, mechanisms
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence
 from latentmap.evaluation.refitting import Refit, Refitter
+from latentmap.stats.matrices import Array
 
 _MOST_SEARCHES = 3  # each in another part of the graph
 _MOST_COORDINATES, _MOST_NUISANCE, _MOST_DATASETS = 7, 3, 6

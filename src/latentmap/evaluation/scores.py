@@ -11,10 +11,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
 
-from latentmap.data.rows import Array
 from latentmap.display import Printable
 from latentmap.evaluation.blocks import Blocks, as_blocks, as_labels, require_comparable
 from latentmap.stats.curved import r_squared
+from latentmap.stats.matrices import Array
 from latentmap.study import coordinate_names
 
 _FEWEST_POOLED = 50

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentmap.data.counts import log_scaled, totals
 from latentmap.data.images import Images
-from latentmap.data.matrices import Matrix, dense
-from latentmap.data.rows import Array, Data
+from latentmap.data.rows import Data
 from latentmap.evaluation.baselines import baselines
 from latentmap.evaluation.blocks import Blocks
 from latentmap.evaluation.evidence import FEWEST_HELD_OUT, Evidence, blocks, taken
 from latentmap.evaluation.scores import Scores, score
+from latentmap.stats.counts import log_scaled, totals
+from latentmap.stats.matrices import Array, Matrix, dense
 
 _BASELINE_ROWS = 12_000  # of all datasets together, to fit on; and as many to score on
 SHOWN_DATASETS, _SHOWN_ROWS = 4, 3000  # scores within the largest datasets are shown, so these keep more rows

@@ -11,10 +11,10 @@ import pandas as pd
 from latentmap.data.columns import numbered
 from latentmap.data.formats.annotated import element, split_key
 from latentmap.data.matching import MatchedRows
-from latentmap.data.matrices import Array
 from latentmap.learning import generating
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.parts import Parts
+from latentmap.stats.matrices import Array
 from latentmap.version import __version__
 
 LATENTS, LOADINGS, RECORD = "obsm/X_latentmap", "varm/latentmap", "uns/latentmap"

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from latentmap import files
-from latentmap.data.matrices import Array, dense
 from latentmap.data.splitting import VALIDATION
 from latentmap.errors import LatentmapError, LatentmapWarning, counted, unknown
 from latentmap.learning.encoders.covariates import CovariateEffects
@@ -24,6 +23,7 @@ from latentmap.learning.training.journal import Journal
 from latentmap.learning.training.loop import Trainer
 from latentmap.learning.training.preparation import Prepared
 from latentmap.learning.training.rows import SampleSize, TrainingRows
+from latentmap.stats.matrices import Array, dense
 from latentmap.study import Study
 from latentmap.study.nuisance import with_nuisance
 from latentmap.version import __version__

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from latentmap.data.matrices import Array, dense
 from latentmap.errors import LatentmapError, listed, unknown
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.parts import Parts
 from latentmap.learning.priors.propagation import propagation
+from latentmap.stats.matrices import Array, dense
 from latentmap.study import Study, coordinate_names
 
 Changes = Mapping[str, Any]

@@ -16,11 +16,11 @@ from latentmap.data.columns import spelled
 from latentmap.data.images import Images
 from latentmap.data.loading import learned_elsewhere, load_data
 from latentmap.data.reading import opened
-from latentmap.data.rows import Array
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, counted
 from latentmap.learning.fitting import fit
 from latentmap.learning.model import parts_of
+from latentmap.stats.matrices import Array
 from latentmap.study import Study, as_study
 
 

@@ -13,9 +13,9 @@ from scipy import sparse
 from latentmap.data.formats.annotated import is_anndata, key_of
 from latentmap.data.formats.saving_annotated import with_matrix
 from latentmap.data.matching import MatchedRows
-from latentmap.data.matrices import Array, Matrix, dense
 from latentmap.errors import LatentmapError, LatentmapWarning, listed
 from latentmap.learning.encoders.protocol import Given
+from latentmap.stats.matrices import Array, Matrix, dense
 from latentmap.study import Study
 
 

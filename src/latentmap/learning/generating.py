@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from latentmap.data.rows import Array
 from latentmap.errors import LatentmapError
 from latentmap.learning.parts import Parts
 from latentmap.learning.priors.combining import combined_changes, conditionals_under
+from latentmap.stats.matrices import Array
 from latentmap.study import Mechanism
 
 _ROWS_FOR_A_MEAN = 4096

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.stats import iqr
 
 from latentmap.data.inspection import Inspection, LinearLaw
-from latentmap.data.matrices import Array
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.parts import Parts
+from latentmap.stats.matrices import Array
 
 
 def inspection(parts: Parts, given: Given, dataset: str) -> Inspection:

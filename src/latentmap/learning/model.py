@@ -19,7 +19,6 @@ from latentmap.data.formats.annotated import is_anndata
 from latentmap.data.images import Images
 from latentmap.data.inspection import Inspection
 from latentmap.data.matching import matched_rows
-from latentmap.data.matrices import Array, dense
 from latentmap.errors import LatentmapError
 from latentmap.identification.result import DisentanglementMap, identify
 from latentmap.learning import annotating, editing, forms, generating
@@ -32,6 +31,7 @@ from latentmap.learning.parts import Parts
 from latentmap.learning.priors.propagation import propagation
 from latentmap.learning.storage import folder as storage
 from latentmap.learning.storage.workspace import save_copy
+from latentmap.stats.matrices import Array, dense
 from latentmap.study import Study
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from latentmap.data.images import images_at_once
 from latentmap.data.reading import opened
-from latentmap.data.rows import Array, Rows, slices
+from latentmap.data.rows import Rows
 from latentmap.errors import LatentmapError, LatentmapWarning
 from latentmap.learning.encoders.covariates import CovariateEffects
 from latentmap.learning.encoders.images.frame import ImageEncoder
@@ -25,6 +25,7 @@ from latentmap.learning.measurement.protocol import Measurement
 from latentmap.learning.opening import usual_layout, usual_part
 from latentmap.learning.priors.moments import linearised
 from latentmap.learning.priors.prior import Prior
+from latentmap.stats.matrices import Array, slices
 from latentmap.study import Dataset, Study, coordinate_names
 
 _CELLS_AT_ONCE = 4_000_000

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from latentmap.data.images import Images, as_bytes, for_display
-from latentmap.data.rows import Array, Data, Rows
+from latentmap.data.rows import Data, Rows
 from latentmap.errors import LatentmapError
 from latentmap.evaluation.evidence import reference_of, taken
+from latentmap.stats.matrices import Array
 from latentmap.study import coordinate_names
 from latentmap.study.nuisance import nuisance_of
 

@@ -11,9 +11,9 @@ from latentmap import files, outputs
 from latentmap.data import writing
 from latentmap.data.formats import arrays
 from latentmap.data.images import as_bytes
-from latentmap.data.rows import Array
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, needing_learn
+from latentmap.stats.matrices import Array
 from latentmap.study import Study
 
 BAR_ROWS = 4

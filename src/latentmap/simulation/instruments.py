@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from latentmap.data.rows import Array, slices
+from latentmap.stats.matrices import Array, slices
 
 _LEVELS = np.array(["a", "b", "c"])
 _BATCH_EFFECT = 0.5  # of a feature's standard deviation

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentmap.data.rows import Array
 from latentmap.graph import Graph
+from latentmap.stats.matrices import Array
 from latentmap.study import Mechanism, Study
 
 MECHANISMS = ("linear", "nonlinear")

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from latentmap.data.rows import Array
+from latentmap.stats.matrices import Array
 
 SENSOR_MIXINGS = ("sensors", "saturating", "network")
 MIXINGS = ("tanh", "linear", "coupling", *SENSOR_MIXINGS)

@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from latentmap import files, outputs
-from latentmap.data.rows import Array
 from latentmap.errors import LatentmapError
+from latentmap.stats.matrices import Array
 
 CONTROL = "control"
 _NUISANCE_DIRECTIONS = 3

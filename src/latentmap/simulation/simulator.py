@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from latentmap import files, outputs
-from latentmap.data.matrices import dense
-from latentmap.data.rows import Array, Data, Rows
+from latentmap.data.rows import Data, Rows
 from latentmap.data.table import Table
 from latentmap.data.writing import write_table
 from latentmap.errors import LatentmapError, LatentmapWarning, unknown
 from latentmap.simulation.instruments import Batches, Counter, Sensors
 from latentmap.simulation.mechanisms import EFFECTS, MECHANISMS, NOISES, CausalModel
 from latentmap.simulation.mixings import MIXINGS, SENSOR_MIXINGS, Layer, draw_mixing
+from latentmap.stats.matrices import Array, dense
 from latentmap.study import DataSource, Study, as_study, coordinate_names
 
 _FEATURES_A_SOURCE = 10

@@ -11,8 +11,8 @@ from latentmap.data.account import on_doubts
 from latentmap.data.bookkeeping import BEYOND_CHANCE, suspicions
 from latentmap.data.checks.profile import Profile
 from latentmap.data.finding import Finding
-from latentmap.data.matrices import Array
 from latentmap.errors import counted, listed
+from latentmap.stats.matrices import Array
 from latentmap.study import Study
 
 _LEAVE_OUT = "leave it out with `ignore`"

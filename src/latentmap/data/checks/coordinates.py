@@ -9,8 +9,8 @@ from scipy import sparse
 
 from latentmap.data.checks.profile import Profile, spaced
 from latentmap.data.images import Images
-from latentmap.data.matrices import Array, Matrix, dense
 from latentmap.data.rows import Data
+from latentmap.stats.matrices import Array, Matrix, dense
 from latentmap.study import Study
 
 _ROWS = 2000

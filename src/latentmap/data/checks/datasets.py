@@ -11,9 +11,9 @@ from scipy.special import stdtr
 from latentmap.data.checks.coordinates import Coordinates
 from latentmap.data.comparison import compare
 from latentmap.data.finding import Finding
-from latentmap.data.matrices import Array
 from latentmap.data.rows import Data
 from latentmap.errors import listed
+from latentmap.stats.matrices import Array
 from latentmap.study import Study
 
 _ALL_PAIRS_UP_TO = 8  # regimes; more are each compared with the plainest

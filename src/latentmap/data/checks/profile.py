@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from latentmap.data.features import LEAST_DISPERSION
-from latentmap.data.matrices import Array, Matrix, dense
 from latentmap.data.rows import Data
 from latentmap.data.sample import Sample, sampled
+from latentmap.stats.matrices import Array, Matrix, dense
 
 _NEARLY_ALL, _OFTEN = 0.95, 0.05  # shares
 _SMALL_COUNT = 200

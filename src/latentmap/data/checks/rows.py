@@ -10,12 +10,12 @@ from scipy import sparse
 
 from latentmap.data.checks.profile import Profile
 from latentmap.data.columns import folded
-from latentmap.data.counts import depth_warnings, totals
 from latentmap.data.finding import Finding
-from latentmap.data.matrices import Array
 from latentmap.data.rows import Data
 from latentmap.data.splitting import fingerprints
 from latentmap.errors import LatentmapError, counted, listed
+from latentmap.stats.counts import depth_warnings, totals
+from latentmap.stats.matrices import Array
 from latentmap.study import Study
 
 _FEWEST_ROWS = 10

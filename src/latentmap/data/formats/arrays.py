@@ -10,8 +10,8 @@ from typing import IO
 import numpy as np
 
 from latentmap.data.formats.archives import open_unpacked, open_zip, spooled, understood
-from latentmap.data.matrices import Array
 from latentmap.errors import LatentmapError, Place, listed, unknown
+from latentmap.stats.matrices import Array
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 

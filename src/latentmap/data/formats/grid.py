@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 
 from latentmap.data.columns import FORMULA, Labels, spelled
 from latentmap.data.formats.header import Top
-from latentmap.data.matrices import Array
 from latentmap.data.numbers import is_number
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, listed
+from latentmap.stats.matrices import Array
 from latentmap.study.sources import Layout
 
 NumberedRow = tuple[int, list[Any]]

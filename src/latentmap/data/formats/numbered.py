@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from latentmap.data import numbers
-from latentmap.data.matrices import Array
+from latentmap.stats.matrices import Array
 
 _FEWEST_TO_SHOW_A_RANGE = 5  # rows
 _OTHER_MAGNITUDE = 3  # times; a sample that was sequenced deeper is seldom that far from all the others

@@ -18,9 +18,9 @@ import pyarrow.parquet
 
 from latentmap.data import numbers
 from latentmap.data.columns import FORMULA, spelled
-from latentmap.data.matrices import Array, dense, slices
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
+from latentmap.stats.matrices import Array, dense, slices
 
 _FORMULA_AS_NAME = r"^(?:[=@\t\r]|[-+](?s:.*)[^0-9.])"
 _SHEET_SHAPE = (1_048_575, 16_384)  # below the header

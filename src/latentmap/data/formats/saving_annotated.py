@@ -18,8 +18,8 @@ from scipy import sparse
 from latentmap import files
 from latentmap.data.columns import numbered
 from latentmap.data.formats import annotated, saving
-from latentmap.data.matrices import Array
 from latentmap.data.table import Table
+from latentmap.stats.matrices import Array
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from latentmap import limits
 from latentmap.data.images.base import MOST_CHANNELS, Images, as_type
-from latentmap.data.matrices import Array
 from latentmap.errors import LatentmapError, Place
+from latentmap.stats.matrices import Array
 
 _SAMPLED = 200  # images
 

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from latentmap.data.matrices import Array, slices
 from latentmap.errors import LatentmapError, Place
+from latentmap.stats.matrices import Array, slices
 
 MOST_CHANNELS = 64
 HOT_PIXELS = 1e-4  # the share at either end that does not count towards the range

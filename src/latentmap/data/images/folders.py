@@ -17,8 +17,8 @@ from latentmap.data.formats.archives import understood
 from latentmap.data.images import pictures, tiff
 from latentmap.data.images.base import Images, as_type, white_of
 from latentmap.data.images.pictures import Header
-from latentmap.data.matrices import Array
 from latentmap.errors import LatentmapError, LatentmapWarning, Place, counted, listed
+from latentmap.stats.matrices import Array
 
 SUFFIXES = (*pictures.FORMATS, *tiff.SUFFIXES)
 _FORMATS_IN_WORDS = "PNG, JPEG, TIFF, BMP or WebP"

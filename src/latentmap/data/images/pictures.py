@@ -13,8 +13,8 @@ import numpy as np
 from latentmap import files, limits
 from latentmap.data.formats.archives import understood
 from latentmap.data.images.base import as_type, white_of
-from latentmap.data.matrices import Array
 from latentmap.errors import LatentmapError, Place
+from latentmap.stats.matrices import Array
 
 ORIENTATION = 0x0112  # the tag, in EXIF and in TIFF
 FORMATS = {

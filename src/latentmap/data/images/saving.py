@@ -10,8 +10,8 @@ from latentmap.data.images import pictures, tiff
 from latentmap.data.images.base import as_type, white_of
 from latentmap.data.images.folders import SUFFIXES
 from latentmap.data.images.pictures import Header
-from latentmap.data.matrices import Array
 from latentmap.errors import LatentmapError, Place, counted
+from latentmap.stats.matrices import Array
 
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".h5ad")
 

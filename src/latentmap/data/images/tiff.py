@@ -17,8 +17,8 @@ from latentmap.data.formats.archives import understood
 from latentmap.data.images.arrays import has_channels_first
 from latentmap.data.images.base import MOST_CHANNELS, as_type, white_of
 from latentmap.data.images.pictures import ORIENTATION, Header, is_on_its_side, on_white, upright
-from latentmap.data.matrices import Array
 from latentmap.errors import LatentmapError, Place, listed
+from latentmap.stats.matrices import Array
 
 SUFFIXES = (".tif", ".tiff")
 STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")

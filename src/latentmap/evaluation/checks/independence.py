@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from latentmap.data.rows import Array
 from latentmap.errors import listed
 from latentmap.evaluation.checks.significance import detectable, outcome
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence, Sample
+from latentmap.stats.matrices import Array
 
 _MATTERS = 0.1
 MUST_SEE = 0.3  # the correlation that a leak of 0.1 brings

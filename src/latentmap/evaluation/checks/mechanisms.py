@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from latentmap.data.rows import Array
 from latentmap.errors import counted, listed
 from latentmap.evaluation.checks.significance import SIGNIFICANT, detectable, outcome
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence, Sample
+from latentmap.stats.matrices import Array
 
 _SHIFT = 0.2  # standard deviations; a smaller one does not matter
 _MATTERS = _SHIFT**2 / 2  # the same in nats a row

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from latentmap.data.rows import Array
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence
+from latentmap.stats.matrices import Array
 
 _TOLERATED = 0.025  # the expected leak; it then stays under 0.1 in 19 cases of 20
 _COORDINATES_AT_ONCE = 20  # the cost grows with their sixth power

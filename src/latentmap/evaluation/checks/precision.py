@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from latentmap.data.rows import Array
 from latentmap.evaluation.diagnostics import Diagnostic, Outcome
 from latentmap.evaluation.evidence import Evidence
 from latentmap.evaluation.scores import correlations, equal_shares
 from latentmap.stats.curved import r_squared
+from latentmap.stats.matrices import Array
 
 _RELIABLE = 0.75
 _BORROWED = 0.06  # with the chance errors of the fit on top, the leak then stays under 0.1

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtr
 
-from latentmap.data.rows import Array
 from latentmap.errors import listed
 from latentmap.evaluation.checks.significance import outcome
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence
+from latentmap.stats.matrices import Array
 
 _LEVELS = (2, 3, 4, 5)
 _CLUMPED = 0.6  # of the variance that as many levels would leave of a uniform variable, the flattest continuous case

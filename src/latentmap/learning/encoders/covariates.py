@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latentmap.data import covariates
-from latentmap.data.covariates import Regressor
-from latentmap.data.rows import Array
 from latentmap.errors import LatentmapWarning, listed
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.training.rows import TrainingRows
+from latentmap.stats import covariates
+from latentmap.stats.covariates import Regressor
+from latentmap.stats.matrices import Array
 
 _UNSEEN = 1e-9  # the variance within regimes, for each row, below which a contrast of covariates cannot be told
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from latentmap.data.covariates import Regressor
 from latentmap.data.images import Images
 from latentmap.data.matching import MatchedRows
-from latentmap.data.rows import Array
+from latentmap.stats.covariates import Regressor
+from latentmap.stats.matrices import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from latentmap.data import counts
-from latentmap.data.covariates import Regressor
 from latentmap.data.matching import matched_rows
-from latentmap.data.matrices import Array, Matrix, dense
 from latentmap.errors import LatentmapWarning, counted
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.training.rows import SampleSize, TrainingRows
+from latentmap.stats import counts
+from latentmap.stats.covariates import Regressor
+from latentmap.stats.matrices import Array, Matrix, dense
 
 _SAMPLE = SampleSize(cells=4_000_000, fewest=1000, most=4000)
 

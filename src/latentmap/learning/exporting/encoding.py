@@ -17,7 +17,6 @@ from latentmap.data.columns import folded
 from latentmap.data.formats import saving_annotated
 from latentmap.data.images import FileImages
 from latentmap.data.matching import MatchedRows
-from latentmap.data.matrices import Array
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
 from latentmap.learning import annotating
@@ -33,6 +32,7 @@ from latentmap.learning.exporting.tables import (
 from latentmap.learning.model import Model, as_model, parts_of
 from latentmap.learning.opening import usual_part
 from latentmap.learning.parts import Parts
+from latentmap.stats.matrices import Array
 from latentmap.study.sources import LayoutKeys
 
 _NAME_OF_AN_ID = re.compile(r"(?:.*[\W_])?id")

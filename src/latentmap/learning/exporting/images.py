@@ -14,13 +14,13 @@ from latentmap.data.images import SUFFIXES, FileImages, Images, as_bytes, as_typ
 from latentmap.data.images.base import side_by_side
 from latentmap.data.images.pictures import Header
 from latentmap.data.images.saving import write_images
-from latentmap.data.rows import Array
 from latentmap.errors import LatentmapError
 from latentmap.learning import editing, generating
 from latentmap.learning.editing import Changes
 from latentmap.learning.encoders.images.frame import resized
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.model import Model, names_of, parts_of
+from latentmap.stats.matrices import Array
 
 _SHEET_ROWS = 8
 _SHOWN_HEIGHT = 64  # pixels; smaller images are enlarged

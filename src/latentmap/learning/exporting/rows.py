@@ -14,7 +14,6 @@ from latentmap import files
 from latentmap.data import reading, writing
 from latentmap.data.formats import saving_annotated
 from latentmap.data.matching import MatchedRows
-from latentmap.data.matrices import Matrix, dense, slices
 from latentmap.data.table import MatrixColumns, Table
 from latentmap.learning import editing, forms
 from latentmap.learning.editing import Changes
@@ -29,6 +28,7 @@ from latentmap.learning.exporting.tables import (
 )
 from latentmap.learning.model import Model, as_model, names_of, parts_of
 from latentmap.learning.opening import usual_part
+from latentmap.stats.matrices import Matrix, dense, slices
 from latentmap.study.sources import LayoutKeys
 
 _CELLS_AT_ONCE = 10_000_000

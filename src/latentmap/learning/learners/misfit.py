@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentmap.data.rows import Array
 from latentmap.learning.parts import Fit
 from latentmap.learning.training.rows import SampleSize, TrainingRows
+from latentmap.stats.matrices import Array
 
 NEGLIGIBLE = 0.01  # a misfit, or a share of noise, that costs a latent about as much of its variance
 _SAMPLE = SampleSize(cells=6_000_000, fewest=3000, most=16_000)

@@ -14,7 +14,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from latentmap.data.rows import Array
 from latentmap.errors import counted
 from latentmap.learning.learners.linear import learner as linear
 from latentmap.learning.learners.linear.reduction import Reduction, feature_basis, moments_of
@@ -31,6 +30,7 @@ from latentmap.learning.training.loop import Task
 from latentmap.learning.training.optimisers import Adam
 from latentmap.learning.training.rows import TrainingRows
 from latentmap.learning.training.torch_state import one_thread, seeded
+from latentmap.stats.matrices import Array
 
 _HIDDEN = 96
 _BATCH = 256

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from latentmap.data.rows import Array
 from latentmap.learning.encoders.protocol import Encoder
 from latentmap.learning.parts import Fit
 from latentmap.learning.priors.prior import Prior
 from latentmap.learning.training.loop import Trainer
 from latentmap.learning.training.preparation import Prepared
 from latentmap.learning.training.rows import TrainingRows
+from latentmap.stats.matrices import Array
 from latentmap.study import Study
 
 

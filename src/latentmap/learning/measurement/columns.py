@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latentmap.data.regression import normal_scores
-from latentmap.data.rows import Array
 from latentmap.learning.measurement.protocol import require_directions
+from latentmap.stats.curved import normal_scores
+from latentmap.stats.matrices import Array
 
 _MOST_EXTRA = 16
 _UNITS, _SIZE_OF_UNITS = 200, 0.01

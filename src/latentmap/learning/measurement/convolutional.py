@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from latentmap.data.rows import Array
 from latentmap.learning.measurement.image_network import ImageNetwork
 from latentmap.learning.priors.prior import Prior
+from latentmap.stats.matrices import Array
 
 
 @dataclass(frozen=True, eq=False)

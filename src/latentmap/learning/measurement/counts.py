@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from latentmap.data.rows import Array, slices
+from latentmap.stats.matrices import Array, slices
 
 _ROUNDS = 12
 _LONGEST_STEP = 0.3  # in log rate, for one standard deviation of the inputs

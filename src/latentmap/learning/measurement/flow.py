@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from latentmap.data.rows import Array, slices
 from latentmap.learning.measurement.columns import Columns
 from latentmap.learning.measurement.layers import Layer, Linear
 from latentmap.learning.priors.prior import Prior
+from latentmap.stats.matrices import Array, slices
 
 Architecture = tuple[type[Layer], ...]
 """A flow's kinds of layer, from the data's side."""

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, silu
 
-from latentmap.data.rows import Array, slices
+from latentmap.stats.matrices import Array, slices
 
 IMAGES_AT_ONCE = 64
 _LONGEST_GRID = 16

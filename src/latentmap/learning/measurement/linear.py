@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from latentmap.data.rows import Array
 from latentmap.learning.measurement.noisy import Noisy
 from latentmap.learning.priors.prior import Prior
+from latentmap.stats.matrices import Array
 
 
 @dataclass(frozen=True, eq=False)

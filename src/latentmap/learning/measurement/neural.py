@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from latentmap.data.rows import Array
 from latentmap.learning.measurement.marginals import Affine, residuals
 from latentmap.learning.measurement.noisy import Noisy
 from latentmap.learning.priors.prior import Prior
+from latentmap.stats.matrices import Array
 
 _PACE_OF_SPREAD = 0.2  # its gradient is noisy, so it learns more slowly than the coder
 

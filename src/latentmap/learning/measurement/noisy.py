@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latentmap.data.rows import Array, slices
 from latentmap.learning.measurement.marginals import Affine, Departures, Marginals, residuals
 from latentmap.learning.priors.prior import Prior
+from latentmap.stats.matrices import Array, slices
 
 _ROWS_AT_ONCE = 2048  # each row is weighed against every regime
 

@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from latentmap.data.rows import Array
 from latentmap.errors import LatentmapError, counted
 from latentmap.learning.priors.prior import Prior
+from latentmap.stats.matrices import Array
 
 
 class Measurement(Protocol):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 import torch
 
-from latentmap.data.rows import Array
 from latentmap.learning.priors.conditionals import Coefficients
 from latentmap.learning.priors.prior import Prior
 from latentmap.learning.priors.structure import given_parents
+from latentmap.stats.matrices import Array
 from latentmap.study import Study
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from latentmap.data.rows import Array, slices
 from latentmap.learning.priors.conditionals import Conditional, LinearGaussian, Neural
 from latentmap.learning.priors.structure import Structure, waves
+from latentmap.stats.matrices import Array, slices
 
 
 class Prior(nn.Module):

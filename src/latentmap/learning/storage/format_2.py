@@ -9,7 +9,6 @@ from typing import Any
 
 from torch import Tensor
 
-from latentmap.data.covariates import Regressor
 from latentmap.learning.encoders.covariates import CovariateEffects
 from latentmap.learning.encoders.images.embedding import EmbeddingEncoder
 from latentmap.learning.encoders.images.frame import Frame
@@ -31,6 +30,7 @@ from latentmap.learning.parts import Fit, Parts
 from latentmap.learning.priors.prior import Prior
 from latentmap.learning.priors.structure import Structure
 from latentmap.learning.storage import tree
+from latentmap.stats.covariates import Regressor
 from latentmap.study import Study
 
 KINDS: dict[str, type[Any]] = {

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latentmap.data.rows import Array
 from latentmap.learning.training.cluster import Cluster
+from latentmap.stats.matrices import Array
 
 _MOST_GROUPS = 64  # regimes in a batch
 _MOST_IN_COMMON, _ROWS_A_COORDINATE = 24, 10  # regimes in the common sample, and the fewest rows of each

@@ -11,8 +11,8 @@ from datetime import timedelta
 import torch
 from torch import Tensor, distributed
 
-from latentmap.data.rows import Array
 from latentmap.errors import LatentmapError, unknown
+from latentmap.stats.matrices import Array
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 

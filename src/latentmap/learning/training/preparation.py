@@ -11,14 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from latentmap.data import covariates, splitting
+from latentmap.data import splitting
 from latentmap.data.checks import check
-from latentmap.data.covariates import Regressor
 from latentmap.data.loading import load_data
-from latentmap.data.rows import Array, Data, Matrix
+from latentmap.data.rows import Data
 from latentmap.errors import LatentmapError, LatentmapWarning
 from latentmap.learning.training.rows import TrainingRows
 from latentmap.learning.training.scratch import Scratch
+from latentmap.stats import covariates
+from latentmap.stats.covariates import Regressor
+from latentmap.stats.matrices import Array, Matrix
 from latentmap.study import Study
 
 _FEWEST_TRAINING_ROWS = 3

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentmap.data.matrices import Array, Matrix, dense, slices
 from latentmap.data.splitting import HELD_OUT, TRAINING, VALIDATION
 from latentmap.learning.training.batches import Sampler
 from latentmap.learning.training.scratch import Scratch
+from latentmap.stats.matrices import Array, Matrix, dense, slices
 
 _CELLS_AT_ONCE = 2_000_000
 _ROWS_AT_ONCE, _FEWEST_AT_ONCE = 2048, 64

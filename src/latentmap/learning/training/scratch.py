@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from latentmap import files
-from latentmap.data.matrices import Array, Matrix, dense, row_pieces
 from latentmap.learning.training.cluster import Cluster
+from latentmap.stats.matrices import Array, Matrix, dense, row_pieces
 
 
 class Scratch:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from latentmap.data.factor_analysis import noise_edge
-from latentmap.data.rows import Array
+from latentmap.stats.factor_analysis import noise_edge
+from latentmap.stats.matrices import Array
 
 _COMPONENTS = (1, 4, 8, 16, 32, 64, 128, 256)  # principal components; more hold more signal, but also more curvature
 _FOLDS = 4

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from latentmap.data.images import Images
-from latentmap.data.rows import Array
 from latentmap.learning.encoders.images.frame import Framed
 from latentmap.learning.encoders.images.resizing import ResizingEncoder
 from latentmap.learning.measurement.image_network import ImageNetwork
+from latentmap.stats.matrices import Array
 
 
 @dataclass(frozen=True, eq=False)

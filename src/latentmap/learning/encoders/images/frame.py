@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from latentmap.data.covariates import Regressor
 from latentmap.data.images import Images, as_type, white_of
 from latentmap.data.images.base import HOT_PIXELS, OVERSHOOT, is_usual_range
 from latentmap.data.reading import opened
-from latentmap.data.rows import Array
 from latentmap.errors import LatentmapError, Place, counted
 from latentmap.learning.encoders.protocol import Encoder, Given
 from latentmap.learning.training.preparation import Prepared
+from latentmap.stats.covariates import Regressor
+from latentmap.stats.matrices import Array
 
 _SAMPLE_VALUES = 2_000_000  # of each dataset
 _BRIGHTEST_DIVIDED = 2  # a brighter float is on the scale of whole numbers

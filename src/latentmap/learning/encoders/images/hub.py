@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from latentmap.data.rows import Array
 from latentmap.errors import LatentmapError, Place, listed
+from latentmap.stats.matrices import Array
 
 _CONFIG, _PREPROCESSOR = "config.json", "preprocessor_config.json"
 _WEIGHTS = ("model.safetensors", "model-*.safetensors")

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from latentmap.data.covariates import Regressor
 from latentmap.data.images import Images
-from latentmap.data.rows import Array, slices
 from latentmap.learning.encoders.images.frame import Frame, read_images, require_shape, resized
 from latentmap.learning.encoders.protocol import Given
+from latentmap.stats.covariates import Regressor
+from latentmap.stats.matrices import Array, slices
 
 _LONGEST_SIDE = 64
 _DENSE_UP_TO = 32 * 32  # pixels; larger images pass through convolutions first

@@ -9,11 +9,11 @@ from math import ceil, prod
 import numpy as np
 
 from latentmap.data.images import Images
-from latentmap.data.rows import Array
 from latentmap.data.splitting import TRAINING
 from latentmap.learning.encoders.images.frame import Frame, Framed, chosen_pieces, resized, sources_of
 from latentmap.learning.training.preparation import Prepared
 from latentmap.learning.training.rows import TrainingRows
+from latentmap.stats.matrices import Array
 
 _MOST_FEATURES = 1200  # the linear learner's time grows with their cube
 _FEWEST_FEATURES = 256

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 
 from latentmap.data.images import Images
-from latentmap.data.rows import Array, slices
 from latentmap.errors import LatentmapError
 from latentmap.learning.encoders.images.directions import reduced
 from latentmap.learning.encoders.images.frame import Frame, Framed, chosen_pieces
@@ -20,6 +19,7 @@ from latentmap.learning.encoders.images.hub import Network, Weights
 from latentmap.learning.training.journal import Journal
 from latentmap.learning.training.preparation import Prepared
 from latentmap.learning.training.rows import TrainingRows
+from latentmap.stats.matrices import Array, slices
 
 SHARE_OF_FIT = 0.8
 _CHOOSING_IMAGES = 6000  # all their layers are held in memory

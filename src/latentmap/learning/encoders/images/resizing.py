@@ -8,10 +8,10 @@ from math import prod
 import numpy as np
 
 from latentmap.data.images import Images, as_bytes
-from latentmap.data.rows import Array
 from latentmap.learning.encoders.images.frame import Frame, Framed, sources_of
 from latentmap.learning.training.preparation import Prepared
 from latentmap.learning.training.rows import TrainingRows
+from latentmap.stats.matrices import Array
 
 _LONGEST_SIDE = 64
 

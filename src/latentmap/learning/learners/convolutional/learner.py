@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from latentmap.data.rows import Array
 from latentmap.errors import counted
 from latentmap.learning.learners.convolutional.variational import Training
 from latentmap.learning.learners.linear.reduction import moments_of
@@ -17,6 +16,7 @@ from latentmap.learning.priors.mechanisms import linear_mechanisms
 from latentmap.learning.priors.moments import regress
 from latentmap.learning.priors.prior import Prior
 from latentmap.learning.priors.structure import obeying
+from latentmap.stats.matrices import Array
 
 _SEGMENTS = (12, 48)  # without the study's prior, and under it
 _EFFORT_OF_SECOND = 0.5

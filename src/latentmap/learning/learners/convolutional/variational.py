@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from latentmap.data.rows import Array
 from latentmap.learning.learners.flow.alignment import best_matrix
 from latentmap.learning.learners.linear.reduction import moments_of
 from latentmap.learning.measurement.image_network import IMAGES_AT_ONCE, ImageNetwork
@@ -25,6 +24,7 @@ from latentmap.learning.training.loop import Task, Trainer
 from latentmap.learning.training.optimisers import Adam
 from latentmap.learning.training.rows import TrainingRows
 from latentmap.learning.training.torch_state import seeded
+from latentmap.stats.matrices import Array
 
 _SEGMENT_STEPS = 100
 _BATCH = 48

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latentmap.data.rows import Array
 from latentmap.errors import LatentmapError
 from latentmap.learning.learners.flow.fitter import FlowFitter
 from latentmap.learning.learners.flow.search import Found, Search
@@ -17,6 +16,7 @@ from latentmap.learning.measurement.flow import FlowDensity, Invertible
 from latentmap.learning.parts import Fit
 from latentmap.learning.training.rows import SampleSize
 from latentmap.learning.training.torch_state import one_thread
+from latentmap.stats.matrices import Array
 from latentmap.study.nuisance import with_nuisance
 
 _SAMPLE = SampleSize(cells=20_000_000, fewest=2000, most=50_000)

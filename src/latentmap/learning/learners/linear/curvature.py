@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from latentmap.data.rows import Array, slices
 from latentmap.learning.learners.linear.reduction import Reduction
 from latentmap.learning.training.rows import SampleSize, TrainingRows
+from latentmap.stats.matrices import Array, slices
 
 _MOSTLY_CURVATURE = 0.4  # of a direction's signal
 _SAMPLE = SampleSize(cells=6_000_000, fewest=4000, most=12_000)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from latentmap.data.rows import Array
 from latentmap.errors import counted
 from latentmap.learning.learners.linear.curvature import without_curvature
 from latentmap.learning.learners.linear.reduction import Reduction, feature_basis, moments_of, reduce
@@ -22,6 +21,7 @@ from latentmap.learning.priors.mechanisms import linear_mechanisms
 from latentmap.learning.priors.prior import Prior
 from latentmap.learning.priors.structure import Structure, obeying
 from latentmap.learning.training.rows import TrainingRows
+from latentmap.stats.matrices import Array
 
 WORK = 3  # units of progress in one fit
 SECOND = "linear again"  # the name of the fit to half of the rows, which `evaluate` compares with

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from scipy import linalg
 
-from latentmap.data.factor_analysis import factor_analysis, noise_edge
-from latentmap.data.rows import Array
 from latentmap.learning.measurement.protocol import require_directions
 from latentmap.learning.priors.moments import Moments
 from latentmap.learning.training.rows import SampleSize, TrainingRows
+from latentmap.stats.factor_analysis import factor_analysis, noise_edge
+from latentmap.stats.matrices import Array
 
 _MOST_FEATURES = 2500  # their covariance must fit in memory, and be decomposed in seconds
 _FEW_FEATURES = 100
