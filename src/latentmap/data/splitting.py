@@ -11,6 +11,7 @@ from hashlib import blake2b
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from latentmap.data.images import Images, as_bytes
 from latentmap.data.rows import Rows
@@ -18,6 +19,8 @@ from latentmap.stats.matrices import Array, Matrix, dense, row_pieces
 
 TRAINING, VALIDATION, HELD_OUT = range(3)
 
+_FEWEST_GROUPS = {HELD_OUT: 3, VALIDATION: 5}  # of which one can be spared for this part
+_FEWEST_ROWS = 5
 _LARGE = 2.0**11  # from here on, single precision has steps of `_STEP` or more
 _STEP = 2.0**-12
 _PRINTED_DIGITS = (6, 7, 8, 9)  # with which programs write single precision
@@ -49,25 +52,68 @@ def format_1_fingerprints(features: Matrix | Images) -> Array:
         return _hashed(row.tobytes() for piece in pieces for row in piece)
 
 
-def split(rows: Mapping[str, Rows], prints: Mapping[str, Array]) -> dict[str, Array]:
-    """Each row's part: 80% training, 10% validation and 10% held out, of the rows or of the groups.
+def split(
+    rows: Mapping[str, Rows], prints: Mapping[str, Array], regime_of: Mapping[str, int] | None = None
+) -> dict[str, Array]:
+    """Each row's part: about 80% training, 10% validation and 10% held out. Every dataset keeps rows for training.
+
+    A group of `split_by` stays whole. Without such groups a unit does, unless there are too few to spare one: then
+    their rows are drawn. Datasets that share groups give their tenth together, and any other gives its own.
 
     Args:
         rows: The datasets.
         prints: Their `fingerprints`.
+        regime_of: The study's. With `split_by`, a dataset may then give all its rows if a replicate keeps some.
     """
-    groups = {name: one.groups for name, one in rows.items() if one.groups is not None}
-    if not groups:
-        return {name: _parts(prints[name]) for name in rows}
-    keys = _hashed(str(label).encode() for labels in groups.values() for label in labels)
-    borders = np.cumsum([len(labels) for labels in groups.values()])[:-1]
-    return dict(zip(groups, np.split(_parts(keys), borders), strict=True))
+    sizes = [len(one) for one in rows.values()]
+    dataset, by_row = np.repeat(np.arange(len(rows)), sizes), np.concatenate([prints[name] for name in rows])
+    may_part = all(one.groups is None for one in rows.values())
+    labels = [one.units if may_part else one.groups for one in rows.values()]
+    by_group = np.concatenate([prints[n] if own is None else _keys(own) for n, own in zip(rows, labels, strict=True)])
+    stratum = dataset if all(own is None for own in labels) else _linked(dataset, by_group)
+    groups, parts = _distinct(stratum, by_group)[stratum], np.full(len(dataset), TRAINING)
+    keeper = np.repeat([regime_of[name] for name in rows], sizes) if regime_of and not may_part else dataset
+    for part, fewest in _FEWEST_GROUPS.items():
+        is_whole = (groups >= fewest) | (not may_part)
+        keys, strata = np.where(is_whole, by_group, by_row), np.where(is_whole, stratum, len(rows) + dataset)
+        is_thin = (_distinct(strata, keys) < fewest) | (np.bincount(strata) < _FEWEST_ROWS)
+        strata = np.where(is_thin[strata], 2 * len(rows), strata)  # thin ones give their tenth together
+        parts[_tenth(keys, strata, keeper, parts == TRAINING)] = part
+    return dict(zip(rows, np.split(parts, np.cumsum(sizes)[:-1]), strict=True))
 
 
-def _parts(keys: Array) -> Array:
-    distinct, rank = np.unique(keys, return_inverse=True)
-    tenth = max(round(len(distinct) / 10), 1) if len(distinct) >= 3 else 0
-    return np.select([rank < tenth, rank < 2 * tenth], [HELD_OUT, VALIDATION], TRAINING)
+def _keys(labels: Array) -> Array:
+    distinct, which = np.unique(labels, return_inverse=True)
+    return np.asarray(_hashed(str(label).encode() for label in distinct)[which])
+
+
+def _linked(dataset: Array, keys: Array) -> Array:
+    """For each row, a number that all datasets have which are linked by shared groups."""
+    members = sparse.csr_array((np.ones(len(keys)), (dataset, np.unique(keys, return_inverse=True)[1])))
+    return np.asarray(connected_components(sparse.block_array([[None, members], [members.T, None]]))[1][dataset])
+
+
+def _numbered(strata: Array, keys: Array) -> tuple[Array, Array]:
+    """The stratum of each group, in the order of strata and then of keys; and each row's group."""
+    rank = np.unique(keys, return_inverse=True)[1]
+    pairs, group = np.unique(strata * len(keys) + rank, return_inverse=True)
+    return pairs // len(keys), group
+
+
+def _distinct(strata: Array, keys: Array) -> Array:
+    return np.bincount(_numbered(strata, keys)[0])
+
+
+def _tenth(keys: Array, strata: Array, keeper: Array, is_free: Array) -> Array:
+    """The rows of each stratum's first free groups. The last free group of each `keeper` is never among them."""
+    stratum_of_group, group = _numbered(strata, keys)
+    counts, lasts = np.bincount(stratum_of_group), np.full(keeper.max() + 1, -1)
+    np.maximum.at(lasts, keeper[is_free], group[is_free])
+    spare = np.setdiff1d(group[is_free], lasts)
+    stratum = stratum_of_group[spare]
+    rank = np.arange(len(spare)) - np.searchsorted(stratum, stratum)
+    tenths = np.where(counts >= _FEWEST_GROUPS[HELD_OUT], (counts / 10).round().clip(1), 0)
+    return np.asarray(is_free & np.isin(group, spare[rank < tenths[stratum]]))
 
 
 def _row_hashes(matrix: Matrix, as_doubles: Callable[[Array], Array]) -> Array:

@@ -104,7 +104,7 @@ def _split(study: Study, data: Data) -> tuple[Array, Array]:
     """The rows' fingerprints; and their regimes, parts and ranks."""
     by_dataset = {name: splitting.fingerprints(rows.features) for name, rows in data.rows.items()}
     prints = np.concatenate(list(by_dataset.values()))
-    parts = np.concatenate(list(splitting.split(data.rows, by_dataset).values()))
+    parts = np.concatenate(list(splitting.split(data.rows, by_dataset, study.regime_of).values()))
     regimes = np.repeat([study.regime_of[name] for name in data], [len(rows) for rows in data.rows.values()])
     counts = np.bincount(regimes[parts == splitting.TRAINING], minlength=len(study.regimes))
     if counts.min() < _FEWEST_TRAINING_ROWS:
