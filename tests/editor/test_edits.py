@@ -186,7 +186,7 @@ def test_any_edits_of_any_layout_do_what_they_say_and_keep_the_comments(layout, 
         ("rename_latent", {"latent": "Drug", "name": " Sleep "}, "already a latent called 'Sleep'"),
         ("add_dataset", {"name": " "}, "no name"),
         ("merge_latents", {"latent": "Sleep", "into": "Seizures"}, "would close the cycle"),
-        ("move_condition", {"dataset": "paris", "latent": "Seizures", "to": "Drug"}, "does not act on"),
+        ("move_condition", {"dataset": "paris", "latent": "Seizures", "onto": "Drug"}, "does not act on"),
         ("delete_domain", {"domain": "paris"}, "first move or delete"),
         ("resize_latent", {"latent": "Drug", "size": 0}, "whole number"),
         ("paste_graph", {"text": "A -- B"}, "undirected"),
@@ -306,7 +306,7 @@ def test_a_merge_keeps_each_mechanism_apart_and_claims_no_more_than_its_parts():
 
 
 def test_a_condition_moves_in_all_its_domains_and_its_main_factor_stays_first():
-    moved = edited(DRAFT, "move_condition", dataset="p in y", latent="A", to="B")
+    moved = edited(DRAFT, "move_condition", dataset="p in y", latent="A", onto="B")
     assert moved == DRAFT.replace("{A: p, C: p, B: p}", "{B: p, C: p}")
 
 

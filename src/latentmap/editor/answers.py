@@ -31,6 +31,7 @@ def the_map(study: Study, search: bool | None) -> dict[str, Any]:
         "latents": study.latents,
         "rows": ["".join(_LETTERS[result.cell(latent, other)] for other in study.latents) for latent in study.latents],
         "is_draft": study.drafted,
+        "fragile": [{"pair": pair, "fails": caveat.fails} for pair, caveat in result.caveats.items()],
         "may_swap": result.may_swap,
         "warnings": result.warnings,
         "assumptions": result.assumptions,

@@ -41,23 +41,23 @@ def merge_latents(revision: Revision, latent: str, into: str) -> None:
     mentions.carry_over(revision, {latent: None})
 
 
-def move_condition(revision: Revision, dataset: str, latent: str, to: str) -> None:
-    """Has the condition of `dataset` act on `to`, in all its datasets that act on `latent`, and in its place."""
+def move_condition(revision: Revision, dataset: str, latent: str, onto: str) -> None:
+    """Has the condition of `dataset` act on `onto`, in all its datasets that act on `latent`, and in its place."""
     study, condition = revision.study, revision.study.dataset(dataset).condition
-    study.graph.require_nodes([latent, to])
+    study.graph.require_nodes([latent, onto])
     siblings = (other for other in study.datasets.values() if other.condition == condition)
     moved = [other.name for other in siblings if any(change.latent == latent for change in other.interventions)]
     if not moved:
         raise LatentmapError(f"{condition!r} does not act on {latent!r}", "move a soft or a hard cell")
-    if latent == to:
+    if latent == onto:
         return
     for name in moved:
         entry = revision.entry("datasets", name)
         for kind in ("soft", "hard"):
-            others = {node: label for node, label in _labels(revision, entry.get(kind)).items() if node != to}
-            _store(revision, entry, kind, mentions.renamed(others, {latent: to}))
+            others = {node: label for node, label in _labels(revision, entry.get(kind)).items() if node != onto}
+            _store(revision, entry, kind, mentions.renamed(others, {latent: onto}))
     where = f", in {counted(len(moved), 'dataset')}" if len(moved) > 1 else ""
-    revision.notices.append(f"{condition} now acts on {to} in place of {latent}{where}.")
+    revision.notices.append(f"{condition} now acts on {onto} in place of {latent}{where}.")
 
 
 def _contracted(graph: Graph, latent: str, into: str) -> Graph:

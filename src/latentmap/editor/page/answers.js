@@ -17,7 +17,7 @@ class DisentanglementMap {
   /** `previous` is the map that this one replaces, which may be a first part of the same answer. */
   constructor(answer, fingerprint, previous) {
     const before = previous?.fingerprint === fingerprint ? previous.before : previous;
-    Object.assign(this, { latents: [], rows: [], warnings: [], may_swap: [], assumptions: [] }, answer, {
+    Object.assign(this, { latents: [], rows: [], fragile: [], warnings: [], may_swap: [], assumptions: [] }, answer, {
       fingerprint,
       before,
     });

@@ -1,5 +1,7 @@
 // Builds elements. Strings only ever become text nodes or attribute values, so a name cannot become markup.
 
+export const DRAG_PIXELS = 4; // less is a click by an unsteady hand
+
 export const byId = (id) => document.getElementById(id);
 
 export function html(tag, attributes = {}, ...children) {

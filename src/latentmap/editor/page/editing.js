@@ -1,5 +1,7 @@
 // Every change to the study's text: by an edit, by typing, or by undo.
 import { Question, request } from "./api.js";
+import { revertFields } from "./fields.js";
+import { noteRenames, tracking } from "./renames.js";
 import { state, update } from "./state.js";
 
 const UNDO_STEPS = 200;
@@ -20,13 +22,15 @@ export function inTurn(task) {
 
 /**
  * Has the server apply an edit to the text, and says whether it could. Problems and notices appear in `place`.
- * `details` are the edit's arguments, or a function that gives them when its turn has come.
+ * `details` are the edit's arguments, or a function that gives them when its turn has come. It is handed a function
+ * that brings names up to date, since a renaming may be ahead in the queue.
  */
 export function edit(place, kind, details = {}) {
+  const renamed = tracking();
   update({ pendingEdits: state.pendingEdits + 1 });
   return inTurn(async () => {
     try {
-      return await applyEdit(place, kind, typeof details === "function" ? details() : details);
+      return await applyEdit(place, kind, typeof details === "function" ? details(renamed) : renamed(details));
     } finally {
       update({ pendingEdits: state.pendingEdits - 1 });
     }
@@ -41,11 +45,22 @@ async function applyEdit(place, kind, details) {
   update({ message: { place, problem, notices } });
   if (problem) return false;
   remember(text);
-  update({ study, readText: text, textProblem: null });
+  adopt(study, text);
   return true;
 }
 
+/** Shows `study`, the reading of `text`. What was selected stays so under a new name. */
+function adopt(study, text) {
+  const renamed = tracking();
+  if (noteRenames(state.study, study)) {
+    for (const key of ["selected", "selectedRow", "carried"]) update({ [key]: renamed(state[key]) });
+    update({ pair: state.pair?.map((latent) => renamed({ latent }).latent) ?? null });
+  }
+  update({ study, readText: text, textProblem: null });
+}
+
 export function typed(text) {
+  revertFields();
   if (performance.now() - lastTyped < TYPING_STEP_MS) update({ text });
   else remember(text);
   lastTyped = performance.now();
@@ -56,7 +71,7 @@ export function typed(text) {
 /** Puts another study in the place of this one, as one step that can be undone. */
 export function replaceText(text) {
   remember(text);
-  update({ selected: null, selectedRow: null, pair: null });
+  update({ selected: null, selectedRow: null, pair: null, carried: null });
   read();
 }
 
@@ -68,7 +83,9 @@ export function read() {
   const { text } = state;
   update({ message: null });
   return reading.ask({ text }, ({ study, problem }) => {
-    if (text === state.text) update(problem ? { textProblem: problem } : { study, readText: text, textProblem: null });
+    if (text !== state.text) return;
+    if (problem) update({ textProblem: problem });
+    else adopt(study, text);
   });
 }
 
@@ -85,6 +102,7 @@ function remember(text) {
 }
 
 function travel(from, to) {
+  revertFields();
   if (!state[from].length) return;
   lastTyped = -Infinity;
   update({ text: state[from].at(-1), [from]: state[from].slice(0, -1), [to]: [...state[to], state.text] });

@@ -3,7 +3,7 @@ import { clamped, textWidth } from "./dom.js";
 
 const NAME_PIXELS = 12;
 const PADDING = 14;
-const HEAD = { widest: 150, tallest: 76 };
+const HEAD = { widest: 150, tallest: 76, ofHeight: 0.28 }; // a tall panel has room for more
 const CELL = {
   narrowest: 18,
   upright: 34, // the widest under names that stand upright
@@ -20,7 +20,8 @@ export function gridSizes({ columns, rows, rowHeights }, { offsetWidth, offsetHe
   const room = Math.floor((offsetWidth - headWidth - PADDING) / Math.max(columns.length, 1));
   const isUpright = room < Math.min(nameWidth - PADDING / 2, CELL.legible);
   const cellWidth = clamped(room, CELL.narrowest, isUpright ? CELL.upright : Math.max(CELL.widest, nameWidth));
-  const headHeight = isUpright ? Math.min(nameWidth, HEAD.tallest) : 2 * NAME_PIXELS;
+  const tallest = clamped(Math.round(HEAD.ofHeight * offsetHeight), HEAD.tallest, HEAD.widest);
+  const headHeight = isUpright ? Math.min(nameWidth, tallest) : 2 * NAME_PIXELS;
   const rowHeight = clamped(Math.floor((offsetHeight - headHeight) / Math.max(rows.length, 1)), ...rowHeights);
   return { headWidth, headHeight, cellWidth, rowHeight, isUpright, isWordy: cellWidth >= CELL.wordy };
 }

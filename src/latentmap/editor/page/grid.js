@@ -6,28 +6,29 @@ import { SparseChildren } from "./sparse-children.js";
 const WHOLE_UP_TO = 30; // rows or columns
 const SPARE = 5; // rows or columns on each side of the visible ones
 const PAGE = 10; // rows
-const HEAD = -1; // the column of the rows' heads
+export const HEAD = -1; // the column of the rows' heads, and the row of the columns'
 
 /**
- * `render` takes {columns, rows, rowHeights: [least, most]}. A row is {name, note, look, cell(column)}, and `cell`
- * gives {look, sign, word, label, isSelected}. A row without `cell` is a heading.
+ * `render` takes {columns, rows, rowHeights: [least, most], columnLook(name)}. A row is {name, note, look,
+ * cell(column)}, and `cell` gives {look, sign, word, label, isSelected}. A row without `cell` is a heading.
  */
 export class Grid {
   #content = { columns: [], rows: [], rowHeights: [0, 0] };
   #active = [0, 0];
-  #header = html("div", { role: "row", class: "column-heads" });
+  #header = html("div", { role: "row", class: "column-heads", "data-row": HEAD });
   #body = html("div", { role: "rowgroup" });
   #rows = new SparseChildren(this.#body, rowElement);
+  #heads = [];
   #sizes = null;
 
-  /** `onCell(row, column)` is called on a click or Enter. Heads can be reached only if there is an `onHead(row)`. */
+  /** `onCell(row, column)` is called on a click or Enter. Heads can be reached only if there is an `onHead` like it. */
   constructor(element, { onCell, onHead }) {
     Object.assign(this, { element, onCell, onHead });
     element.setAttribute("role", "grid");
     element.append(this.#header, this.#body);
     element.addEventListener("scroll", () => this.#fill());
     element.addEventListener("focusin", (event) => this.#focused(event));
-    element.addEventListener("click", ({ target }) => this.#placeOf(target) && this.#activate());
+    element.addEventListener("click", ({ target }) => this.placeOf(target) && this.#activate(...this.placeOf(target)));
     element.addEventListener("keydown", (event) => this.#pressed(event));
     new ResizeObserver(() => this.render(this.#content)).observe(element.parentElement);
   }
@@ -37,13 +38,20 @@ export class Grid {
     return this.#active;
   }
 
+  get headWidth() {
+    return this.#sizes.headWidth;
+  }
+
+  focus() {
+    this.#activeElement()?.focus();
+  }
+
   render(content) {
     const { columns, rows } = content;
     if (JSON.stringify(columns) !== JSON.stringify(this.#content.columns)) this.#nameColumns(columns);
     this.#content = content;
-    const [row, column] = this.#active;
-    const isStillThere = rows[row]?.cell && column < columns.length;
-    if (!isStillThere) this.#active = [0, columns.length || !rows.length ? 0 : HEAD];
+    this.#active = [this.#active[0], Math.min(this.#active[1], columns.length - 1)];
+    if (!this.#isPlace(...this.#active)) this.#active = [0, columns.length || !rows.length ? 0 : HEAD];
     this.element.setAttribute("aria-rowcount", rows.length + 1);
     this.element.setAttribute("aria-colcount", columns.length + 1);
     this.#sizes = gridSizes(content, this.element);
@@ -58,8 +66,12 @@ export class Grid {
   }
 
   #nameColumns(columns) {
-    const heads = columns.map((name) => html("div", { role: "columnheader", title: name }, html("span", {}, name)));
-    this.#header.replaceChildren(html("div", { role: "columnheader", class: "corner" }), ...heads);
+    const hadFocus = this.#header.contains(document.activeElement);
+    const head = (name, column) =>
+      html("div", { role: "columnheader", title: name, "data-column": column }, html("span", {}, name));
+    this.#heads = columns.map(head);
+    this.#header.replaceChildren(html("div", { role: "columnheader", class: "corner" }), ...this.#heads);
+    if (hadFocus) queueMicrotask(() => this.focus());
   }
 
   #resize() {
@@ -82,14 +94,25 @@ export class Grid {
     const { scrollTop, scrollLeft, clientHeight, clientWidth } = this.element;
     const shownRows = nearView(rows, scrollTop, clientHeight, this.#sizes.rowHeight, this.#active[0]);
     const shownColumns = nearView(columns, scrollLeft, clientWidth, this.#sizes.cellWidth, this.#active[1]);
+    if (this.onHead) for (const column of columns.keys()) this.#fillHead(column);
     this.#rows.keepOnly(shownRows);
     for (const row of shownRows) this.#fillRow(row, rows[row].cell ? shownColumns : []);
+  }
+
+  #tabIndex(row, column) {
+    return row === this.#active[0] && column === this.#active[1] ? 0 : -1;
+  }
+
+  #fillHead(column) {
+    const { columns, columnLook } = this.#content;
+    assign(this.#heads[column], { className: columnLook(columns[column]) });
+    this.#heads[column].tabIndex = this.#tabIndex(HEAD, column);
   }
 
   #fillRow(row, columns) {
     const { name, note = "", look = "", cell } = this.#content.rows[row];
     const boxes = this.#rows.get(row).boxes;
-    const tabIndex = (column) => (row === this.#active[0] && column === this.#active[1] ? 0 : -1);
+    const tabIndex = (column) => this.#tabIndex(row, column);
     boxes.keepOnly([HEAD, ...columns]);
     assign(boxes.get(HEAD), { className: look, title: name, tabIndex: tabIndex(HEAD) });
     assign(boxes.get(HEAD).firstChild, { textContent: name });
@@ -103,31 +126,36 @@ export class Grid {
   }
 
   #activeElement() {
-    return this.#rows.get(this.#active[0])?.boxes.get(this.#active[1]);
+    const [row, column] = this.#active;
+    return row === HEAD ? this.#heads[column] : this.#rows.get(row)?.boxes.get(column);
   }
 
   #goTo(row, column) {
     this.reveal(row, column);
-    this.#activeElement().focus();
+    this.focus();
   }
 
-  #activate() {
-    const [row, column] = this.#active;
-    if (column === HEAD) this.onHead(row);
+  #activate(row, column) {
+    if (row === HEAD || column === HEAD) this.onHead(row, column);
     else this.onCell(row, column);
   }
 
   /** The [row, column] of an element, if that is a place where something can be done. */
-  #placeOf(element) {
-    const box = element.closest("[data-column]");
-    if (!box) return null;
+  placeOf(element) {
+    const box = element?.closest("[data-column]");
+    if (!box || !this.element.contains(box)) return null;
     const row = Number(box.parentElement.dataset.row);
     const column = Number(box.dataset.column);
-    return this.#content.rows[row].cell && (column !== HEAD || this.onHead) ? [row, column] : null;
+    return this.#isPlace(row, column) ? [row, column] : null;
+  }
+
+  #isPlace(row, column) {
+    if (row === HEAD) return this.onHead && column !== HEAD;
+    return this.#content.rows[row]?.cell && (column !== HEAD || this.onHead);
   }
 
   #focused({ target }) {
-    const place = this.#placeOf(target);
+    const place = this.placeOf(target);
     if (!place) return;
     this.#activeElement()?.setAttribute("tabindex", -1);
     this.#active = place;
@@ -136,15 +164,17 @@ export class Grid {
 
   #pressed(event) {
     const { columns, rows } = this.#content;
-    if (!this.#placeOf(event.target)) return;
+    if (!this.placeOf(event.target)) return;
     const leaps = { Home: [-Infinity, 0], End: [Infinity, 0], PageUp: [0, -PAGE], PageDown: [0, PAGE] };
     const step = ARROW_STEPS[event.key] ?? leaps[event.key];
     if (step) {
-      let row = clamped(this.#active[0] + step[1], 0, rows.length - 1);
-      if (!rows[row].cell) row += Math.sign(step[1]); // past a heading
-      if (rows[row]) this.#goTo(row, clamped(this.#active[1] + step[0], this.onHead ? HEAD : 0, columns.length - 1));
+      const first = this.onHead ? HEAD : 0;
+      let row = clamped(this.#active[0] + step[1], first, rows.length - 1);
+      if (row !== HEAD && !rows[row].cell) row += Math.sign(step[1]); // past a heading
+      const column = clamped(this.#active[1] + step[0], first, columns.length - 1);
+      if (this.#isPlace(row, column)) this.#goTo(row, column);
     } else if (event.key === "Enter" || event.key === " ") {
-      this.#activate();
+      this.#activate(...this.#active);
     } else {
       return;
     }

@@ -1,4 +1,5 @@
 // Each panel connects itself to the state when it is imported.
+import "./double-clicks.js";
 import "./graph/panel.js";
 import "./panels/design.js";
 import "./panels/map.js";

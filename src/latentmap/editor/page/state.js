@@ -11,6 +11,9 @@ export const state = {
   pendingEdits: 0,
   message: null, // {place, problem} or {place, notices}, about the last action
   exporting: false,
+  isFieldUnapplied: false, // something is typed in a field, and not yet in the text
+  isOffline: false,
+  isOpenElsewhere: false, // in another tab
 
   map: null, // each answer carries the fingerprint of the study that it is about
   searchesAtAnySize: false,
@@ -20,7 +23,9 @@ export const state = {
 
   tool: "select",
   selected: null, // in the graph: {latent} or {edge}
-  selectedRow: null, // in the design: {kind, name}
+  selectedRow: null, // in the design: {dataset} or {domain}
+  search: "",
+  carried: null, // picked up in the design: {latent, dataset, onto}
 };
 
 const watchers = [];
@@ -42,6 +47,11 @@ export const isSettled = () => state.readText === state.text && state.pendingEdi
 
 /** Whether the answer is about the study as it stands now. Nothing else may be shown as current. */
 export const isCurrent = (answer) => isSettled() && answer?.fingerprint === state.study.fingerprint;
+
+export function selectedRow() {
+  const [kind, name] = Object.entries(state.selectedRow ?? {})[0] ?? [];
+  return state.study?.[`${kind}s`]?.find((row) => row.name === name);
+}
 
 export const latentNames = () => state.study?.latents.map((latent) => latent.name) ?? [];
 

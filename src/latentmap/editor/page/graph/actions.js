@@ -1,7 +1,7 @@
 // What can be done to the graph, whether by pointer, by keyboard or by a button.
 import { byId } from "../dom.js";
 import { edit, unusedName } from "../editing.js";
-import { NameField } from "../panels/name-field.js";
+import { Field } from "../fields.js";
 import { state, update } from "../state.js";
 import { UNIT } from "./geometry.js";
 
@@ -9,11 +9,9 @@ export const change = (kind, details) => edit("graph", kind, details);
 
 export const selectedLatent = () => state.study?.latents.find(({ name }) => name === state.selected?.latent);
 
-export const nameField = new NameField(byId("latent-name"), async (name) => {
-  const { selected } = state;
-  const isDone = await change("rename_latent", { latent: selected.latent, name });
-  if (isDone && state.selected === selected) update({ selected: { latent: name } });
-});
+export const changeSelected = (kind, details = {}) => change(kind, { latent: state.selected.latent, ...details });
+
+export const nameField = new Field(byId("latent-name"), (name) => changeSelected("rename_latent", { name }));
 
 /** Adds a latent, at `point` if one is given, and asks for its name. */
 export async function addLatent(point = null) {

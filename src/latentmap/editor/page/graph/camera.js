@@ -9,11 +9,12 @@ const view = { x: 0, y: 0, scale: 1 };
 let subject = { x: 0, y: 0, width: 0, height: 0 };
 let isFollowing = true;
 
-/** Takes note of the box around the graph. With `holdStill`, the view stays as it is if that box is within it. */
-export function follow(box, holdStill) {
+/** Takes note of the box around the graph, and keeps a `newcomer` in sight. With `holdStill`, it moves only if it must. */
+export function follow(box, newcomer, holdStill) {
   subject = box;
-  const isNeeded = isFollowing ? !(holdStill && shows(box)) : !overlaps(box);
-  if (isNeeded) frame(SCALES.legible);
+  const isInSight = !newcomer || shows(newcomer);
+  if (!overlaps(box) || (isFollowing && !(holdStill && isInSight))) frame(SCALES.legible);
+  if (newcomer) bringIntoView(newcomer);
 }
 
 export function showAll() {
@@ -33,8 +34,15 @@ export function zoom(factor, about = view) {
   look({ scale, x: about.x + (view.x - about.x) * kept, y: about.y + (view.y - about.y) * kept });
 }
 
+/** Moves the view no further than it takes. */
 export function bringIntoView(box) {
-  if (!shows(box)) look({ x: box.x, y: box.y });
+  if (shows(box)) return;
+  isFollowing = false;
+  const nearest = (axis, side) => {
+    const slack = Math.max((size()[side] - (box[side] ?? 0)) / 2 - (2 * MARGIN) / view.scale, 0);
+    return clamped(view[axis], box[axis] - slack, box[axis] + slack);
+  };
+  look({ x: nearest("x", "width"), y: nearest("y", "height") });
 }
 
 /** Where in the graph a pointer event is. */

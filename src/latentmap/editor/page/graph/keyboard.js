@@ -16,9 +16,10 @@ function goTo(item) {
   item.element.focus();
 }
 
-function nudge(latent, step) {
-  change("move_latent", () => {
-    const { at } = state.study.latents.find(({ name }) => name === latent);
+function nudge(item, step) {
+  change("move_latent", (renamed) => {
+    const { latent } = renamed({ latent: item.latent });
+    const at = state.study.latents.find(({ name }) => name === latent)?.at ?? [0, 0];
     return { latent, to: at.map((coordinate, axis) => coordinate + MOVE_UNITS * step[axis]) };
   });
 }
@@ -28,7 +29,7 @@ function actionFor({ key, shiftKey }, item) {
   const step = ARROW_STEPS[key];
   const reachable = scene.items.filter(({ latent }) => latent || state.tool === "select");
   const inTurn = (offset) => reachable.at((reachable.indexOf(item) + offset) % reachable.length);
-  if (step && shiftKey) return () => item.latent && nudge(item.latent, step);
+  if (step && shiftKey) return () => item.latent && nudge(item, step);
   if (step) return () => goTo(nearestTowards(item, step, reachable));
   if (TOOL_KEYS[key]) return () => update({ tool: TOOL_KEYS[key], selected: null });
   return {

@@ -1,7 +1,8 @@
 // The graph's buttons, and the details of what is selected.
 import { byId } from "../dom.js";
+import { Field } from "../fields.js";
 import { state, update, watch } from "../state.js";
-import { addLatent, change, nameField, remove, selectedLatent } from "./actions.js";
+import { addLatent, change, changeSelected, nameField, remove, selectedLatent } from "./actions.js";
 import * as camera from "./camera.js";
 import "./keyboard.js";
 import "./pointer.js";
@@ -15,6 +16,7 @@ const HINTS = {
 };
 
 const toolButtons = document.querySelectorAll("[data-tool]");
+const sizeField = new Field(byId("latent-size"), (size) => changeSelected("resize_latent", { size: Number(size) }));
 
 function hint(latent) {
   if (!latent || state.tool === "select") return HINTS[state.tool];
@@ -33,27 +35,18 @@ function renderDetails() {
   byId("latent-details").hidden = !showsLatent;
   byId("edge-details").hidden = !edge;
   Object.assign(byId("graph-hint"), { hidden: showsLatent || Boolean(edge), textContent: hint(latent?.name) });
-  if (latent) {
-    nameField.show(latent.name);
-    byId("latent-size").value = latent.size;
-    byId("latent-allowed").checked = latent.can_intervene;
-  }
+  const place = showsLatent ? state.study.latents.indexOf(latent) : null;
+  nameField.show(place, latent?.name);
+  sizeField.show(place, latent?.size);
+  if (latent && !state.pendingEdits) byId("latent-allowed").checked = latent.can_intervene;
   if (edge) {
     byId("edge-name").textContent = scene.describe(edge);
     byId("reverse-edge").hidden = edge.kind !== "cause";
   }
 }
 
-/** Takes the selected latent's name when the edit's turn comes, since a renaming may be ahead of it. */
-function changeSelected(kind, details = {}) {
-  const { latent } = state.selected;
-  const isStillThere = () => state.study.latents.some(({ name }) => name === latent);
-  return change(kind, () => ({ latent: isStillThere() ? latent : state.selected?.latent, ...details }));
-}
-
 for (const button of toolButtons) button.onclick = () => update({ tool: button.dataset.tool, selected: null });
 byId("add-latent").onclick = () => addLatent();
-byId("latent-size").onchange = ({ target }) => changeSelected("resize_latent", { size: Number(target.value) });
 byId("latent-allowed").onchange = ({ target }) => changeSelected("allow_intervention", { allowed: target.checked });
 byId("delete-latent").onclick = () => changeSelected("delete_latent").then(() => byId("add-latent").focus());
 byId("delete-edge").onclick = () => remove(state.selected).then(() => byId("add-latent").focus());
@@ -69,4 +62,4 @@ byId("zoom-fit").onclick = camera.showAll;
 const drawing = () => JSON.stringify([state.study?.latents, state.study?.causes, state.study?.confounders]);
 watch(() => [drawing()], scene.draw);
 watch(() => [state.study, state.selected, state.message], scene.mark);
-watch(() => [state.study, state.selected, state.tool], renderDetails);
+watch(() => [state.study, state.selected, state.tool, state.pendingEdits], renderDetails);

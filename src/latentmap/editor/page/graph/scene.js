@@ -1,5 +1,6 @@
 // Draws the latents and the edges. An item is {key, x, y, element} with either `latent` and its box, or `edge`.
 import { byId, svg } from "../dom.js";
+import { tracking } from "../renames.js";
 import { state } from "../state.js";
 import * as camera from "./camera.js";
 import { bounds, boxOf, route } from "./geometry.js";
@@ -8,12 +9,15 @@ const CROWD = 40; // past this many edges they are drawn faintly, so that the na
 
 export let items = [];
 let boxes = new Map();
-let activeKey = null; // of the one item that Tab reaches
+let places = new Map(); // of the latents, as last drawn
+let active = { names: {}, renamed: tracking() }; // the one item that Tab reaches
 
 /** The same for an item, and for a selection of it. */
 export const keyOf = ({ latent, edge }) => JSON.stringify(latent ?? edge);
 
 export const itemAt = (element) => items.find((item) => item.element.contains(element));
+
+export const itemFor = (names) => items.find((item) => item.key === keyOf(names));
 
 export const describe = ({ kind, tail, head }) =>
   `${tail} ${kind === "cause" ? "causes" : "is confounded with"} ${head}`;
@@ -21,7 +25,8 @@ export const describe = ({ kind, tail, head }) =>
 export function draw() {
   const { latents = [], causes = [], confounders = [], is_placed: isPlaced } = state.study ?? {};
   const hadFocus = byId("canvas").contains(document.activeElement);
-  const isSameGraph = latents.some(({ name }) => boxes.has(name));
+  const before = places;
+  places = new Map(latents.map(({ name, at }) => [name, String(at)]));
   boxes = new Map(latents.map((latent) => [latent.name, latentItem(boxOf(latent))]));
   const edges = Object.entries({ cause: causes, confounder: confounders }).flatMap(([kind, pairs]) =>
     pairs.map(([tail, head]) => edgeItem({ kind, tail, head })),
@@ -31,10 +36,17 @@ export function draw() {
   byId("edges").replaceChildren(...edges.map((item) => item.element));
   byId("canvas").classList.toggle("crowded", edges.length > CROWD);
   if (!items.length) return;
-  camera.follow(bounds(items), isPlaced && (isSameGraph || latents.length === 1));
-  const active = items.find((item) => item.key === activeKey) ?? items[0];
-  setActive(active);
-  if (hadFocus) active.element.focus();
+  const isSameGraph = latents.some(({ name }) => before.has(name));
+  camera.follow(bounds(items), isSameGraph && newcomer(before), isPlaced && (isSameGraph || latents.length === 1));
+  const item = itemFor(active.renamed(active.names)) ?? items[0];
+  setActive(item);
+  if (hadFocus) item.element.focus();
+}
+
+/** The last latent that is new since the places `before`, or else the only one that has moved. */
+function newcomer(before) {
+  const moved = [...places.keys()].filter((name) => places.get(name) !== before.get(name));
+  return boxes.get(moved.length === 1 ? moved[0] : moved.findLast((name) => !before.has(name)));
 }
 
 /** Marks what is selected, and the cycle that an edge would have closed. */
@@ -49,9 +61,9 @@ export function mark() {
   }
 }
 
-export function setActive(active) {
-  activeKey = active.key;
-  for (const item of items) item.element.tabIndex = item === active ? 0 : -1;
+export function setActive({ latent, edge, key }) {
+  active = { names: { latent, edge }, renamed: tracking() };
+  for (const item of items) item.element.tabIndex = item.key === key ? 0 : -1;
 }
 
 /** Shows a latent at a point while it is dragged. */

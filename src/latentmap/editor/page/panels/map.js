@@ -48,7 +48,9 @@ function renderStatus() {
     const count = map[change].length;
     return count > 0 && html("span", { class: `badge ${change}` }, `${count} ${change}`);
   });
-  const tally = `${proved.toLocaleString("en")} of ${pairs.length.toLocaleString("en")} proved`;
+  const fragile = pairs.filter((pair) => map.status(...pair) === "fragile").length;
+  const ofWhich = fragile ? `, ${fragile.toLocaleString("en")} fragile` : "";
+  const tally = `${proved.toLocaleString("en")} of ${pairs.length.toLocaleString("en")} proved${ofWhich}`;
   show(byId("map-status"), pairs.length > 0 && html("span", { class: "quiet" }, tally), changes);
   if (map.is_draft) byId("map-status").append(html("b", { title: DRAFT }, "for a drafted study"));
 }

@@ -2,6 +2,11 @@
 import { html, show } from "../dom.js";
 import { isCurrent, state, update, watch } from "../state.js";
 
+const OFFLINE = {
+  cause: "the editor’s server does not answer. The page goes on as soon as it does",
+  fix: "if the command has ended, export a copy of the study, and start `latentmap design` again",
+};
+
 const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
 
 export function problemText({ cause, fix, line }) {
@@ -16,8 +21,10 @@ function lastMessage({ problem, notices }) {
   return [problem ? problemText(problem) : html("p", { class: "notice" }, notices.join(" ")), close];
 }
 
+const mapProblem = () => isCurrent(state.map) && state.map.problem;
+
 function render() {
-  const lasting = { text: state.textProblem, map: isCurrent(state.map) && state.map.problem };
+  const lasting = { file: state.isOffline && OFFLINE, text: state.textProblem, map: mapProblem() };
   for (const element of document.querySelectorAll("[data-messages]")) {
     const place = element.dataset.messages;
     if (lasting[place]) show(element, problemText(lasting[place]));
@@ -27,4 +34,4 @@ function render() {
   for (const element of document.querySelectorAll("[data-edits]")) element.inert = !state.study || state.textProblem;
 }
 
-watch(() => [state.message, state.textProblem, !state.study, isCurrent(state.map) && state.map.problem], render);
+watch(() => [state.message, state.textProblem, state.isOffline, !state.study, mapProblem()], render);

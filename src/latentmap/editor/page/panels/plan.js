@@ -62,12 +62,16 @@ function render() {
   show(byId("plan-body"), plan ? proposal(plan) : state.map && goals());
 }
 
-const search = () => inTurn(() => findPlan(byId("budget").value === "" ? null : Number(byId("budget").value)));
+function search() {
+  const budget = byId("budget");
+  if (budget.reportValidity()) inTurn(() => findPlan(budget.value === "" ? null : Number(budget.value)));
+}
 
 byId("find-plan").onclick = search;
 byId("stop-plan").onclick = dropPlan;
 byId("budget").oninput = dropPlan;
-byId("budget").onkeydown = ({ key }) => key === "Enter" && search();
+// Not `onkeydown`, which swallows the key when its handler gives false.
+byId("budget").addEventListener("keydown", ({ key }) => key === "Enter" && search());
 byId("add-plan").onclick = () => edit("plan", "add_experiments", state.plan.addition);
 byId("clear-goals").onclick = () => setGoal(false);
 

@@ -27,6 +27,11 @@ function searchButton({ warnings }) {
   return html("p", {}, button);
 }
 
+function fragileList([fails, proofs]) {
+  const pairs = proofs.map(({ pair }) => pair);
+  return pairList(`Fragile: these proofs fail ${fails}`, pairs);
+}
+
 function overview(map) {
   if (map.problem) return searchButton(map);
   if (!map.pairs.length) return paragraph("With two latents or more, the map says which can be told apart.", "quiet");
@@ -38,6 +43,7 @@ function overview(map) {
     pairList("Gained by the last change", map.gained),
     [...map.warnings, swaps].filter(Boolean).map((warning) => paragraph(warning, "warning")),
     searchButton(map),
+    [...Map.groupBy(map.fragile, ({ fails }) => fails)].map(fragileList),
     map.latents.length > LATENTS_AT_A_GLANCE && pairList("Not proved", map.unproved),
     map.assumptions.length > 0 && html("h3", {}, "What every proof assumes"),
     list("ul", map.assumptions),

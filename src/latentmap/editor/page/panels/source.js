@@ -1,7 +1,7 @@
-// The study's text, with a mark on the line that is broken, or that the last edit changed.
+// The study's text, with a mark on the line that is broken, that the last edit changed, or of the selected row.
 import { byId } from "../dom.js";
 import { typed } from "../editing.js";
-import { state, watch } from "../state.js";
+import { selectedRow, state, watch } from "../state.js";
 
 const area = byId("text");
 const LINE_PIXELS = parseFloat(getComputedStyle(area).lineHeight);
@@ -31,7 +31,7 @@ function reveal(line) {
 }
 
 function renderMark() {
-  const line = state.textProblem?.line ?? changedLine;
+  const line = state.textProblem ? state.textProblem.line : (changedLine ?? selectedRow()?.line);
   mark.hidden = !line;
   mark.className = state.textProblem ? "broken" : "changed";
   mark.style.translate = `0 ${(line - 1) * LINE_PIXELS - area.scrollTop}px`;
@@ -49,4 +49,12 @@ watch(
     if (state.textProblem?.line && document.activeElement !== area) reveal(state.textProblem.line);
   },
 );
-watch(() => [state.text, state.textProblem], renderMark);
+watch(
+  () => [state.selectedRow],
+  () => {
+    if (!selectedRow()?.line || document.activeElement === area) return;
+    changedLine = null;
+    reveal(selectedRow().line);
+  },
+);
+watch(() => [state.text, state.textProblem, selectedRow()], renderMark);

@@ -10,6 +10,7 @@ function render() {
   for (const id of ["examples", "export", "save"]) byId(id).disabled = !file;
   byId("undo").disabled = !state.past.length;
   byId("redo").disabled = !state.future.length;
+  byId("other-tab").hidden = !state.isOpenElsewhere;
   if (!file) return;
   const status = isSaved() ? "Saved" : file.version ? "Unsaved changes" : "Not saved yet";
   Object.assign(byId("file-name"), { textContent: file.name, title: file.path });
@@ -20,8 +21,7 @@ function render() {
 function shortcut(event) {
   if (!(event.ctrlKey || event.metaKey) || event.altKey || document.querySelector("dialog[open]")) return;
   const key = event.key.toLowerCase();
-  const field = event.target.closest("input:not([type=checkbox])");
-  const hasOwnUndo = field && field.value !== field.defaultValue;
+  const hasOwnUndo = event.defaultPrevented || event.target.matches("#budget, #search");
   const history = hasOwnUndo ? {} : { z: event.shiftKey ? redo : undo, y: redo };
   const action = { s: saveOrAsk, ...history }[key];
   if (!action) return;
@@ -52,4 +52,4 @@ byId("paste").onclick = () => offerPaste();
 document.addEventListener("keydown", shortcut);
 document.addEventListener("paste", pasted);
 
-watch(() => [state.file, state.text, state.past, state.future, state.exporting], render);
+watch(() => [state.file, state.text, state.past, state.future, state.exporting, isSaved(), state.isOpenElsewhere], render);
