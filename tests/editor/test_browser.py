@@ -88,6 +88,14 @@ def drag(page, start, end):
     page.mouse.up()
 
 
+def double_click(locator):
+    """Playwright's own reaches Firefox as two single clicks."""
+    locator.hover()
+    for count in (1, 2):
+        locator.page.mouse.down(click_count=count)
+        locator.page.mouse.up(click_count=count)
+
+
 def retype(field, keys):
     field.click()
     field.page.keyboard.press("Control+a")
@@ -120,7 +128,7 @@ def test_a_study_is_drawn_from_nothing_planned_and_saved(visit):
     page.get_by_label("Make it a goal").check()
     retype(page.get_by_label("Budget"), "12.5")
     expect(page.get_by_label("Budget")).to_have_value("12.5")
-    button(page, "Find the cheapest plan").dblclick()  # Stop takes its place
+    double_click(button(page, "Find the cheapest plan"))  # Stop takes its place
     button(page, "Add to the design").click()
     expect(page.get_by_label(re.compile("Drug from Sleep: disentangled.*goal, gained"))).to_be_visible()
     expect(page.locator("#reason article")).to_contain_text("Datasets needed")
@@ -164,7 +172,7 @@ def test_a_pasted_drawing_stays_put_and_the_view_follows_new_latents(visit):
     page, _ = visit(STUDY)
     button(page, "Paste").click()
     retype(page.locator("#pasted"), 'dag{bb="0,0,1,1" A[pos="0.1,0.1"] B[pos="0.9,0.1"] C[pos="0.5,0.6"] A->B->C}')
-    button(page, "Use this graph").dblclick()
+    double_click(button(page, "Use this graph"))
     expect_text(page, "C [pos=")
     a, b, c = (centre(button(page, name)) for name in "ABC")
     assert b[0] - a[0] > 80 and c[1] - a[1] > 50
@@ -177,10 +185,10 @@ def test_a_pasted_drawing_stays_put_and_the_view_follows_new_latents(visit):
     for name in ("V4", "V5"):
         button(page, "Add a latent").click()
         expect(button(page, name)).to_be_in_viewport(ratio=0.99)
-    button(page, "Delete the latent").dblclick()
+    double_click(button(page, "Delete the latent"))
     expect(page.locator(".latent")).to_have_count(4)
     button(page, "Examples").click()
-    page.get_by_role("button", name="A blank study").dblclick()  # the graph lies below
+    double_click(page.get_by_role("button", name="A blank study"))  # the graph lies below
     expect(page.locator("#no-latents")).to_be_visible()
     button(page, "Undo").click()
     expect(page.locator(".latent")).to_have_count(4)
@@ -205,7 +213,12 @@ def test_each_tab_keeps_its_own_unsaved_work(visit):
 @in_both_browsers
 def test_a_mistake_is_marked_on_its_line_and_the_page_outlasts_a_lost_connection(visit):
     page, _ = visit(STUDY)
-    page.fill("#text", f"```yaml\n{STUDY}```")
+    button(page, "Paste").click()
+    page.fill("#pasted", f"```yaml\n{STUDY}```")
+    button(page, "Use this graph").click()
+    expect_text(page, "```yaml")
+    page.focus("#text")
+    page.keyboard.press("Control+End")
     page.keyboard.press("ArrowUp")
     page.keyboard.press("Home")
     page.keyboard.type("s")
@@ -326,8 +339,9 @@ def test_the_graph_and_the_grids_work_by_keyboard(visit):
 
 def test_mistakes_are_shown_in_place_and_lose_nothing(visit):
     page, _ = visit(STUDY)
-    page.on("dialog", lambda warning: warning.accept())
-    button(page, "Drug").dblclick()
+    warnings = []
+    page.on("dialog", lambda warning: (warnings.append(warning.type), warning.accept()))
+    double_click(button(page, "Drug"))
     name_it(page, "Name of the latent", "Sleep")
     expect(page.locator("#graph [role=alert]")).to_contain_text("already a latent called 'Sleep'")
     expect(page.get_by_label("Name of the latent")).to_have_value("Sleep")
@@ -341,6 +355,7 @@ def test_mistakes_are_shown_in_place_and_lose_nothing(visit):
     expect(page.locator("#map-status")).to_contain_text("Out of date")
     page.reload()
     expect(page.locator("#text")).to_have_value(broken)
+    assert warnings == ["beforeunload"]
     button(page, "Undo").click()
     expect(page.locator("#map-status")).to_contain_text("0 of 6 proved")
 

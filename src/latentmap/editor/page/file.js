@@ -39,8 +39,18 @@ export async function openFile() {
 /** Begins anew from the example `name`, or with null from a blank study. */
 export async function loadExample(name) {
   const example = await answered("example", { name });
-  if (!example) return;
-  replaceText(example.text);
+  if (example) beginFrom(example.text);
+}
+
+/** Begins anew from `text` if that is a whole study, and says whether it is. */
+export async function loadIfStudy(text) {
+  const { study } = await request("read", { text });
+  if (study) beginFrom(text);
+  return Boolean(study);
+}
+
+function beginFrom(text) {
+  replaceText(text);
   if (state.file.version) update({ message: { place: "file", notices: [REPLACED] } });
 }
 

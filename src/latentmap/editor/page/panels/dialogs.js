@@ -1,7 +1,7 @@
 // The questions that the page asks: what to begin from, what to paste, what to export, whether to overwrite.
 import { byId, html } from "../dom.js";
 import { edit } from "../editing.js";
-import { exportAs, loadExample, loadFromDisk, save } from "../file.js";
+import { exportAs, loadExample, loadFromDisk, loadIfStudy, save } from "../file.js";
 import { state, update } from "../state.js";
 
 /** The value of the button that closed the dialog, which is empty for Cancel and Escape. */
@@ -44,6 +44,7 @@ export function offerPaste(text = byId("pasted").value) {
 
 byId("use-pasted").onclick = async () => {
   const details = { text: byId("pasted").value, keep_unobserved: byId("keep-unobserved").checked };
+  if (await loadIfStudy(details.text)) return byId("paste-dialog").close();
   if (!(await edit("paste", "paste_graph", details))) return;
   byId("paste-dialog").close();
   update({ message: { ...state.message, place: "graph" }, selected: null });
