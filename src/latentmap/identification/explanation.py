@@ -139,7 +139,7 @@ class Explainer:
 
     def _what_makes_it_sturdy(self, shown: Proof, pair: Pair) -> str | None:
         """The `shown` proof uses as little as it can, and may be fragile although the whole study's is not."""
-        if not self.objections.searches or pair in self.objections.caveats:
+        if not self.objections.searches_linear or pair in self.objections.caveats:
             return None
         if not (caveat := _caveat(shown, pair)):
             return None
