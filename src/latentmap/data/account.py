@@ -128,7 +128,7 @@ def _judged(
             gaps += (~np.isfinite(block)).mean(axis=0) * len(parts[part][1])
             cells.append(block)
     is_missing = gaps > sum(len(parts[part][1]) for part in chosen) / 2
-    for place in np.flatnonzero(is_missing):  # a number that could not be read is an error, and no gap
+    for place in np.flatnonzero(is_missing).tolist():  # a number that could not be read is an error, and no gap
         is_missing[place] = not any(one.has_misread_cells(place) for one in read.values())
     found = {str(name): Suspicion("left out", "is mostly missing", True) for name in np.array(names)[is_missing]}
     if not is_plain or is_missing.all():

@@ -8,7 +8,6 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from latentmap.data.checks import columns, datasets, rows
-from latentmap.data.checks.coordinates import Coordinates
 from latentmap.data.checks.profile import Profile
 from latentmap.data.checks.result import DataCheck
 from latentmap.data.finding import Finding
@@ -41,7 +40,7 @@ def check(study: Study | PathLike, data: Any = None, *, drop_missing: bool = Fal
         about_columns, useful = columns.findings(study, profile)
         findings += about_columns
     with threadpool_limits(1, "blas"):  # the matrices are small, and on a busy machine threads wait for each other
-        findings += datasets.findings(study, loaded, Coordinates(study, loaded, profile, useful))
+        findings += datasets.findings(study, loaded, profile, useful)
     return DataCheck(tuple(findings), {name: len(one) for name, one in loaded.rows.items()}, loaded.read)
 
 

@@ -80,7 +80,7 @@ def _is_constant(profile: Profile) -> Array:
 
 def _gives_away(profile: Profile, is_counts: bool) -> Array:
     """A feature that is fixed in one dataset at a value that another never comes near, or whose ranges never meet."""
-    parts = [part for part in profile.parts if len(part) > _FEW_VALUES]
+    parts = [part for part in profile.parts if len(part) >= BEYOND_CHANCE]
     if len(parts) < 2:
         return np.zeros(len(profile.names), dtype=bool)
     lows, highs = np.array([part.min(axis=0) for part in parts]), np.array([part.max(axis=0) for part in parts])

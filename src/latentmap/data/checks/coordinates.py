@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -10,15 +11,16 @@ from scipy import sparse
 from latentmap.data.checks.profile import Profile, spaced
 from latentmap.data.images import Images
 from latentmap.data.rows import Data
+from latentmap.stats.covariates import coded, described, design_matrix
 from latentmap.stats.matrices import Array, Matrix, dense
+from latentmap.stats.moments import GroupMoments
+from latentmap.stats.regression import Information
 from latentmap.study import Study
 
 _ROWS = 2000
 _KEPT_AS_THEY_ARE = 60  # features; more are projected on their leading directions
 _DIRECTIONS = 40
-_DATASETS_REGRESSED = 40
 _THUMBNAIL = 7
-_MOST_LEVELS = 100  # of a covariate; more look like ids, and are not removed
 
 
 class Coordinates:
@@ -29,13 +31,17 @@ class Coordinates:
         data: The datasets.
         profile: Their features, or None for images, which count as thumbnails.
         useful: Which of the features to use.
+        names: The datasets that will be asked for.
     """
 
-    def __init__(self, study: Study, data: Data, profile: Profile | None, useful: Array | None) -> None:
-        self._data, self._useful, self._covariates = data, useful, study.covariates
+    def __init__(
+        self, study: Study, data: Data, profile: Profile | None, useful: Array | None, names: Sequence[str]
+    ) -> None:
+        self._data, self._useful = data, useful
+        self._regressors = described(study.covariates, [data.rows[name].covariates for name in names])
         self._total: float | None = None
         self._basis: Array | None = None
-        self.of, self.moments = cache(self._coordinates), cache(self._moments)
+        self.of, self._projected = cache(self._coordinates), cache(self._projection)
         self._thumbnails = {name: _thumbnails(images) for name, images in data.items()} if profile is None else {}
         if profile is not None and useful is not None:
             is_wide = useful.sum() > _KEPT_AS_THEY_ARE
@@ -47,30 +53,33 @@ class Coordinates:
             if is_wide:
                 self._basis = np.zeros((len(useful), min(_DIRECTIONS, len(sample))))
                 self._basis[useful] = _leading_directions(sample / self._scale) / self._scale[:, None]
-        self._effects = self._covariate_effects()
+        self._effects = self._covariate_effects(names) if self._regressors else None
 
-    def groups(self, dataset: str) -> Array | None:
-        """The `split_by` labels of the rows that `of` gives."""
-        groups = self._data.rows[dataset].groups
-        return None if groups is None else spaced(groups, _ROWS)
+    def units(self, dataset: str) -> Array | None:
+        """The units of the rows that `of` gives, or else their groups of `split_by`."""
+        rows = self._data.rows[dataset]
+        labels = rows.groups if rows.units is None else rows.units
+        return None if labels is None else spaced(labels, _ROWS)
+
+    def covariates(self, datasets: Sequence[str]) -> dict[str, Array]:
+        """Those of the rows that `of` gives, for these datasets one below the other."""
+        parts = [self._data.rows[name].covariates for name in datasets]
+        return {one.name: np.concatenate([spaced(part[one.name], _ROWS) for part in parts]) for one in self._regressors}
+
+    def features(self, dataset: str) -> Matrix:
+        """The useful features of the rows that `of` gives."""
+        values = self._features(dataset, False)
+        return values if self._useful is None else values[:, np.flatnonzero(self._useful)]
 
     def _coordinates(self, dataset: str, consecutive: bool = False) -> Array:
         """(rows, coordinates) for evenly spaced rows, or for the first ones."""
         values = self._projected(dataset, consecutive)
         return values if self._effects is None else values - self._design(dataset, consecutive) @ self._effects
 
-    def _moments(self, dataset: str) -> tuple[int, Array, Array]:
-        """The number of rows looked at, and each useful feature's mean and variance."""
-        values = self._features(dataset, False)
-        mean = values.mean(axis=0)
-        variance = (values**2).mean(axis=0) - mean**2 if sparse.issparse(values) else values.var(axis=0)
-        columns = slice(None) if self._useful is None else self._useful
-        return values.shape[0], mean[columns], variance[columns].clip(0)
-
     def _features(self, dataset: str, consecutive: bool) -> Matrix:
         return self._scaled(_some(self._thumbnails.get(dataset, self._data[dataset]), consecutive).astype(float))
 
-    def _projected(self, dataset: str, consecutive: bool) -> Array:
+    def _projection(self, dataset: str, consecutive: bool) -> Array:
         values = self._features(dataset, consecutive)
         if self._basis is not None:
             return np.asarray(values @ self._basis)
@@ -81,28 +90,17 @@ class Coordinates:
             return values
         return np.log1p(sparse.diags_array(self._total / values.sum(axis=1).clip(1)) @ values)
 
-    def _covariate_effects(self) -> Array | None:
+    def _covariate_effects(self, datasets: Sequence[str]) -> Array:
         """A regression within datasets, so that their own differences stay."""
-        self._levels: dict[str, Array | None] = {}
-        names = list(self._data)[:_DATASETS_REGRESSED]
-        for covariate in self._covariates:
-            values = np.concatenate([self._data.rows[name].covariates[covariate] for name in names])
-            if values.dtype.kind == "f":
-                self._levels[covariate] = None
-            elif len(levels := np.unique(values)) <= _MOST_LEVELS:
-                self._levels[covariate] = levels
-        if not self._levels:
-            return None
-        design = np.vstack([(part := self._design(name, False)) - part.mean(axis=0) for name in names])
-        targets = np.vstack([(part := self._projected(name, False)) - part.mean(axis=0) for name in names])
-        return np.asarray(np.linalg.lstsq(design, targets, rcond=1e-10)[0])
+        joined = (np.hstack([self._design(name, False), self._projected(name, False)]) for name in datasets)
+        moments = GroupMoments.total(GroupMoments.of(part, number, "pooled") for number, part in enumerate(joined))
+        width = sum(len(one.centre) for one in self._regressors)
+        gram, cross = np.hsplit(moments.scatter[:width], [width])
+        return Information.of(gram, moments.counts.sum()).solve(cross)
 
     def _design(self, dataset: str, consecutive: bool) -> Array:
-        columns = []
-        for covariate, levels in self._levels.items():
-            values = _some(self._data.rows[dataset].covariates[covariate], consecutive)[:, None]
-            columns.append(values if levels is None else values == levels)
-        return np.hstack(columns, dtype=float)
+        columns = {name: _some(values, consecutive) for name, values in self._data.rows[dataset].covariates.items()}
+        return design_matrix(self._regressors, coded(self._regressors, columns, len(next(iter(columns.values())))))
 
 
 def _some(rows: Matrix, consecutive: bool) -> Matrix:

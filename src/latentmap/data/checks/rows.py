@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import sparse
 
 from latentmap.data.checks.profile import Profile
 from latentmap.data.columns import folded
@@ -14,7 +13,9 @@ from latentmap.data.finding import Finding
 from latentmap.data.rows import Data
 from latentmap.data.splitting import fingerprints
 from latentmap.errors import LatentmapError, counted, listed
+from latentmap.stats.contrasts import Contrasts
 from latentmap.stats.counts import depth_warnings, totals
+from latentmap.stats.design import Design
 from latentmap.stats.matrices import Array
 from latentmap.study import Study
 
@@ -22,7 +23,8 @@ _FEWEST_ROWS = 10
 _ENOUGH_ROWS, _ROWS_A_DIMENSION = 500, 30  # below either, a dataset gets a warning
 _REPEATED = 0.005  # of a dataset's rows
 _MANY_ZEROS, _TELLING_ENTRIES = 0.3, 10
-_CONFOUNDED_SHARE = 0.6  # of the variance; a split of 90 to 10 between two batches explains 0.64
+# The factor by which a covariate may raise the variance of a change. A split of 90 to 10 between two batches gives 2.8.
+_INFLATION = {False: 2.5, True: 10}  # a screen's plates have few controls each by design
 _OBSERVATION = re.compile(
     r"(?i:(cell|sample|subject|patient|donor|mouse|obs|gsm|[se]rr)[\W_]?\d+|tcga-.+)|.*[ACGT]{12,}.*"
 )
@@ -34,20 +36,8 @@ _TRANSPOSE = "if so, save it with a row for each observation and a column for ea
 
 def findings(study: Study, data: Data, profile: Profile | None) -> Iterator[Finding]:
     """`profile` is None for images. Raises if a dataset has too few rows to learn from."""
-    transposed = list(_transposed(data, profile)) if profile else []
-    enough = max(_ENOUGH_ROWS, _ROWS_A_DIMENSION * sum(study.dims.values()))
-    counts = {names: sum(len(data.rows[name]) for name in names) for names in study.regimes}
-    for names, count in counts.items():
-        if count < _FEWEST_ROWS:
-            cause = f"the dataset {names[0]!r} has {counted(count, 'row')}, too few to learn from"
-            fix = f"give it {_FEWEST_ROWS} or more, or take it out of the study"
-            if not transposed and profile and len(profile.names) >= sum(counts.values()) / 2:
-                fix += f". The table may be transposed: {_TRANSPOSE}"
-            raise LatentmapError(cause, " ".join([f"{fix}.", *map(str, transposed)]) if transposed else fix)
-    yield from transposed
-    if few := tuple(name for names, count in counts.items() if count < enough for name in names):
-        message = f"There are fewer than {enough:,} rows in {listed(few)}, so the fit will be noisy."
-        yield Finding("few rows", message, "collect more, and read `evaluate` closely", datasets=few)
+    is_screen = bool(study.drafted or study.unit or study.dose or study.differences or study.control is not None)
+    yield from _too_few_in_all(study, data) if is_screen else _too_few_in_some(study, data, profile)
     if profile:
         yield from _repeated(data, profile)
     if profile and study.measurement == "counts":
@@ -56,7 +46,33 @@ def findings(study: Study, data: Data, profile: Profile | None) -> Iterator[Find
     for covariate in study.covariates:
         values = np.concatenate([rows.covariates[covariate] for rows in data.rows.values()])
         yield from _spellings(covariate, values) if values.dtype.kind != "f" else ()
-        yield from _confounded(study, data, covariate, values) if len(study.regimes) > 1 else ()
+        yield from _confounded(study, data, covariate, values, is_screen) if len(study.regimes) > 1 else ()
+
+
+def _too_few_in_all(study: Study, data: Data) -> Iterator[Finding]:
+    """A screen's conditions share their noise, so each may have few rows, or only one."""
+    rows, dimensions = sum(map(len, data.rows.values())), sum(study.dims.values())
+    if rows < _FEWEST_ROWS * dimensions and not study.differences:
+        sizes = f"{counted(rows, 'row')} for {counted(dimensions, 'latent dimension')}"
+        message = f"There are only {sizes}, so the fit will be noisy."
+        yield Finding("few rows", message, "collect more, and read `evaluate` closely", datasets=tuple(data))
+
+
+def _too_few_in_some(study: Study, data: Data, profile: Profile | None) -> Iterator[Finding]:
+    transposed = list(_transposed(data, profile)) if profile else []
+    enough = max(_ENOUGH_ROWS, _ROWS_A_DIMENSION * sum(study.dims.values()))
+    counts = {names: sum(len(data.rows[name]) for name in names) for names in study.regimes}
+    for names, count in counts.items():
+        if count < _FEWEST_ROWS:
+            cause = f"the dataset {names[0]!r} has {counted(count, 'row')}, too few to learn from"
+            fix = f"give it {_FEWEST_ROWS} or more, or take it out of the study; or, in a screen, name the `control`"
+            if not transposed and profile and len(profile.names) >= sum(counts.values()) / 2:
+                fix += f". The table may be transposed: {_TRANSPOSE}"
+            raise LatentmapError(cause, " ".join([f"{fix}.", *map(str, transposed)]) if transposed else fix)
+    yield from transposed
+    if few := tuple(name for names, count in counts.items() if count < enough for name in names):
+        message = f"There are fewer than {enough:,} rows in {listed(few)}, so the fit will be noisy."
+        yield Finding("few rows", message, "collect more, and read `evaluate` closely", datasets=few)
 
 
 def _transposed(data: Data, profile: Profile) -> Iterator[Finding]:
@@ -103,29 +119,19 @@ def _spellings(covariate: str, values: Array) -> Iterator[Finding]:
             return
 
 
-def _confounded(study: Study, data: Data, covariate: str, values: Array) -> Iterator[Finding]:
+def _confounded(study: Study, data: Data, covariate: str, values: Array, is_screen: bool) -> Iterator[Finding]:
     """Replicates count as one dataset here, since a batch that only tells them apart does no harm."""
     regimes = np.repeat([study.regime_of[name] for name in data], [len(rows) for rows in data.rows.values()])
     sizes = np.bincount(regimes)
-    if values.dtype.kind == "f":
-        means = np.bincount(regimes, values - values.mean()) / sizes
-        between = sizes * means**2
-        is_strong = between.sum() > _CONFOUNDED_SHARE * len(values) * values.var() > 0
-        is_involved = is_strong & (between >= between.mean() / 2)
-    else:
-        crossed = sparse.csr_array((np.ones(len(values)), (regimes, np.unique(values, return_inverse=True)[1])))
-        is_telling = _explained(crossed.T) > _CONFOUNDED_SHARE
-        is_involved = (_explained(crossed) > _CONFOUNDED_SHARE) | (crossed @ is_telling > sizes / 2)
-    if names := tuple(name for name in data if is_involved[study.regime_of[name]]):
+    reference = next((study.regime_of[name] for name in study.references if name in data), int(sizes.argmax()))
+    design = Design.of(regimes.astype(str), [str(reference)], units=regimes, covariates={covariate: values})
+    contrasts, order = Contrasts(design), np.array([int(arm.condition) for arm in design.arms])
+    inflation = contrasts.variances / (1 / sizes[order] + 1 / sizes[reference])
+    involved = set(order[contrasts.is_confounded | (inflation > _INFLATION[is_screen])])
+    if names := tuple(name for name in data if study.regime_of[name] in involved):
         message = (
             f"The covariate {covariate} goes with the dataset for {listed(names)}, "
             "so its effect cannot be told from theirs, and removing it may remove theirs too."
         )
         fix = "take it out of `covariates`, or add rows that have each of its values in several datasets"
         yield Finding("confounded covariate", message, fix, (covariate,), names)
-
-
-def _explained(crossed: sparse.csr_array) -> Array:
-    """For each row of a table of counts, the share of its indicator's variance that the columns explain."""
-    own, others, total = crossed.sum(axis=1), crossed.sum(axis=0), crossed.sum()
-    return np.asarray((crossed.power(2) @ (1 / others) - own**2 / total) / (own - own**2 / total).clip(1e-9))

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from latentmap.data.comparison import compare
 from latentmap.errors import listed
 from latentmap.evaluation.checks.significance import outcome
 from latentmap.evaluation.diagnostics import Diagnostic, Outcome
 from latentmap.evaluation.evidence import Evidence
+from latentmap.stats.two_samples import compare
 
 _LIKELIHOOD_GAP = 0.02  # nats a row
 _MUST_SEE = 0.25  # nats a row
