@@ -27,7 +27,7 @@ split_by: patient
 
 @pytest.fixture(scope="module")
 def launched():
-    """Starts each browser once, when a test first needs it."""
+    """Starts each browser once, with one tab, when a test first needs it."""
     with sync_playwright() as playwright:
 
         @cache
@@ -36,7 +36,8 @@ def launched():
             if not program:
                 pytest.skip(f"there is no {name} on the PATH")
             channel = "moz-firefox" if name == "firefox" else None  # Mozilla's own build, and not Playwright's
-            return playwright[name].launch(executable_path=program, channel=channel)
+            browser = playwright[name].launch(executable_path=program, channel=channel)
+            return browser.new_context(viewport={"width": 1280, "height": 680}).new_page()
 
         yield launch
 
@@ -49,20 +50,28 @@ def browser_name():
 @pytest.fixture
 def visit(launched, browser_name, served):
     """Opens the editor on a file with this text, or on none. No script may fail, and no request go elsewhere."""
-    (address, path), trouble = served, []
-    context = launched(browser_name).new_context(viewport={"width": 1280, "height": 680})
-    context.on("weberror", lambda error: trouble.append(error.error))
-    context.on("request", lambda request: request.url.startswith((address, "blob:")) or trouble.append(request.url))
+    (address, path), tab, trouble = served, launched(browser_name), []
 
-    def opened(text):
+    def opened(text, in_new_tab=False):
         path.write_text(text) if text else path.unlink(missing_ok=True)
-        page = context.new_page()
+        page = tab.context.new_page() if in_new_tab else tab
         page.goto(address)
         expect(page.locator("#map")).to_have_attribute("aria-busy", "false")
         return page, path
 
+    listeners = {
+        "weberror": lambda error: trouble.append(error.error),
+        "request": lambda request: request.url.startswith((address, "blob:")) or trouble.append(request.url),
+    }
+    for event, listener in listeners.items():
+        tab.context.on(event, listener)
     yield opened
-    context.close()
+    for event, listener in listeners.items():
+        tab.context.remove_listener(event, listener)
+    for page in tab.context.pages[1:]:
+        page.close()
+    tab.unroute_all()
+    tab.evaluate("sessionStorage.clear(); localStorage.clear()")
     assert not trouble
 
 
@@ -194,18 +203,18 @@ def test_a_double_click_is_one_action(visit):
 
 @in_both_browsers
 def test_each_tab_keeps_its_own_unsaved_work(visit):
-    (first, _), (second, _) = visit(STUDY), visit(STUDY)
+    (first, _), (second, _) = visit(STUDY), visit(STUDY, in_new_tab=True)
     expect(second.get_by_text("Also open in another tab")).to_be_visible()
     for page, latent in ((first, "Sleep"), (second, "Drug")):
         page.bring_to_front()
         page.get_by_label(f"{latent} in dataset trial").click()
         expect_text(page, f"soft: [{latent}]")
-    assert not first.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
-    first.close()
-    third, _ = visit(STUDY)
-    expect_text(third, "soft: [Sleep]")
+    assert not second.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+    second.close()
+    third, _ = visit(STUDY, in_new_tab=True)
+    expect_text(third, "soft: [Drug]")
     expect(third.get_by_text("from a tab that was closed")).to_be_visible()
-    expect_text(second, "soft: [Drug]")
+    expect_text(first, "soft: [Sleep]")
 
 
 @in_both_browsers
@@ -338,7 +347,7 @@ def test_the_graph_and_the_grids_work_by_keyboard(visit):
 def test_mistakes_are_shown_in_place_and_lose_nothing(visit):
     page, _ = visit(STUDY)
     warnings = []
-    page.on("dialog", lambda warning: (warnings.append(warning.type), warning.accept()))
+    page.once("dialog", lambda warning: (warnings.append(warning.type), warning.accept()))
     button(page, "Drug").dblclick()
     name_it(page, "Name of the latent", "Sleep")
     expect(page.locator("#graph [role=alert]")).to_contain_text("already a latent called 'Sleep'")

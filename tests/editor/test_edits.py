@@ -310,6 +310,11 @@ def test_a_condition_moves_in_all_its_domains_and_its_main_factor_stays_first():
     assert moved == DRAFT.replace("{A: p, C: p, B: p}", "{B: p, C: p}")
 
 
+def test_a_moved_condition_shares_no_mechanism_by_the_chance_of_its_label():
+    moved = edited(DRAFT, "move_condition", dataset="q", latent="A", onto="C")
+    assert changed_lines(DRAFT, moved)[1] == ["  q: {domain: x, soft: {C: p 2}}"]
+
+
 def test_the_control_follows_its_dataset():
     study = study_of(edited(DRAFT, "rename_dataset", dataset="DMSO", name="vehicle"))
     assert (study.references, study.source("vehicle")) == (("vehicle",), study_of(DRAFT).source("DMSO"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import chain, count
 from typing import Any
 
@@ -51,10 +51,16 @@ def move_condition(revision: Revision, dataset: str, latent: str, onto: str) -> 
         raise LatentmapError(f"{condition!r} does not act on {latent!r}", "move a soft or a hard cell")
     if latent == onto:
         return
+    # A label that another condition has on `onto` would claim that the two share their mechanism.
+    staying = (other for name, other in study.datasets.items() if name not in moved)
+    taken = {change.label for other in staying for change in other.interventions if change.latent == onto}
+    taken |= {change.label for domain in study.domains.values() for change in domain.shifts if change.latent == onto}
     for name in moved:
         entry = revision.entry("datasets", name)
         for kind in ("soft", "hard"):
             others = {node: label for node, label in _labels(revision, entry.get(kind)).items() if node != onto}
+            if label := others.get(latent):
+                others[latent] = _unused(label, taken)
             _store(revision, entry, kind, mentions.renamed(others, {latent: onto}))
     where = f", in {counted(len(moved), 'dataset')}" if len(moved) > 1 else ""
     revision.notices.append(f"{condition} now acts on {onto} in place of {latent}{where}.")
@@ -91,8 +97,7 @@ def _merge_changes(
     if not parts:
         return
     if all(label for _, label in parts) and parts not in given:
-        names = chain([str(parts[0][1])], (f"{parts[0][1]} {number}" for number in count(2)))
-        given[parts] = next(name for name in names if name not in given.values())
+        given[parts] = _unused(str(parts[0][1]), given.values())
     staying = next(key for key in keys if not labels[key].keys().isdisjoint(pair))
     for key, found in labels.items():
         merged: Labels = {}
@@ -104,9 +109,13 @@ def _merge_changes(
         _store(revision, owner, key, merged)
 
 
+def _unused(label: str, taken: Collection[str | None]) -> str:
+    return next(name for name in chain([label], (f"{label} {number}" for number in count(2))) if name not in taken)
+
+
 def _labels(revision: Revision, value: Any) -> Labels:
     latents = {composed(latent): latent for latent in revision.study.latents}
-    items = (item if isinstance(item, dict) else {item: None} for item in as_list(value))
+    items: Iterable[Labels] = (item if isinstance(item, dict) else {item: None} for item in as_list(value))
     return {latents.get(composed(name), name): label for item in items for name, label in item.items()}
 
 

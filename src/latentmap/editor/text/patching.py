@@ -11,7 +11,7 @@ from typing import Any
 
 from latentmap.editor.text import spelling
 from latentmap.editor.text.spans import Entry, Outline, Span
-from latentmap.study.document import as_yaml
+from latentmap.study.yaml_text import as_yaml
 
 _GONE = object()
 _MERGE_KEY = "<<"

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from ruamel.yaml import YAML, events
 
-from latentmap.study.document import as_yaml
+from latentmap.study.yaml_text import as_yaml
 
 _COLON = re.compile(r"[ \t]*:(?: +(?=[,}]))?|")  # in braces, a colon needs its space
 _COMMENT = re.compile(r"#.*")

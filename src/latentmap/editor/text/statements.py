@@ -35,7 +35,7 @@ class Statement:
 
         def replacement(found: re.Match[str]) -> str:
             node = spellings.get(found[0])
-            return spelled(names[node]) if node in names else found[0]
+            return spelled(names[node]) if node is not None and node in names else found[0]
 
         return re.sub(rf"{_ATTRIBUTES}|(?<!\w)(?:{longest_first})(?!\w)|{_QUOTED}", replacement, self.code)
 
