@@ -114,6 +114,8 @@ def test_columns_with_gaps_are_named_and_the_advice_works():
     frame.loc[::3, "x6"], frame.loc[::10, "x2"] = np.nan, np.nan
     with pytest.raises(lm.LatentmapError, match="leave out 'x6' and 'x2' with `ignore`"):
         lm.load_data(study(), frame)
+    with pytest.raises(lm.LatentmapError, match="correct it, or drop such rows"):
+        lm.load_data(study(), frame, features=FEATURES)
     assert len(lm.load_data(study(ignore=["x6", "x2"]), frame)["A"]) == 200
     assert "'x6' and 'x2'" in lm.load_data(study(), frame, drop_missing=True).notes[0]
 
@@ -155,6 +157,33 @@ def test_a_column_of_the_design_is_pointed_out_until_it_is_named(name, numbers, 
 
     assert hints() == ({kind: (name,)} if kind else {})
     assert hints(unit=name) == {}
+
+
+def test_a_column_that_names_the_doses_is_no_unit():
+    doses = np.arange(ROWS) % 3
+    frame = table(mg=doses, arm_and_mg=[f"{arm} {dose}" for arm, dose in zip(ARMS, doses, strict=True)])
+    assert "unit" not in found(frame, dose="mg")
+
+
+def test_a_first_column_of_fractions_is_a_feature_though_it_is_called_index(tmp_path):
+    table().rename(columns={"x0": "Index"}).to_csv(tmp_path / "rows.csv", index=False)
+    assert lm.load_data(study(), tmp_path / "rows.csv").columns == ("Index", *FEATURES[1:])
+
+
+def test_sodium_is_a_level(tmp_path):
+    table(buffer=["Na", "K"] * (ROWS // 2)).to_csv(tmp_path / "rows.csv", index=False)
+    data = lm.load_data(study(covariates=["buffer"]), tmp_path / "rows.csv")
+    assert set(data.rows["A"].covariates["buffer"]) == {"Na", "K"}
+
+
+def test_a_fit_and_its_scores_follow_the_account():
+    frame = table(patient_id=random().integers(1001, 1061, ROWS))
+    with pytest.warns(lm.LatentmapWarning) as caught:
+        model = lm.fit(study(), frame, learner="linear", progress=False)
+    assert any("patient_id (holds ids)" in str(warning.message) for warning in caught)
+    assert model.features == FEATURES
+    assert np.array_equal(model.encode(frame), model.encode(frame[list(FEATURES)]))
+    assert lm.evaluate(model, frame).to_json() == lm.evaluate(model, frame.drop(columns="patient_id")).to_json()
 
 
 def test_a_planned_dataset_needs_no_rows():

@@ -57,6 +57,7 @@ def account_of_columns(
     features: Sequence[str] | None = None,
     ignore: Collection[str] = (),
     counts: bool = False,
+    are_fixed: bool = False,
 ) -> ColumnAccount:
     """Decide which columns are the features. All tables must agree on them. Images make no table.
 
@@ -66,6 +67,7 @@ def account_of_columns(
         features: The features, if they were chosen already. Then only `ignore` takes from them.
         ignore: Columns that the user leaves out.
         counts: Whether the features are counts.
+        are_fixed: Whether the `features` are a model's, so that no error advises to leave one out.
     """
     if not rows:
         return ColumnAccount(None, {}, {}, ())
@@ -93,7 +95,7 @@ def account_of_columns(
         doubts = {name: one for name, one in judged.items() if name not in sure}
         left_out |= {name: one.reason for name, one in sure.items()}
         notes += _by_kind(sure, "Not taken for features", "nothing, if that is meant; otherwise list the `features`")
-    if features:
+    if features and not are_fixed:
         kept = [place for place, name in enumerate(features) if name not in left_out and folded(name) not in ignored]
         if not kept:
             raise LatentmapError("no feature is left", "ignore fewer columns", Place(tables[0].source))

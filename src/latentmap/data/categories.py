@@ -30,7 +30,7 @@ def stated_labels(table: Table, position: int) -> Labels:
     labels = table.labels(position)
     if table.layout == Layout():
         return labels
-    return labels.renamed(["" if name.casefold() in numbers.NO_LABEL else name for name in labels.names])
+    return labels.renamed(["" if name in numbers.NO_LABEL else name for name in labels.names])
 
 
 def category_labels(table: Table, position: int) -> Labels:

@@ -98,6 +98,7 @@ class Labels:
     def of(cls, column: pd.Series) -> Labels:
         """The labels of a column of any type."""
         is_hashable = column.dtype != object and column.dtype.type not in (list, dict)
+        is_hashable = is_hashable or pd.api.types.infer_dtype(column) == "string"
         codes, distinct = pd.factorize(column if is_hashable else column.map(spelled), use_na_sentinel=False)
         values = distinct.to_numpy() if distinct.dtype.kind == "f" else distinct  # keeps single precision short
         return cls([], codes).renamed([unicodedata.normalize("NFC", spelled(value)) for value in values])

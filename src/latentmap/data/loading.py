@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from latentmap.data.account import ColumnAccount, account_of_columns, left_out_note
 from latentmap.data.categories import (
@@ -64,7 +65,8 @@ def load_data(
         raise LatentmapError("data must be a mapping", fix)
     for name in given:
         study.dataset(name)
-    ignore, features = () if features else study.ignore, features or study.features
+    are_fixed = bool(features)
+    ignore, features = () if are_fixed else study.ignore, features or study.features
     optional = {*optional, *(study.references if study.differences else ())}
     optional |= {name for name, dataset in study.datasets.items() if dataset.planned}
     if isinstance(data, Data):  # which lacks the columns that were ignored when it was loaded
@@ -92,7 +94,9 @@ def load_data(
     tables = _named_alike(pools)
     by_table = {table: [rows for pool, rows in chosen.values() if pool.content is table] for table in tables}
     is_counts = study.measurement == "counts"
-    account = account_of_columns(by_table, roles, features=features, ignore=ignore, counts=is_counts)
+    account = account_of_columns(
+        by_table, roles, features=features, ignore=ignore, counts=is_counts, are_fixed=are_fixed
+    )
     findings = [*map(left_out_note, selector.leftovers()), *account.notes]
     categorical = {c for c in study.covariates if names_categories([(*p.locate(c), r) for p, r in pools.items()])}
     controls = _rows_in_use({name: chosen[name] for name in study.references if name in chosen})
@@ -103,7 +107,7 @@ def load_data(
     findings += doubtful_quantities(
         {c: np.concatenate([r.covariates[c] for r in rows.values()]) for c in study.covariates}
     )
-    findings += _unnamed_design(study, chosen, [*roles, *study.ignore, *(account.names or ())])
+    findings += _unnamed_design(study, chosen, readers, [*roles, *study.ignore, *(account.names or ())])
     if isinstance(data, Data):
         rows = {name: replace(own, truth=data.rows[name].truth) if name in data else own for name, own in rows.items()}
     return Data(
@@ -239,13 +243,17 @@ def _on_dropped(sizes: Mapping[str, tuple[int, int]], readers: Mapping[Pool, _Po
         yield left_out_note(f"Dropped {listed(dropped)}, for a gap in {listed(map(repr, columns), most=4)}.", columns)
 
 
-def _unnamed_design(study: Study, chosen: Mapping[str, tuple[Pool, Array]], taken: list[str]) -> list[Finding]:
-    """It is looked for in the file that holds most datasets."""
+def _unnamed_design(
+    study: Study, chosen: Mapping[str, tuple[Pool, Array]], readers: Mapping[Pool, _PoolReader], taken: list[str]
+) -> list[Finding]:
+    """It is looked for in the file that holds most datasets. Each dose counts as a condition."""
     [(pool, _)] = Counter(pool for pool, _ in chosen.values()).most_common(1)
     conditions: dict[str, list[Array]] = {}
     for name in (name for name in chosen if chosen[name][0] is pool):
         conditions.setdefault(study.datasets[name].condition, []).append(chosen[name][1])
     table, rows = pool.labels or pool.content, list(map(np.concatenate, conditions.values()))
+    if doses := readers[pool].doses:
+        rows = [part.to_numpy() for own in rows for _, part in pd.Series(own).groupby(doses.values[own])]
     return unnamed_design(table, rows, taken, has_unit=bool(study.unit)) if isinstance(table, Table) else []
 
 

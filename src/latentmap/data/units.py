@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from latentmap.data.columns import folded
 from latentmap.data.finding import Finding
@@ -31,7 +32,7 @@ def unnamed_design(
     levels = {
         name: table.labels(n).codes[rows]
         for n, name in names.items()
-        if folded(name) not in passed or suggestion(name) == "batch"
+        if (folded(name) not in passed or suggestion(name) == "batch") and not _has_fractions(table.column(n))
     }
     levels = {name: codes for name, codes in levels.items() if 1 < len(np.unique(codes)) < len(codes)}
     batches = [codes for name, codes in levels.items() if suggestion(name) == "batch"]
@@ -41,9 +42,13 @@ def unnamed_design(
     has_batch = any(folded(name) in passed and suggestion(name) == "batch" for name in levels)
     if not has_batch and (forgotten := next((n for n in free if suggestion(n) == "batch" and n not in named), None)):
         message = f"The column {forgotten!r} looks like a batch, whose effect may pass for a factor."
-        fix = f"if it changes the features, name it under `covariates`, or with --covariate {forgotten}"
+        fix = "if it changes the features, name it under `covariates`, or give discover --covariate"
         found.append(Finding("batch", message, fix, (forgotten,)))
     return found
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and bool(np.modf(column.to_numpy(float, na_value=0))[0].any())
 
 
 def _units(levels: dict[str, Array], batches: list[Array], condition: Array) -> Iterator[Finding]:
@@ -64,7 +69,7 @@ def _units(levels: dict[str, Array], batches: list[Array], condition: Array) -> 
             found.append((not is_named, distinct, Finding("one unit", message, fix, (name,))))
         elif is_named or (is_nested and distinct >= 2 * count > 2):
             message = f"The column {name!r} looks like a unit, but tests and intervals take each row as independent."
-            fix = f"if its rows were treated or sampled together, write `unit: {name}`, or pass --unit {name}"
+            fix = f"if its rows were treated or sampled together, write `unit: {name}`, or give discover --unit"
             found.append((not is_named, distinct, Finding("unit", message, fix, (name,))))
     if found:
         yield min(found, key=lambda one: one[:2])[2]

@@ -55,7 +55,7 @@ def findings(study: Study, profile: Profile) -> tuple[list[Finding], Array]:
         & (profile.distinct > 1)
         & ~_is_rare(profile, is_counts)
     )
-    if columns := tuple(names[is_flag]):
+    if (columns := tuple(names[is_flag])) and not study.differences:  # in which a rare gene has few values of any sign
         message = f"Takes at most {_FEW_VALUES} values, but the theory needs continuous data: {listed(columns)}."
         found.append(Finding("few values", message, f"if it is a label or a flag, {_LEAVE_OUT}", columns))
     if is_counts and study.measurement != "counts":
