@@ -62,14 +62,15 @@ def split(
 
     Args:
         rows: The datasets.
-        prints: Their `fingerprints`.
+        prints: Their `fingerprints`. Rows in groups of `split_by` need none.
         regime_of: The study's. With `split_by`, a dataset may then give all its rows if a replicate keeps some.
     """
     sizes = [len(one) for one in rows.values()]
-    dataset, by_row = np.repeat(np.arange(len(rows)), sizes), np.concatenate([prints[name] for name in rows])
+    dataset = np.repeat(np.arange(len(rows)), sizes)
     may_part = all(one.groups is None for one in rows.values())
     labels = [one.units if may_part else one.groups for one in rows.values()]
     by_group = np.concatenate([prints[n] if own is None else _keys(own) for n, own in zip(rows, labels, strict=True)])
+    by_row = np.concatenate([prints[name] for name in rows]) if may_part else by_group
     stratum = dataset if all(own is None for own in labels) else _linked(dataset, by_group)
     groups, parts = _distinct(stratum, by_group)[stratum], np.full(len(dataset), TRAINING)
     keeper = np.repeat([regime_of[name] for name in rows], sizes) if regime_of and not may_part else dataset
