@@ -6,9 +6,11 @@ BOTH_SHIFT = [{"soft": ["V1", "V2"]}] * 4
 ONE_HARD_EACH = [{"hard": ["V1"]}, {"hard": ["V2"]}]
 
 
-def identified(graph, changes, **keys):
+def identified(graph, changes, counterexamples=None, **keys):
     datasets = {f"d{number}": entry for number, entry in enumerate([{}, *changes])}
-    return lm.identify(lm.Study.from_dict({"graph": graph, "datasets": datasets, **keys}))
+    return lm.identify(
+        lm.Study.from_dict({"graph": graph, "datasets": datasets, **keys}), counterexamples=counterexamples
+    )
 
 
 @pytest.mark.parametrize(
@@ -24,6 +26,23 @@ def identified(graph, changes, **keys):
 )
 def test_what_an_edit_of_the_first_latent_leaves_unprotected(graph, changes, reached, expected):
     assert identified(graph, changes).unprotected("d0", ["V1"], reached) == expected
+
+
+def soft(*targets):
+    return [{"soft": [latent]} for latent in targets]
+
+
+@pytest.mark.parametrize(
+    ("graph", "changes", "reached", "at_risk"),
+    [
+        ("V1 -> V2; V2 -> V3; V2 -> V4", soft("V3", "V3", "V4", "V4"), ["V2", "V3", "V4"], "V2"),  # V2 may hold V3
+        ("V1 -> V2 -> V3", soft("V2", "V2"), ["V2", "V3"], "V3"),  # the causes of V3 may swap
+        ("V1; V2", [{"hard": ["V1", "V2"]}] * 4, [], "V2"),  # so may the edited latent
+    ],
+)
+def test_each_condition_of_the_guarantee_is_needed_in_generic_models_too(graph, changes, reached, at_risk):
+    result = identified(graph, changes, counterexamples=False)
+    assert at_risk in result.unprotected("d0", ["V1"], reached)
 
 
 def test_a_reached_vector_has_no_one_noise_even_when_it_is_disentangled():

@@ -18,7 +18,7 @@ class _Sturdy(NamedTuple):
 
 
 class _SturdyOracle(Oracle):
-    effort = 12  # the searches for fragile proofs take about this many times as long as the rules
+    effort = 12  # the rules run in each special case too, and a sturdier plan is worth less time than a cheaper one
 
     def met(self, proof: Proof) -> Iterable[Hashable]:
         proved = proof.proved(self.pairs)
