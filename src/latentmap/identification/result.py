@@ -127,7 +127,7 @@ class DisentanglementMap(Printable):
     def counterexample(self, latent: str, other: str) -> Counterexample | None:
         """Two concrete models that show the pair entangled, or None if we cannot build any.
 
-        A proof that fails under an additive confounder has such models too.
+        A proof that fails under an additive confounder may have such models too.
 
         Args:
             latent: The learned latent.
