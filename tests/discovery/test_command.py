@@ -34,14 +34,14 @@ def test_an_ambiguous_file_is_settled_by_the_flag_that_the_message_offers(run):
 
 def test_an_unusual_separator_is_suspected(run):
     table().to_csv("screen.csv", index=False, sep="~")
-    assert "give `separator`); such keys go in --layout" in run(*COMMAND, status=2).stderr
+    assert "`separator`" in run(*COMMAND, status=2).stderr
     run(*COMMAND, "--layout", "separator=~")
 
 
 def test_columns_of_words_and_numbered_patients_are_named_as_left_out():
     screen = table().assign(site="ward", patient=np.random.default_rng(0).choice(10**6, 400))
     notes = " ".join(lm.discover(screen, "arm", "ctrl", progress=False).notes)
-    assert "patient (is named like an id)" in notes and "no numbers: site" in notes
+    assert "patient (holds ids)" in notes and "no numbers: 'site'" in notes
 
 
 @pytest.mark.parametrize(("along", "is_named"), [(3, True), (12, False)])
@@ -91,13 +91,13 @@ def test_columns_that_measure_nothing_are_left_out_and_named(run):
     screen["well"], screen["barcode"] = random.permutation(len(screen)) + 1, [f"c{n}" for n in screen.index]
     screen["clock"] = np.cumsum(random.random(len(screen)))
     screen["dose"] = screen["arm"].map({"ctrl": 0, "A": 1, "B": 1, "sham": 5})
-    screen["pct_counts_mt"] = screen["mine"] = random.random(len(screen)) + (screen["arm"] == "sham")
+    screen["mine"] = random.random(len(screen)) + (screen["arm"] == "sham")
     screen.to_csv("screen.csv")
     shown = " ".join(run(*COMMAND, "--ignore", "mine").stdout.split())
-    assert "dose (only restates the condition)" in shown and "edges cannot be told from the data" in shown
+    assert "dose (holds doses)" in shown and "edges cannot be told from the data" in shown
     assert "# Note: Not taken for features" in Path("study.yaml").read_text()
     study = lm.Study.load("study.yaml")
-    assert study.features == tuple(f"x{n}" for n in range(6)) and not study.changes("sham")
+    assert lm.load_data(study).columns == tuple(f"x{n}" for n in range(6)) and not study.changes("sham")
 
 
 @pytest.mark.parametrize("levels", [[1, 2, 3], ["mon", "tue"]])
@@ -119,14 +119,17 @@ def without_labels(screen):
         (None, ["--by", "arms"], "unknown column 'arms'", "did you mean 'arm'"),
         (None, ["--control", "cntrl"], "unknown value 'cntrl'", "did you mean 'ctrl'"),
         (None, ["--covariate", "arm"], "names the conditions", "take it out"),
-        (None, ["--counts"], "needs whole numbers", "leave out --counts"),
+        (None, ["--counts"], "is no count", "leave out --counts"),
         (None, ["--latents", "0"], "cannot be 0 factors", "1 or more"),
         (None, ["--out", "screen.csv", "--force"], "read as an input", "another name"),
         (None, ["--out", "study.csv"], "cannot be written as .csv", ".yaml"),
         (None, ["--picture", "draft.gif"], "cannot be written as .gif", ".svg"),
         (lambda screen: screen[:100], [], "the only condition is 'ctrl'", "--by"),
-        (lambda screen: screen[:303], [], "'sham' has 3 rows", "--min-rows 10"),
-        (without_labels, [], "line 152, column 'arm': the condition is missing", "--drop-missing"),
+        (None, ["--min-rows", "500"], "no condition has 500 rows", "--min-rows 100"),
+        (None, ["--control", "NT-*"], "'NT-*' matches no label", "The labels are"),
+        (None, ["--unit", "arm"], "both --by and --unit", "leave out --unit"),
+        (lambda screen: screen.assign(dose="high"), ["--dose", "dose"], "'high' is not a number", "bare number"),
+        (lambda screen: screen.assign(site=screen.index // 200), ["--domain", "site"], "no control in", "control"),
         (lambda screen: screen.assign(x1=screen["x1"].mask(screen.index == 5)), [], "line 7, column 'x1'", "--ignore"),
         (lambda screen: screen[["arm"]].assign(x=[f"1,{n + 100}" for n in screen.index]), [], "comma", "--layout"),
         (lambda screen: screen.assign(row=screen.index.map("r{}".format)), ["--covariate", "row"], "alike", "no id"),
@@ -140,10 +143,10 @@ def test_bad_input_gets_its_cause_and_fix(run, spoil, options, cause, fix):
 
 def test_the_fixes_work_and_say_what_was_left_out(run):
     without_labels(table()[:303]).to_csv("screen.csv", index=False)
-    shown = run(*COMMAND, "--min-rows", "10", "--drop-missing").stdout
+    shown = run(*COMMAND, "--min-rows", "10").stdout
     assert "no label: 1 row" in shown and "fewer than 10 rows: sham" in shown
     assert set(lm.Study.load("study.yaml").datasets) == {"ctrl", "A", "B"}
-    run(*COMMAND, "--min-rows", "10", "--drop-missing", status=2)  # it would overwrite the study
+    run(*COMMAND, "--min-rows", "10", status=2)  # it would overwrite the study
 
 
 def test_where_nothing_differs_no_study_is_written(run):

@@ -8,7 +8,8 @@ import latentmap as lm
 from benchmarks.screens import edge_scores, placed_right, stacked, true_study
 from benchmarks.worlds import simulated
 from latentmap.data.splitting import HELD_OUT, fingerprints, split
-from latentmap.discovery import preparing
+from latentmap.effects.experiment import Experiment
+from latentmap.stats import preprocessing
 
 
 def screen(conditions, *, rows=400, features=40, factors=4, noise=0.5, seed=0):
@@ -67,7 +68,7 @@ def test_a_combination_has_the_mechanisms_of_its_parts_unless_it_does_something_
     conditions = {"A": {0: 2}, "B+ctrl": {1: 2}, "C": {}, "D": {}, "A+B": {0: 2, 1: 2}, "A+C": {0: 2}, "C+D": {2: 2}}
     draft = discover(screen(conditions))
     changes = draft.study.changes
-    assert changes("A+B") == changes("A") | changes("B+ctrl") and len(changes("A+B")) == 2
+    assert changes("A+B") == changes("A") | changes("B") and len(changes("A+B")) == 2
     assert changes("A+C") == changes("A")
     assert draft.latents["C_D"] == ("C+D",) and "C+D" in " ".join(draft.notes)
 
@@ -117,8 +118,8 @@ def test_neither_held_out_rows_nor_the_order_of_rows_inform_the_draft(monkeypatc
     again = discover(table.sample(frac=1, random_state=0))
     assert again.conditions == draft.conditions
 
-    pieces = preparing.Reader.pieces
-    monkeypatch.setattr(preparing.Reader, "pieces", lambda self, rows: read.extend(rows) or pieces(self, rows))
+    reduce = Experiment.reduce
+    monkeypatch.setattr(Experiment, "reduce", lambda d, source, **k: read.extend(source.rows) or reduce(d, source, **k))
     discover(table)
     data = lm.load_data(draft.study, table)
     parts = split(data.rows, {name: fingerprints(values) for name, values in data.items()})
@@ -127,7 +128,7 @@ def test_neither_held_out_rows_nor_the_order_of_rows_inform_the_draft(monkeypatc
 
 
 def test_of_very_many_features_those_of_the_programs_are_kept(monkeypatch):
-    monkeypatch.setattr(preparing, "MOST_FEATURES", 60)
+    monkeypatch.setattr(preprocessing, "MOST_FEATURES", 60)
     table = screen({"A": {0: 2}, "B": {1: 2}}, rows=200)
     noise = pd.DataFrame(np.random.default_rng(1).normal(size=(len(table), 400))).add_prefix("n")
     assert groups(discover(pd.concat([noise, table], axis=1))) == [["A"], ["B"]]

@@ -14,8 +14,26 @@ from latentmap.errors import LatentmapError, Place, needing_learn
 def discover(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="A table or an .h5ad file.", readable=False)],
     by: Annotated[str, typer.Option(metavar="COLUMN", help="The column that names each row's condition.")],
-    control: Annotated[str, typer.Option(metavar="VALUE", help="The label of the untreated rows.")],
+    control: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="VALUE", help="The label of the untreated rows, or a pattern such as 'NT-*'. Can be repeated."
+        ),
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="STUDY", help="Write the drafted study here.")] = None,
+    unit: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="What was treated or sampled independently: a well, a donor.")
+    ] = None,
+    dose: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of doses.")] = None,
+    domain: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The cell type or site, between which effects may differ.")
+    ] = None,
+    differences: Annotated[
+        bool, typer.Option("--differences", help="Each row is already a change against a control.")
+    ] = False,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of labels, joined by the rows' ids.", readable=False)
+    ] = None,
     covariate: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Remove this column's effect. Can be repeated.")
     ] = None,
@@ -32,7 +50,7 @@ def discover(
     layout: Layout = None,
     min_rows: Annotated[int, typer.Option(metavar="N", help="Leave out conditions with fewer rows.")] = 0,
     drop_missing: Annotated[
-        bool, typer.Option("--drop-missing", help="Leave out rows that lack a label, a covariate or a value.")
+        bool, typer.Option("--drop-missing", help="Leave out rows that lack a value, or a covariate or the like.")
     ] = False,
     force: Force = False,
     as_json: AsJson = False,
@@ -44,10 +62,11 @@ def discover(
     with needing_learn():
         from latentmap.discovery.draft import STUDY_SUFFIXES
 
+    reads = [data, *filter(None, [labels])]
     if out:
-        out = outputs.require_file(out, force=force, reads=[data], suffixes=STUDY_SUFFIXES)
+        out = outputs.require_file(out, force=force, reads=reads, suffixes=STUDY_SUFFIXES)
     if picture:
-        picture = outputs.require_file(picture, force=force, reads=[data], suffixes=(".svg", ".png", ".pdf"))
+        picture = outputs.require_file(picture, force=force, reads=reads, suffixes=(".svg", ".png", ".pdf"))
         if out and out.resolve() == picture.resolve():
             raise LatentmapError("the study and the picture would be one file", "name two", Place(str(out)))
     draft = lm.discover(
@@ -63,6 +82,11 @@ def discover(
         layout=layout_keys(layout),
         min_rows=min_rows,
         drop_missing=drop_missing,
+        unit=unit,
+        dose=dose,
+        domain=domain,
+        differences=differences,
+        labels=labels,
     )
     written = out if draft.latents else None
     if written:

@@ -10,8 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from latentmap.data.columns import folded, spelled
+from latentmap.data.lazy import LazyMatrix
 from latentmap.data.numbers import NO_NUMBER, is_number
 from latentmap.data.sample import sampled
+from latentmap.data.streaming import Stream
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, UnusableCellError, counted, listed
 from latentmap.stats.matrices import Array, Matrix, dense, row_pieces, stored, take_rows
@@ -29,7 +31,7 @@ class Features:
         self._columns: Array | None = None
         self._can_be_ignored = False
         if table.matrix is None or max(positions, default=0) >= table.matrix.shape[1]:
-            self._matrix: Matrix = table.values(positions)
+            self._matrix: Matrix | LazyMatrix = table.values(positions)
         else:
             self._matrix = table.matrix
             self._columns = None if positions == list(range(table.matrix.shape[1])) else np.array(positions)
@@ -42,6 +44,11 @@ class Features:
             kept.positions = [self.positions[place] for place in places]
             kept._columns = np.array(places) if self._columns is None else self._columns[places]
         return kept
+
+    @property
+    def stream(self) -> Stream:
+        """For a pass over the rows that never holds them all."""
+        return Stream([self._matrix], self._columns)
 
     @property
     def may_have_gaps(self) -> bool:
@@ -58,6 +65,8 @@ class Features:
 
     def values(self, rows: Array) -> Matrix:
         """The matrix of these rows, with NaN for whatever is no number."""
+        if isinstance(self._matrix, LazyMatrix):
+            return self.stream.take(rows)
         values = take_rows(self._matrix, rows)
         return values if self._columns is None else values[:, self._columns]
 

@@ -47,8 +47,8 @@ class LazyMatrix:
 
     def chunks(self, columns: Sequence[int] | None = None) -> Iterator[tuple[slice, Matrix]]:
         """One pass: each run of rows, and its values in these `columns`, dense or CSR."""
-        for start, stop in pairwise(self._borders):
-            chunk = self._read(start, stop)
+        for start, stop in pairwise(self.borders):
+            chunk = self.read(start, stop)
             yield slice(start, stop), chunk if columns is None else chunk[:, np.asarray(columns)]
 
     def __getitem__(self, index: Any) -> Matrix:
@@ -56,14 +56,14 @@ class LazyMatrix:
         rows, columns = index if isinstance(index, tuple) else (index, slice(None))
         wanted = np.arange(self.shape[0])[rows]
         order = np.argsort(wanted, kind="stable")
-        by_chunk = np.split(wanted[order], np.searchsorted(wanted[order], self._borders[1:-1]))
-        parts = [self._rows(own)[:, columns] for own in by_chunk if len(own)] or [self._read(0, 1)[:0, columns]]
+        by_chunk = np.split(wanted[order], np.searchsorted(wanted[order], self.borders[1:-1]))
+        parts = [self._rows(own)[:, columns] for own in by_chunk if len(own)] or [self.read(0, 1)[:0, columns]]
         joined = sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
         return joined if (np.diff(order) == 1).all() else joined[np.argsort(order)]
 
     @cached_property
-    def _borders(self) -> list[int]:
-        """They follow those of the stored chunks, each of which is unpacked whole."""
+    def borders(self) -> list[int]:
+        """Where the chunks begin and end. They follow those of the stored chunks, each of which is unpacked whole."""
         if self.is_dask:
             return sorted({0, *np.cumsum(self.array.chunks[0]).tolist()})
         stored = (getattr(self.array, "chunks", None) or (1,))[0]
@@ -71,9 +71,10 @@ class LazyMatrix:
         return [*range(0, self.shape[0], height), self.shape[0]]
 
     def _rows(self, rows: Array) -> Matrix:
-        return self._read(int(rows[0]), int(rows[-1]) + 1)[rows - rows[0]]
+        return self.read(int(rows[0]), int(rows[-1]) + 1)[rows - rows[0]]
 
-    def _read(self, start: int, stop: int) -> Matrix:
+    def read(self, start: int, stop: int) -> Matrix:
+        """A run of rows."""
         with understood(Path(self.source), "AnnData"):
             chunk = self.array[start:stop].compute() if self.is_dask else self.array[start:stop]
             return as_csr(chunk) if sparse.issparse(chunk) else np.asarray(chunk)

@@ -22,10 +22,10 @@ class Draft(Printable):
     """What `discover` found. `study` is what `identify`, `plan` and `fit` take.
 
     Attributes:
-        control: The label of the untreated rows.
+        control: The name of the untreated rows. It is empty where there are none.
         hard: Whether the interventions were stated to be hard, so that edges were estimated.
-        latents: Each factor, with the conditions that hit it. Those that hit it alone come first, the clearest first.
-        conditions: What was found of each condition but the control.
+        latents: Each factor, with the conditions that hit it. Those whose main factor it is come first.
+        conditions: What was found of each label but the controls'.
         edges: The estimated edges and confounders.
         similarity: The cosines between the changes of the conditions in `effective`.
         notes: What was left out, and what else bears on the result.
@@ -39,6 +39,7 @@ class Draft(Printable):
     similarity: Array
     notes: tuple[str, ...]
     _study: Study | None
+    _baseline: str = ""
 
     @property
     def study(self) -> Study:
@@ -47,6 +48,11 @@ class Draft(Printable):
             fix = "check the column of conditions and the control, or collect more rows"
             raise LatentmapError("no condition differs from the control, so there is no study to draft", fix)
         return self._study
+
+    @property
+    def baseline(self) -> str:
+        """What the conditions were compared with, in words."""
+        return self.control or self._baseline
 
     @property
     def effective(self) -> tuple[str, ...]:
@@ -75,10 +81,7 @@ class Draft(Printable):
             "no_effect": list(self.no_effect),
             "directed": list(map(list, self.directed)),
             "bidirected": list(map(list, self.bidirected)),
-            "conditions": {
-                name: asdict(found) | {"latents": list(found.latents), "weak": found.is_weak}
-                for name, found in self.conditions.items()
-            },
+            "conditions": {name: found.to_json() for name, found in self.conditions.items()},
             "edges": [asdict(edge) | {"ends": list(edge.ends), "weak": edge.is_weak} for edge in self.edges],
             "notes": list(self.notes),
         }
@@ -95,4 +98,4 @@ class Draft(Printable):
             self.study.save(target, force=force)
         else:
             document = self.study.to_dict(folder=target.parent) | {"graph": list(self.latents)}
-            files.write_text(target, commented(document, self.conditions, self.edges, self.hard, self.notes))
+            files.write_text(target, commented(document, self))

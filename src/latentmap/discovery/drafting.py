@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -10,29 +11,34 @@ import numpy as np
 
 from latentmap import limits
 from latentmap.data.columns import spelled
-from latentmap.discovery import cautions, labels
-from latentmap.discovery.changes import Shifts
+from latentmap.discovery import cautions, describing
+from latentmap.discovery.changes import Shifts, Treatment
 from latentmap.discovery.draft import Draft
-from latentmap.discovery.edges import Edges, estimate_edges
-from latentmap.discovery.embedding import embed
+from latentmap.discovery.edges import Edges, estimate_edges, has_rows_for_edges
 from latentmap.discovery.findings import Condition, Edge
-from latentmap.discovery.grouping import misfits
-from latentmap.discovery.naming import factor_names, shared_mechanisms
-from latentmap.discovery.placing import Placement, place, significance
-from latentmap.discovery.screen import Screen, fixes_without_a_study, read_screen
+from latentmap.discovery.mechanisms import Mechanisms, find_mechanisms
+from latentmap.discovery.naming import factor_names
+from latentmap.discovery.placing import Placement, Settings, place
+from latentmap.discovery.pooling import Pooled, compare_labels, label_groups
+from latentmap.discovery.screen import Request, Screen, read_screen
 from latentmap.discovery.stability import Stability, resample
-from latentmap.errors import LatentmapError
+from latentmap.effects.experiment import Experiment
+from latentmap.effects.measuring import Measured, measure
+from latentmap.errors import LatentmapError, Place, without_a_study
 from latentmap.graph import Graph
 from latentmap.progress import progress_bar
-from latentmap.stats.matrices import Array
 from latentmap.study import Study
+from latentmap.study.labels import combinations
 from latentmap.study.sources import LayoutKeys, stated_layout
+
+_SMALLEST_SHIFT = 0.2  # in standard deviations, where no unit is named: with enough rows, any two wells differ
+_BASELINES = {"control": "", "mean": "the mean of all conditions", "zero": "no change"}
 
 
 def discover(
     data: Any,
     by: str,
-    control: object,
+    control: object = None,
     *,
     covariates: Sequence[str] | str = (),
     counts: bool = False,
@@ -44,25 +50,36 @@ def discover(
     min_rows: int = 0,
     drop_missing: bool = False,
     progress: bool = True,
+    unit: str | None = None,
+    dose: str | None = None,
+    domain: str | None = None,
+    differences: bool = False,
+    labels: Any = None,
 ) -> Draft:
     """Draft a study from a screen: find the conditions that have an effect, and the factors that they hit.
 
-    The rows that `evaluate` holds out inform no estimate. The same rows, in any order, give the same draft.
+    The same rows, in any order, give the same draft.
 
     Args:
-        data: A file, a DataFrame or an AnnData, with one row for each cell or measurement.
+        data: A file, a DataFrame or an AnnData, with one row for each cell, well or condition.
         by: The column that names each row's condition. A label such as A+B is the combination of A and B.
-        control: The label of the untreated rows.
-        covariates: Columns, such as a batch, whose effect on the features is removed.
+        control: The label of the untreated rows, a pattern such as "NT-*", or a list of them. Without any, each
+            condition is compared with the mean of all.
+        covariates: Columns, such as a plate, whose effect on the features is removed.
         counts: Whether the features are raw counts.
         hard: Whether each condition cuts its factor off from its causes. Only then are edges estimated.
         latents: The number of factors, if it is known. Those that no condition hits are called Unmoved.
         ignore: Numeric columns that are no features.
         part: The sheet, layer or embedding that holds the features.
         layout: Any of `encoding`, `separator`, `decimal` and `header`, as under a study's `data`.
-        min_rows: Leave out the conditions with fewer rows. Otherwise, one with fewer than 10 is refused.
-        drop_missing: Leave out rows that lack a label, a covariate or a value.
+        min_rows: Leave out the conditions with fewer rows.
+        drop_missing: Leave out rows that lack a value, a covariate, a unit, a dose or a domain.
         progress: Whether to show progress on standard error.
+        unit: The column of what was treated or sampled independently, such as a well or a donor. Tests rest on it.
+        dose: The column of doses. A condition's doses are one curve.
+        domain: The column of cell types, sites or instruments, between which effects may differ.
+        differences: Whether each row is already a change against a control.
+        labels: A file or DataFrame with more columns about the rows, which is joined by their ids.
 
     >>> import numpy as np, pandas as pd
     >>> screen = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4)), columns=list("abcd"))
@@ -76,92 +93,125 @@ def discover(
         if not isinstance(latents, Integral) or latents < 1:
             raise LatentmapError(f"there cannot be {latents!r} factors", "give a whole number, 1 or more")
         limits.require_at_most(latents, limits.LATENT_DIMENSIONS, "factors")
-    with progress_bar(progress) as advance:
+    request = Request(
+        spelled(by),
+        _names(control),
+        _names(covariates),
+        *(None if column is None else spelled(column) for column in (unit, dose, domain)),
+        differences,
+        counts,
+        labels,
+        _names(ignore),
+        part,
+        stated_layout(layout or {}),
+        min_rows,
+        drop_missing,
+    )
+    with progress_bar(progress) as advance, without_a_study():
         advance("reading", 0)
-        with fixes_without_a_study():
-            screen = read_screen(
-                data,
-                spelled(by),
-                spelled(control),
-                covariates=[covariates] if isinstance(covariates, str) else covariates,
-                ignore=[ignore] if isinstance(ignore, str) else ignore,
-                counts=counts,
-                part=part,
-                layout=stated_layout(layout or {}),
-                min_rows=min_rows,
-                drop_missing=drop_missing,
-            )
-        shifts, combinations = Shifts(embed(screen, advance)), labels.combinations(list(screen.rows))
+        screen = read_screen(data, request)
+        advance("measuring each replicate", 0.2)
+        experiment = Experiment.reduce(screen.design, screen.source, labels=label_groups(screen), scores=True)
+        _require_variation(screen, experiment)
+        shifts, pooled = Shifts.of(experiment), compare_labels(screen, experiment)
         advance("placing the conditions", 0.7)
-        placement = place(shifts, combinations, latents)
-        stability = resample(shifts.embedding, placement, combinations, latents, hard, advance)
+        settings = Settings(_combinations(shifts.treatments), latents, _smallest_shift(screen, pooled))
+        placement = place(shifts, settings)
+        has_edges = hard and has_rows_for_edges(shifts)
+        stability = resample(shifts, settings, placement, has_edges, advance)
 
-    names = list(screen.rows)
     members = _members(shifts, placement)
-    alone = [[names[number] for number in own if len(placement.hits[number]) == 1] for own in members]
-    factors = factor_names(alone, unmoved=latents - len(members) if latents and members else 0)
-    graph = estimate_edges(shifts, placement) if hard else Edges({}, {})
+    factors = factor_names(members, unmoved=latents - len(members) if latents and members else 0)
+    measured = _measured(shifts, placement) if members else None
+    graph = estimate_edges(shifts, placement) if has_edges else Edges({}, {})
     edges = _edges(graph, stability, factors)
-    conditions, similarity = _conditions(screen, shifts, placement, stability, factors)
-    mechanisms = shared_mechanisms(shifts, placement, combinations)
-    study = _study(screen, conditions, factors, edges, mechanisms, "hard" if hard else "soft") if factors else None
-    hit_by = {factor: tuple(names[n] for n in own) for factor, own in zip(factors, members, strict=False)}
-    hit_by |= dict.fromkeys(factors[len(members) :], ())
+    found, cosines = describing.of_treatments(screen, shifts, placement, measured, stability.treatments, factors)
+    conditions, numbers = describing.of_labels(screen, shifts, found, pooled.agreement, factors)
+    effective = [number for number in numbers if placement.hits[number]]
+    study = None
+    if measured:
+        mechanisms = find_mechanisms(shifts, placement, measured, settings.combinations)
+        study = _study(screen, shifts, placement, mechanisms, factors, edges, "hard" if hard else "soft")
     notes = (
         *screen.notes,
-        *cautions.about_conditions(screen, shifts, placement, combinations),
+        *cautions.about_the_evidence(screen, shifts, pooled),
+        *cautions.about_conditions(screen, shifts, placement, settings.combinations),
+        *cautions.about_findings(conditions),
         *(cautions.about_hardness(shifts, placement, graph) if hard else ()),
         *cautions.about_factors(shifts, placement, graph, factors),
-        *cautions.about_slanted_conditions(screen, shifts, placement),
+        *cautions.about_slanted_conditions(shifts, placement),
         *cautions.about_features(screen),
     )
-    return Draft(names[0], hard, hit_by, conditions, edges, similarity, notes, study)
+    similarity, baseline = cosines[np.ix_(effective, effective)], _BASELINES[screen.design.baseline]
+    hit_by = _hit_by(factors, members, conditions)
+    return Draft(screen.labelling.control, hard, hit_by, conditions, edges, similarity, notes, study, baseline)
 
 
-def _members(shifts: Shifts, placement: Placement) -> list[list[int]]:
-    """Each factor's conditions: first those that hit it alone, from the one that counts most for its direction."""
-    members: list[list[int]] = [[] for _ in placement.weights]
-    for number, hits in enumerate(placement.hits):
-        for factor in hits:
-            members[factor].append(number)
-    votes = np.abs(placement.weights) * shifts.sizes
-    return [
-        sorted(own, key=lambda n: (len(placement.hits[n]), -vote[n])) for own, vote in zip(members, votes, strict=True)
-    ]
+def _names(given: object) -> list[str]:
+    is_many = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    return [spelled(name) for name in (given if is_many else [] if given is None else [given])]  # type: ignore[attr-defined]
 
 
-def _conditions(
-    screen: Screen, shifts: Shifts, placement: Placement, stability: Stability, factors: Sequence[str]
-) -> tuple[dict[str, Condition], Array]:
-    """What was found of each condition, factor by factor; and the cosines of those that have an effect."""
-    names, hits = list(screen.rows), placement.hits
-    effective = sorted(
-        (n for n, own in enumerate(hits) if own), key=lambda n: (len(hits[n]), hits[n], -shifts.sizes[n])
-    )
-    explained, similarity = np.zeros(len(hits)), np.zeros((0, 0))
-    if effective:
-        directions = placement.directions(shifts)
-        # A change of spread has no sense of its own. It is drawn along its factor.
-        stand_ins = {number: directions[hits[number][0]] for number in placement.spread_ratios}
-        products = shifts.products(
-            np.array(effective), placement.damping, stand_ins | dict(placement.spread_directions)
-        )
-        explained[effective] = 1 - misfits(products, placement.weights[:, effective], [hits[n] for n in effective])
-        similarity = products.cosines().clip(-1, 1)
-    detectable = shifts.detectable(significance(len(names) - 1))
-    conditions = {
-        names[number]: Condition(
-            tuple(factors[factor] for factor in hits[number]),
-            screen.sizes[names[number]],
-            float(shifts.sizes[number]),
-            placement.spread_ratios.get(number),
-            float(explained[number]),
-            float(stability.conditions[number]),
-            float(detectable[number]),
-        )
-        for number in (*effective, *(number for number in range(1, len(names)) if not hits[number]))
-    }
-    return conditions, similarity
+def _require_variation(screen: Screen, experiment: Experiment) -> None:
+    if experiment.noise.is_known or screen.design.evidence != "blocks":
+        return
+    cause, fix = "the rows of a condition are all alike", "give single measurements, or one row for each condition"
+    if screen.source.covariates:
+        cause, fix = f"{cause}, once the covariates are removed", f"use no id as a covariate, and {fix}"
+    raise LatentmapError(cause, fix, Place(screen.pool.content.source))
+
+
+def _combinations(treatments: Sequence[Treatment]) -> dict[int, tuple[int, ...]]:
+    """The parts of each treatment such as A+B, where they were all run alone in its domain."""
+    numbers = {(one.condition, one.domain): n for n, one in enumerate(treatments) if not one.is_control}
+    parts = combinations(condition for condition, _ in numbers)
+    found = {n: [numbers.get((part, domain)) for part in parts.get(name, ())] for (name, domain), n in numbers.items()}
+    return {n: tuple(part for part in own if part is not None) for n, own in found.items() if own and None not in own}
+
+
+def _smallest_shift(screen: Screen, pooled: Pooled) -> float:
+    """A condition must differ from the controls by more than they do from each other."""
+    among_controls = 1.5 * float(np.median(list(pooled.gaps.values()))) if pooled.gaps else 0.0
+    return max(among_controls, _SMALLEST_SHIFT) if screen.design.evidence == "blocks" else 0.0
+
+
+def _members(shifts: Shifts, placement: Placement) -> list[list[str]]:
+    """The conditions that each factor is named after: those whose main factor it is, the clearest first."""
+    votes, members = np.abs(placement.weights) * shifts.sizes, []
+    for factor, vote in enumerate(votes):
+        own = [n for n, hits in enumerate(placement.hits) if hits[:1] == (factor,) and n not in placement.combined]
+        fewest = min((len(placement.hits[n]) for n in own), default=0)
+        own = sorted((n for n in own if len(placement.hits[n]) == fewest), key=(-vote).__getitem__)
+        names = list(dict.fromkeys(shifts.treatments[number].condition for number in own))
+        members.append(["Shared"] if factor == placement.shared else names or ["Factor"])
+    return members
+
+
+def _hit_by(
+    factors: Sequence[str], members: Sequence[Sequence[str]], conditions: Mapping[str, Condition]
+) -> dict[str, tuple[str, ...]]:
+    """Each factor's labels: those that it is named after, the others whose main factor it is, and the rest."""
+    hit_by: dict[str, list[str]] = {factor: [] for factor in factors}
+    for label, found in conditions.items():
+        for factor in found.latents:
+            hit_by[factor].append(label)
+    for factor, named in zip(factors, members, strict=False):
+        rank = {name: place for place, name in enumerate(named)}
+        ranks = {
+            n: (conditions[n].latents[0] != factor, rank.get(conditions[n].condition, len(rank)))
+            for n in hit_by[factor]
+        }
+        hit_by[factor].sort(key=ranks.__getitem__)
+    return {factor: tuple(labels) for factor, labels in hit_by.items()}
+
+
+def _measured(shifts: Shifts, placement: Placement) -> Measured:
+    arms = len(shifts.experiment.design.arms)
+    pattern, main = np.zeros((arms, len(placement.weights)), bool), np.full(arms, -1)
+    for treatment, hits in zip(shifts.treatments, placement.hits, strict=True):
+        if hits:
+            pattern[np.ix_(treatment.arms, hits)], main[treatment.arms] = True, hits[0]
+    return measure(shifts.experiment, pattern, main)
 
 
 def _edges(found: Edges, stability: Stability, factors: Sequence[str]) -> tuple[Edge, ...]:
@@ -176,18 +226,41 @@ def _edges(found: Edges, stability: Stability, factors: Sequence[str]) -> tuple[
 
 def _study(
     screen: Screen,
-    conditions: Mapping[str, Condition],
+    shifts: Shifts,
+    placement: Placement,
+    mechanisms: Mechanisms,
     factors: Sequence[str],
     edges: Sequence[Edge],
-    mechanisms: Mapping[tuple[int, int], int],
     kind: str,
 ) -> Study:
-    names = list(screen.rows)
-    shared = {(names[number], factors[factor]): names[owner] for (number, factor), owner in mechanisms.items()}
-    datasets = {
-        name: {kind: {factor: shared.get((name, factor)) for factor in found.latents}}
-        for name, found in conditions.items()
-    }
+    treatments, hits = shifts.treatments, placement.hits
+    names = [f"{one.condition} in {one.domain}" if one.domain else one.condition for one in treatments]
+
+    def position(number: int) -> tuple[object, ...]:
+        return (
+            not treatments[number].is_control,
+            not hits[number],
+            hits[number][:1],
+            -shifts.sizes[number] * bool(hits[number]),
+        )
+
+    datasets: dict[str, dict[str, Any]] = {}
+    for number in sorted(range(len(names)), key=position):
+        one, owners = treatments[number], {q: mechanisms.of_treatments.get((number, q)) for q in hits[number]}
+        datasets[names[number]] = {"condition": one.condition, "domain": one.domain} if one.domain else {}
+        datasets[names[number]][kind] = {factors[q]: None if n is None else names[n] for q, n in owners.items()}
+    users = Counter((first, factor) for (_, factor), first in mechanisms.of_domains.items())
+    domains: dict[str, dict[str, Any]] = {one.domain: {"shifts": {}} for one in treatments if one.domain}
+    for (domain, factor), first in mechanisms.of_domains.items():
+        domains[domain]["shifts"][factors[factor]] = first if users[first, factor] > 1 else None
+
     directed, bidirected = (tuple(e.ends for e in edges if e.is_confounder is wanted) for wanted in (False, True))
-    graph = Graph(tuple(factors), directed, bidirected)
-    return Study.from_dict({"drafted": True, "graph": graph, "datasets": {names[0]: {}} | datasets, **screen.keys})
+    present = {one.condition for one in treatments}
+    content = {
+        "drafted": True,
+        "graph": Graph(tuple(factors), directed, bidirected),
+        "control": [screen.labelling.control] if screen.design.baseline == "control" else [],
+        "conditions": {name: labels for name, labels in screen.labelling.pooled().items() if name in present},
+        "datasets": datasets,
+    }
+    return Study.from_dict(content | ({"domains": domains} if domains else {}) | screen.keys)

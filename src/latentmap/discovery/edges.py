@@ -29,6 +29,7 @@ _LAXEST_LEVEL = 0.002  # the p-value that an edge must beat even in a small grap
 _MODEL_ERROR = 0.025  # of a coefficient, for what is not quite linear
 _MOST_NOISE = 0.8  # of a reading's variance; a larger correction would only magnify errors
 _LIKELY_ANCESTOR = 2  # standard errors; the search for parents starts from these
+_FEWEST_ROWS = 10  # of a typical treatment
 _ROUNDS = 3  # of choosing the parents, each from the total effects that the last one gave
 _FLATTEST = 0.02  # of the median eigenvalue
 _LEAST_OWN = 0.15  # the share of a factor's direction that must lie outside the span of the others
@@ -71,6 +72,11 @@ class _Readings(NamedTuple):
     is_uncut: Array
 
 
+def has_rows_for_edges(shifts: Shifts) -> bool:
+    """Edges show in how the rows of one replicate vary together."""
+    return bool(len(shifts.strengths) and shifts.rows.min() > 2 and np.median(shifts.rows) >= _FEWEST_ROWS)
+
+
 def estimate_edges(shifts: Shifts, placement: Placement) -> Edges:
     """The graph over the factors of `placement`, from the rows behind `shifts`."""
     kept = _readable(shifts, placement)
@@ -86,7 +92,7 @@ def estimate_edges(shifts: Shifts, placement: Placement) -> Edges:
 
 def _readable(shifts: Shifts, placement: Placement) -> list[int]:
     """A direction in the span of the others would spoil all their readings. The least certain such one goes first."""
-    directions, errors = placement.directions(shifts), placement.weights**2 @ (1 / shifts.rows)
+    directions, errors = placement.directions(shifts), placement.weights**2 @ _own_errors(shifts)
     kept = list(range(len(directions)))
     while len(kept) > 1:
         gram = directions[kept] @ directions[kept].T
@@ -126,21 +132,22 @@ def _among(shifts: Shifts, placement: Placement) -> Edges:
 
 def _read(shifts: Shifts, placement: Placement, bar: float) -> _Readings:
     """A pair is confounded if its correlation exceeds `bar` standard errors."""
-    embedding, count = shifts.embedding, len(placement.weights)
+    count = len(placement.weights)
     is_idle = np.array([not hits for hits in placement.hits])
     baseline = np.average(shifts.scores[is_idle], axis=0, weights=shifts.rows[is_idle])  # surer than the control's
     shares = np.delete(placement.weights, list(placement.spread_directions), axis=1).sum(axis=1)
     reading = np.linalg.pinv(placement.directions(shifts) - np.outer(shares, baseline))
-    observed = np.array([np.cov((cloud.scores @ reading).T) for cloud in embedding.clouds])
+    observed = np.array([np.cov((scores @ reading).T) for scores in shifts.scores_of_rows])
     is_spared = np.array([[factor not in hits for factor in range(count)] for hits in placement.hits], dtype=float)
     usual_rows = np.einsum("c,ci,cj->ij", shifts.rows, is_spared, is_spared)
     usual = _positive(np.einsum("c,ci,cj,cij->ij", shifts.rows, is_spared, is_spared, observed) / usual_rows)
-    noise = reading.T @ (reading / embedding.strengths[:, None]) if embedding.knows_noise else np.zeros_like(usual)
+    knows_noise = shifts.features_a_factor > 2
+    noise = reading.T @ (reading / shifts.strengths[:, None]) if knows_noise else np.zeros_like(usual)
     noise = noise * min(1, _MOST_NOISE / max(linalg.eigvalsh(noise, usual)[-1], 1e-12))
 
     scale = np.sqrt((usual - noise).diagonal())
     correlations, noisiness = (usual - noise) / np.outer(scale, scale), usual.diagonal() / scale**2
-    direction_errors = placement.weights**2 @ (1 / shifts.rows) + shares**2 / shifts.rows[is_idle].sum()
+    direction_errors = placement.weights**2 @ _own_errors(shifts) + shares**2 / shifts.rows[is_idle].sum()
     leak = np.outer(noisiness, direction_errors * scale**2) + _MODEL_ERROR**2
     chance = leak + leak.T + np.outer(noisiness, noisiness) / usual_rows
     np.fill_diagonal(correlations, 0)
@@ -152,6 +159,11 @@ def _read(shifts: Shifts, placement: Placement, bar: float) -> _Readings:
     is_uncut = is_confounded & _outlasts_both(observed, usual, noise, shifts.rows, placement)
     noise = np.where(is_uncut, usual, noise)
     return _Readings(observed, noise, usual, np.where(is_confounded & ~is_uncut, correlations, 0), leak, is_uncut)
+
+
+def _own_errors(shifts: Shifts) -> Array:
+    """The variance of each change that is not its control's. It rests on the units, where there are any."""
+    return np.asarray(shifts.mixing**2 @ shifts.experiment.contrasts.own_variances)
 
 
 def _outlasts_both(observed: Array, usual: Array, noise: Array, rows: Array, placement: Placement) -> Array:

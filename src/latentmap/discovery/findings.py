@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 STABLE = 0.75  # the share of the resampled halves that must agree
-_POOR_FIT = 0.6  # the share of a change that its factors must explain
+_POOR_FIT = 0.5  # the share of a change that its factors must explain
 
 WITHOUT_EDGES = (
     "No edges were estimated: where conditions only shift or scale a factor, edges cannot be told from the data. "
@@ -19,17 +21,23 @@ WITH_EDGES = (
 
 
 @dataclass(frozen=True)
-class Condition:
-    """One label of the screen.
+class InDomain:
+    """What a condition does in one domain.
 
     Attributes:
-        latents: The factors that it hits. It has none if it could not be told from the control.
-        rows: How many rows have the label.
-        effect: How far it moves the mean, in standard deviations of a row along that direction.
+        latents: The factors that it hits, the main one first. It has none if it could not be told from the control.
+        rows: How many rows it has.
+        effect: How far it moves its main factor, in standard deviations of a control row, at its strongest dose.
+            Without a factor, this is the length of its change.
         spread: If it changes only a factor's spread: the standard deviation, as a multiple of the control's.
         explained: The share of its change that lies along its factors.
-        stability: The share of random halves of the rows that place it alike.
-        detectable: The effect that its rows would have shown four times in five.
+        stability: The share of random halves of its replicates that place it alike. With one replicate there is none.
+        detectable: The effect that its replicates would have shown four times in five.
+        effects: Its effect on each of its factors, with the sign.
+        q: The false discovery rate at which its mean differs from the control's. Without replicates there is none.
+        units: Its number of replicates at one dose, where these are units or single rows.
+        own_transcript: If it is named after a feature: the change of that feature, in standard deviations.
+        turns_at: The dose from which its change takes another direction.
     """
 
     latents: tuple[str, ...]
@@ -37,13 +45,18 @@ class Condition:
     effect: float
     spread: float | None
     explained: float
-    stability: float
-    detectable: float
+    stability: float | None
+    detectable: float | None
+    effects: Mapping[str, float] = field(default_factory=dict)
+    q: float | None = None
+    units: int | None = None
+    own_transcript: float | None = None
+    turns_at: float | None = None
 
     @property
     def is_weak(self) -> bool:
-        """Whether the placing changes with the rows, or leaves much of the change unexplained."""
-        return self.stability < STABLE or self.fits_poorly
+        """Whether the placing changes with the replicates, or leaves much of the change unexplained."""
+        return (self.stability is not None and self.stability < STABLE) or self.fits_poorly
 
     @property
     def fits_poorly(self) -> bool:
@@ -60,6 +73,31 @@ class Condition:
         """The stability in words."""
         poorly = ", fits poorly" if self.fits_poorly else ""
         return _verdict(self.stability, self.is_weak) + poorly
+
+    def to_json(self) -> dict[str, Any]:
+        """Its part of `discover --json`."""
+        values = {one.name: getattr(self, one.name) for one in fields(InDomain)}
+        return values | {"latents": list(self.latents), "effects": dict(self.effects), "weak": self.is_weak}
+
+
+@dataclass(frozen=True)
+class Condition(InDomain):
+    """One label of the screen. With domains, it has the factors of all, and the figures of its strongest.
+
+    Attributes:
+        condition: The condition that the label belongs to, such as a guide's gene. The figures are that one's.
+        agreement: Where several labels make one condition: the cosine between this one's change and the others'.
+        domains: What it does in each domain, if the screen has any.
+    """
+
+    condition: str = ""
+    agreement: float | None = None
+    domains: Mapping[str, InDomain] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        """Its part of `discover --json`."""
+        domains = {name: found.to_json() for name, found in self.domains.items()}
+        return super().to_json() | {"condition": self.condition, "agreement": self.agreement, "domains": domains}
 
 
 @dataclass(frozen=True)
@@ -95,5 +133,5 @@ class Edge:
         return (" <-> " if self.is_confounder else " -> ").join(self.ends)
 
 
-def _verdict(stability: float, is_weak: bool) -> str:
-    return f"stability {stability:.0%}" + (", weak" if is_weak else "")
+def _verdict(stability: float | None, is_weak: bool) -> str:
+    return ("no replicates" if stability is None else f"stability {stability:.0%}") + (", weak" if is_weak else "")

@@ -1,220 +1,282 @@
-"""A screen as `discover` reads it: one table, the rows of each condition, and none of the held-out ones."""
+"""A screen as `discover` reads it: one table, its design, and the rows that may inform a draft."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from latentmap.data.categories import Covariate, names_categories
-from latentmap.data.columns import folded
-from latentmap.data.features import Features, default_features, feature_positions, is_no_count, undescribed
-from latentmap.data.loading import column_labels
+from latentmap import limits
+from latentmap.data.account import ColumnAccount, account_of_columns
+from latentmap.data.categories import Covariate, Doses, Units, doubtful_quantities, names_categories
+from latentmap.data.features import Features, is_no_count
+from latentmap.data.pairing import paired
 from latentmap.data.reading import IN_MEMORY, opened
 from latentmap.data.rows import Rows
+from latentmap.data.selection import Pool
 from latentmap.data.splitting import HELD_OUT, fingerprints, split
 from latentmap.data.table import Table
-from latentmap.discovery.bookkeeping import BATCH_NAMES, bookkeeping
-from latentmap.discovery.labels import condition_rows, require_enough_rows
-from latentmap.errors import LatentmapError, Place, counted, listed
-from latentmap.stats import covariates as regressors
+from latentmap.data.units import unnamed_design
+from latentmap.discovery.labels import Labelling, read_labels
+from latentmap.effects.experiment import Source
+from latentmap.errors import LatentmapError, Place, counted
 from latentmap.stats.counts import depth_warnings, totals
+from latentmap.stats.design import Design
 from latentmap.stats.matrices import Array, Matrix, stored
-from latentmap.study.sources import Layout, with_layout_flag, written_part
+from latentmap.study.sources import Layout, written_part
 
 _FEW_REPEATS = 0.1  # of the rows
 
 
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `discover` that say how to read the screen."""
+
+    by: str
+    controls: Sequence[str]
+    covariates: Sequence[str]
+    unit: str | None
+    dose: str | None
+    domain: str | None
+    differences: bool
+    counts: bool
+    labels: Any
+    ignore: Sequence[str]
+    part: str | None
+    layout: Layout
+    min_rows: int
+    drop_missing: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Screen:
-    """The rows that may inform a draft.
+    """The design's rows stand in an order that depends only on their content, and is as good as random.
 
     Attributes:
-        rows: The numbers of each condition's rows, the control first. They stand in an order that depends only on
-            their content, and is as good as random.
-        sizes: How many rows each condition has, the held-out ones included.
-        keys: What a study says of these data: `data`, `measurement`, `covariates` and `features`.
+        sizes: How many rows each (label, domain) has, the held-out ones included.
+        taken: The columns that have a role, are features, or are ignored.
+        keys: What a study says of these data.
         notes: What was left out in reading.
     """
 
-    rows: dict[str, Array]
-    sizes: dict[str, int]
+    pool: Pool
+    labelling: Labelling
+    design: Design
+    source: Source
+    sizes: Mapping[tuple[str, str], int]
+    taken: Sequence[str]
     keys: dict[str, Any]
     notes: list[str]
-    features: Features
-    covariates: tuple[regressors.Regressor, ...]
-    covariate_codes: Array
-
-    @property
-    def has_counts(self) -> bool:
-        return bool(self.keys["measurement"] == "counts")
-
-    def values(self, rows: Array) -> Matrix:
-        """The features of these rows."""
-        return self.features.usable(rows)[0]
-
-    def design(self, rows: Array) -> Array:
-        """The covariates of these rows, as the columns of a regression."""
-        return regressors.design_matrix(self.covariates, self.covariate_codes[rows])
-
-
-@contextmanager
-def fixes_without_a_study() -> Iterator[None]:
-    """Rewords a reader's advice for a user who has only the data."""
-    try:
-        yield
-    except LatentmapError as error:
-        if not error.fix:
-            raise
-        fix = error.fix.replace("out of `features`", "out with --ignore").replace(", or a table of `labels`", "")
-        raise LatentmapError(error.cause, with_layout_flag(fix), error.place) from None
-
-
-def read_screen(
-    data: Any,
-    by: str,
-    control: str,
-    *,
-    covariates: Sequence[str],
-    ignore: Sequence[str],
-    counts: bool,
-    part: str | None,
-    layout: Layout,
-    min_rows: int,
-    drop_missing: bool,
-) -> Screen:
-    """The arguments are those of `discover`. The table is not copied, so that a large screen fits in memory once."""
-    if data is None or isinstance(data, np.ndarray | Mapping):
-        fix = "pass a file, a DataFrame or an AnnData that holds all rows"
-        raise LatentmapError(f"a screen is one table with a column {by!r}", fix)
-    _, table = column_labels(opened(data, "the data", part=part, expected=[by], layout=layout), by)
-    rows, notes = condition_rows(table, by, control, min_rows=min_rows, drop_missing=drop_missing)
-    by, *covariates = (table.title(table.position(name)) for name in (by, *covariates))
-    if by in covariates:
-        cause = f"{by!r} names the conditions, so removing its effect would leave nothing to find"
-        raise LatentmapError(cause, "take it out of the covariates", Place(table.source))
-    covariates = list(dict.fromkeys(covariates))
-    features, listing, left_out = _features(table, [by, *covariates], ignore, rows, counts)
-    notes += [*left_out, *_forgotten_batches(table, [by, *covariates], ignore, features)]
-
-    labelled = np.concatenate(list(rows.values()))
-    columns = {
-        name: Covariate(table, position, names_categories([(table, position, labelled)]))
-        for name, position in zip(covariates, map(table.position, covariates), strict=True)
-    }
-    found = {name: _surveyed(own, features, columns.values(), counts, drop_missing) for name, own in rows.items()}
-    require_enough_rows({name: one.usable for name, one in found.items()}, Place(table.source))
-    notes += _notes_on_values(list(found.values()), len(labelled), counts)
-    if counts:
-        found_of_depth = depth_warnings({name: one.totals for name, one in found.items()})
-        notes += [f"{message} To mend that, {fix}." for message, fix, _ in found_of_depth]
-
-    informing = {name: one.informing for name, one in found.items()}
-    kept = np.concatenate(list(informing.values()))
-    described = regressors.described(covariates, [{name: column.values[kept] for name, column in columns.items()}])
-    codes = np.zeros((len(table), len(described)))
-    codes[kept] = regressors.coded(described, {name: one.values[kept] for name, one in columns.items()}, len(kept))
-    keys = {
-        "data": _source(data, by, part) | layout.to_keys(),
-        "measurement": "counts" if counts else "continuous",
-        "covariates": covariates,
-        "features": listing,
-    }
-    sizes = {name: len(one.usable) for name, one in found.items()}
-    return Screen(informing, sizes, keys, notes, features, described, codes)
-
-
-def _features(
-    table: Table, roles: list[str], ignore: Sequence[str], rows: dict[str, Array], counts: bool
-) -> tuple[Features, list[str] | None, list[str]]:
-    """The features; their names, if the study must list them; and notes on the columns that were left out."""
-    usual, wordy = default_features([table], roles)
-    positions = feature_positions(table, usual, len(usual or undescribed(table, roles)), roles)
-    ignored = {table.position(name, is_feature=True) for name in ignore}
-    kept, notes = [position for position in positions if position not in ignored], []
-    if table.skipped:
-        notes.append(f"Skipped: {table.skipped}.")
-    if wordy := [name for name in wordy if folded(name) not in map(folded, ignore)]:
-        notes.append(f"Left out for holding no numbers: {listed(wordy)}.")
-    if not kept:
-        raise LatentmapError("no feature is left", "ignore fewer columns", Place(table.source))
-    if table.matrix is None:  # a matrix, as in AnnData, keeps what describes its rows apart
-        reasons = bookkeeping([table.title(position) for position in kept], table.values(kept), rows, counts)
-        kept = [position for position in kept if table.title(position) not in reasons]
-        if reasons:
-            notes.append(f"Not taken for features: {listed(f'{name} ({why})' for name, why in reasons.items())}.")
-    return Features(table, kept), None if kept == positions else list(map(table.title, kept)), notes
-
-
-def _forgotten_batches(table: Table, roles: list[str], ignore: Sequence[str], features: Features) -> Iterator[str]:
-    unaccounted = set(BATCH_NAMES) - set(map(folded, [*roles, *ignore]))
-    for position, name in enumerate(table.names or ()):
-        if folded(name) in unaccounted and position not in features.positions and len(table.labels(position).names) > 1:
-            yield (
-                f"The column {name!r} looks like a batch. If it changes the features, "
-                "name it with --covariate, or its effect may pass for a factor."
-            )
 
 
 class _Survey(NamedTuple):
-    """One condition's rows that lack no value, those of them that may inform the draft, and what their values are."""
+    """What one pass tells of each row."""
 
-    usable: Array
-    informing: Array
-    repeats: int
-    looks_counted: bool
-    has_zeros: bool
+    prints: Array
     totals: Array
+    is_finite: Array
+    looks_counted: Array
+    has_zero: Array
 
 
-def _surveyed(
-    rows: Array, features: Features, covariates: Iterable[Covariate], counts: bool, drop_missing: bool
-) -> _Survey:
-    for covariate in covariates:
-        rows = covariate.usable(rows, drop_missing)
-    values, rows = features.usable(rows, drop_missing=drop_missing)
-    looks_counted = not is_no_count(stored(values)).any()
-    if counts and not looks_counted:
-        _refuse_other_numbers(features, rows)
-    prints = fingerprints(values)
-    repeats = len(prints) - len(np.unique(prints))
-    return _Survey(rows, rows[_informing(values, prints)], repeats, looks_counted, values.min() == 0, totals(values))
+def read_screen(data: Any, asked: Request) -> Screen:
+    """The table is not copied, and a large matrix is left in its file."""
+    table, pool, notes = _opened(data, asked)
+    roles = _roles(pool, asked)
+    by, unit, dose, domain = (roles.get(name or "") for name in (asked.by, asked.unit, asked.dose, asked.domain))
+    covariates = list(dict.fromkeys(roles[name] for name in asked.covariates))
+    labelling = read_labels(
+        pool, asked.by, asked.controls, set(table.names or ()), min_rows=asked.min_rows, differences=asked.differences
+    )
+    rows = labelled = np.flatnonzero(labelling.codes >= 0)
+    conditions = np.array([labelling.conditions.get(name, "") for name in labelling.names])[labelling.codes]
+    by_condition = _rows_by(labelling.codes, rows, labelling)
+    limits.require_at_most(len(by_condition), limits.DATASETS, "conditions", Place(table.source))
+    described = [*roles.values(), *filter(None, [pool.id_column])]
+    ignored = [name for name in asked.ignore if table.has(name) or not pool.holder(name)]
+    account = account_of_columns({table: list(by_condition.values())}, described, ignore=ignored, counts=asked.counts)
+    features, taken = account.features[table], [*described, *asked.ignore, *(account.names or ())]
+
+    nuisance = {n: Covariate(*pool.locate(n), names_categories([(*pool.locate(n), rows)])) for n in covariates}
+    units = Units(*pool.locate(unit)) if unit else None
+    domains = Domains(*pool.locate(domain)) if domain else None
+    doses = Doses(*pool.locate(dose), np.flatnonzero(conditions == labelling.control)) if dose else None
+    for column in filter(None, [*nuisance.values(), units, domains, doses]):
+        rows = column.usable(rows, asked.drop_missing)
+    rows, survey = _surveyed(features, rows, asked)
+
+    def design_of(some: Array) -> Design:
+        return Design.of(
+            conditions[some],
+            [labelling.control] if labelling.control and not asked.differences else [],
+            domains=domains and domains.values[some],
+            doses=doses and doses.values[some],
+            units=units and units.values[some],
+            covariates={name: column.values[some] for name, column in nuisance.items()},
+            differences=asked.differences,
+        )
+
+    design, informing = design_of(rows), rows
+    datasets = _rows_of_datasets(design)
+    if design.evidence == "blocks":  # where replicates are the evidence, none can be spared
+        prints = {name: survey.prints[own] for name, own in datasets.items()}
+        parts = split({name: Rows(own[:, None]) for name, own in prints.items()}, prints)
+        informing = rows[np.sort(np.concatenate([own[parts[name] != HELD_OUT] for name, own in datasets.items()]))]
+        design = design_of(informing)
+
+    found = [
+        *doubtful_quantities({name: column.values[rows] for name, column in nuisance.items()}),
+        *account.doubts,
+        *unnamed_design(pool.labels or table, list(by_condition.values()), taken, has_unit=design.evidence != "blocks"),
+    ]
+    notes += [*labelling.notes, *(one.message for one in account.notes), *map(str, found)]
+    notes += _notes_on_values(survey, datasets, len(labelled), asked.counts)
+    keys = {
+        "data": _source(data, asked, by, domain),
+        "measurement": "counts" if asked.counts else "continuous",
+        "unit": unit,
+        "dose": dose,
+        "differences": asked.differences,
+        "covariates": covariates,
+        "ignore": _to_ignore(table, ignored, account),
+    }
+    of_rows = {name: column.values[informing] for name, column in nuisance.items()}
+    source = Source(features.stream, informing, of_rows, asked.counts, account.names or ())
+    sizes = _sizes(labelling, rows, domains)
+    return Screen(pool, labelling, design, source, sizes, taken, {k: v for k, v in keys.items() if v}, notes)
 
 
-def _notes_on_values(surveys: Sequence[_Survey], labelled: int, counts: bool) -> Iterator[str]:
-    if dropped := labelled - sum(len(one.usable) for one in surveys):
+class Domains(Covariate):
+    """One table's column of domains, as text."""
+
+    _fix = "every row needs its domain: fill it in, or drop such rows with --drop-missing"
+
+    def __init__(self, table: Table, position: int) -> None:
+        super().__init__(table, position, is_categorical=True)
+
+
+def _opened(data: Any, asked: Request) -> tuple[Table, Pool, list[str]]:
+    cause = f"a screen is one table with a column {asked.by!r}"
+    if data is None or isinstance(data, Mapping) or (isinstance(data, np.ndarray) and asked.labels is None):
+        raise LatentmapError(cause, "pass a file, a DataFrame or an AnnData that holds all rows")
+    table = opened(data, "the data", part=asked.part, expected=[asked.by], layout=asked.layout, lazy=True)
+    if not isinstance(table, Table):
+        raise LatentmapError(f"{cause}, and these are images", "measure features in them first", Place(table.source))
+    if asked.labels is not None:
+        pairing = paired(table, opened(asked.labels, "the labels", expected=[asked.by]), partial=True)
+        return table, Pool(table, pairing.labels, pairing.column), [f"The labels are paired {pairing.how}."]
+    if table.matrix is not None and len(table.columns) == table.matrix.shape[1] and not table.has(asked.by):
+        fix = "name a table with each row's id and its labels with --labels FILE"
+        raise LatentmapError(f"there are only features here, and no column {asked.by!r}", fix, Place(table.source))
+    return table, Pool(table), []
+
+
+def _roles(pool: Pool, asked: Request) -> dict[str, str]:
+    """Each column that has a role, as the file spells it. Only a unit may also be a covariate."""
+    wanted = {"--by": [asked.by], "--dose": [asked.dose], "--domain": [asked.domain], "--unit": [asked.unit]}
+    titles: dict[str, str] = {}
+    flags: dict[str, str] = {}
+    for flag, names in (wanted | {"--covariate": list(asked.covariates)}).items():
+        for name in filter(None, names):
+            table, position = pool.locate(name)
+            titles[name] = table.title(position)
+            first = flags.setdefault(titles[name], flag)
+            if first == "--by" and flag == "--covariate":
+                cause = f"{titles[name]!r} names the conditions, so removing its effect would leave nothing to find"
+                raise LatentmapError(cause, "take it out of the covariates", Place(table.source))
+            if first != flag and (first, flag) != ("--unit", "--covariate"):
+                cause = f"the column {titles[name]!r} cannot serve as both {first} and {flag}"
+                raise LatentmapError(cause, f"leave out {flag} {name}", Place(table.source))
+    return titles
+
+
+def _rows_by(codes: Array, rows: Array, labelling: Labelling) -> dict[str, Array]:
+    """Each condition's rows, in the order of the file."""
+    names, of_label = np.unique([labelling.conditions.get(name, "") for name in labelling.names], return_inverse=True)
+    return {str(names[number]): rows[own] for number, own in _grouped(of_label[codes[rows]])}
+
+
+def _rows_of_datasets(design: Design) -> dict[str, Array]:
+    """The places of the rows of each condition in each domain."""
+    names = [f"{arm.condition} in {arm.domain}" if arm.domain else arm.condition for arm in design.arms]
+    distinct, of_arm = np.unique(names, return_inverse=True)
+    return {str(distinct[number]): own for number, own in _grouped(of_arm[design.arm_of_row])}
+
+
+def _grouped(groups: Array) -> Iterator[tuple[int, Array]]:
+    order = np.argsort(groups, kind="stable")
+    distinct, starts = np.unique(groups[order], return_index=True)
+    return zip(distinct.tolist(), np.split(order, starts[1:]), strict=True)
+
+
+def _surveyed(features: Features, rows: Array, asked: Request) -> tuple[Array, _Survey]:
+    """The rows that lack no value, in the order of their fingerprints."""
+    places, pieces = zip(*features.stream.map(_survey, rows), strict=True)
+    order = np.argsort(np.concatenate(places))
+    survey = _Survey(*(np.concatenate(field)[order] for field in zip(*pieces, strict=True)))
+    if not survey.is_finite.any() or not (survey.is_finite.all() or asked.drop_missing):
+        features.usable(rows)
+    if asked.counts and (is_odd := survey.is_finite & ~survey.looks_counted).any():
+        features.usable(rows[is_odd][:10_000], counts=True)
+    order = np.argsort(survey.prints, kind="stable")
+    order = order[survey.is_finite[order]]
+    return rows[order], _Survey(*(field[order] for field in survey))
+
+
+def _survey(values: Matrix) -> _Survey:
+    def rows_with(is_found: Array) -> Array:
+        if isinstance(values, np.ndarray):
+            return np.asarray(is_found.any(axis=1))
+        return np.asarray(np.diff(np.r_[0, np.cumsum(is_found)][values.indptr]) > 0)
+
+    cells = stored(values)
+    has_zero = np.full(values.shape[0], cells.size < np.prod(values.shape) or (cells == 0).any())
+    is_finite, looks_counted = ~rows_with(~np.isfinite(cells)), ~rows_with(is_no_count(cells))
+    with np.errstate(invalid="ignore"):
+        return _Survey(fingerprints(values), totals(values), is_finite, looks_counted, has_zero)
+
+
+def _notes_on_values(survey: _Survey, datasets: Mapping[str, Array], labelled: int, counts: bool) -> Iterator[str]:
+    if dropped := labelled - len(survey.prints):
         yield f"Left out for a missing value: {counted(dropped, 'row')}. `fit` needs --drop-missing too."
-    if not counts and all(one.looks_counted for one in surveys) and any(one.has_zeros for one in surveys):
+    if not counts and survey.looks_counted.all() and survey.has_zero.any():
         yield "All features are whole numbers from 0 up. If they are counts, pass --counts."
-    if (repeats := sum(one.repeats for one in surveys)) > _FEW_REPEATS * labelled:
+    if counts and not survey.looks_counted.all():
+        yield "Some counts are not whole, as where reads were shared out between genes. They are taken as they are."
+    repeats = sum(len(own) - len(np.unique(survey.prints[own])) for own in datasets.values())
+    if repeats > _FEW_REPEATS * labelled:
         yield (
             f"Exactly like another row of their condition: {counted(repeats, 'row')}. "
             "If these are copies, remove them, since they make chance differences look like effects."
         )
+    depths = {name: survey.totals[own] for name, own in datasets.items()}
+    yield from (f"{message} To mend that, {fix}." for message, fix, _ in (depth_warnings(depths) if counts else ()))
 
 
-def _informing(values: Matrix, prints: Array) -> Array:
-    """The places of the rows that `evaluate` does not hold out, by their fingerprints."""
-    order = np.argsort(prints, kind="stable")
-    return np.asarray(order[split({"": Rows(values)}, {"": prints})[""][order] != HELD_OUT])
+def _sizes(labelling: Labelling, rows: Array, domains: Domains | None) -> dict[tuple[str, str], int]:
+    names, domain = np.unique(domains.values[rows] if domains else np.full(len(rows), ""), return_inverse=True)
+    pairs, counts = np.unique(labelling.codes[rows].astype(int) * len(names) + domain, return_counts=True)
+    keys = ((labelling.names[pair // len(names)], str(names[pair % len(names)])) for pair in pairs.tolist())
+    return dict(zip(keys, counts.tolist(), strict=True))
 
 
-def _refuse_other_numbers(features: Features, rows: Array) -> None:
-    try:
-        features.usable(rows, counts=True)
-    except LatentmapError as error:
-        fix = "give the raw counts, not normalised ones, or leave out --counts"
-        if parts := [repr(part.partition(": ")[2]) for part in features.table.other_parts]:
-            fix += f". This file also has {listed(parts)}: if one holds the counts, name it with --part"
-        raise LatentmapError("--counts needs whole numbers from 0 up, and this is none", fix, error.place) from None
+def _to_ignore(table: Table, ignored: Sequence[str], account: ColumnAccount) -> list[str]:
+    return [*(table.title(table.position(name, is_feature=True)) for name in ignored), *account.to_ignore]
 
 
-def _source(data: Any, by: str, part: str | None) -> dict[str, str]:
-    file = data if isinstance(data, str | os.PathLike) else getattr(data, "isbacked", False) and data.filename
-    key, _, name = written_part(part).partition(": ") if part else ("", "", "")
-    return {"file": str(Path(file or IN_MEMORY).absolute()), "by": by} | ({key: name} if part else {})
+def _source(data: Any, asked: Request, by: str | None, domain: str | None) -> dict[str, Any]:
+    """The study's `data`. A view of a file holds other rows than the file, so it has none."""
+
+    def path(given: Any) -> str:
+        is_whole_file = getattr(given, "isbacked", False) and not given.is_view
+        file = given if isinstance(given, str | os.PathLike) else given.filename if is_whole_file else IN_MEMORY
+        return str(Path(file).absolute())
+
+    key, _, name = written_part(asked.part).partition(": ") if asked.part else ("", "", "")
+    has_labels = isinstance(asked.labels, str | os.PathLike)
+    keys = {"file": path(data), "by": by, "domain": domain, key: name, "labels": has_labels and path(asked.labels)}
+    return {key: value for key, value in keys.items() if value} | asked.layout.to_keys()

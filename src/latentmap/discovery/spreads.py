@@ -24,9 +24,14 @@ class Spread(NamedTuple):
     direction: Array
 
 
+_UNTESTED = Spread(1.0, 0.0, np.zeros(0))
+
+
 def along(rows: Array, control: Array, directions: Array) -> Spread:
     """The clearest change along any of the `directions`, (directions, scores). The p-value allows for the choice."""
     control = _enough_of(control, rows)
+    if min(len(rows), len(control)) < _ROWS_A_SCORE // 2:
+        return _UNTESTED
     statistics, log_ratios = _levene(rows @ directions.T, control @ directions.T)
     best = int(np.argmax(np.abs(statistics)))
     p_value = 2 * len(directions) * stdtr(min(len(rows), len(control)) - 1, -abs(statistics[best]))
@@ -39,6 +44,8 @@ def anywhere(rows: Array, control: Array) -> Spread:
     The length of `direction` gives it the sampling error that a change of the mean has.
     """
     control = _enough_of(control, rows)
+    if min(len(rows), len(control)) < _ROWS_A_SCORE // 2:
+        return _UNTESTED
     size = int(np.clip(min(len(rows), len(control)) // _ROWS_A_SCORE, 1, rows.shape[1]))
     halves = [(rows[start::2, :size], control[start::2, :size]) for start in (0, 1)]
     statistic = 0.0

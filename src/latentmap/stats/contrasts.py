@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from latentmap.stats.design import Design
-from latentmap.stats.matrices import Array
+from latentmap.stats.matrices import Array, Matrix, dense, sums_by
 from latentmap.stats.regression import Information
 
 _ROUNDING = 1e-6
@@ -104,11 +104,27 @@ class Contrasts:
         of_baseline = (shares @ self._spreads)[self._domain] - shares.sum(axis=0) * self._spreads
         return np.asarray(self.own_variances + of_baseline + (self._imbalance**2).sum(axis=1))
 
+    @property
+    def inflation(self) -> Array:
+        """By how many times the covariates and the crossed units raise the variance of each change."""
+        plain = self.variances - (self._imbalance**2).sum(axis=1)
+        return np.divide(self.variances, plain, out=np.ones(len(plain)), where=plain > 0)
+
+    def variances_of(self, mixing: Matrix) -> Array:
+        """Of weighted sums of the changes of one domain's arms, taking all that is not an arm's own as shared."""
+        shared = np.sqrt((self.variances - self.own_variances).clip(0))
+        return np.asarray(mixing**2 @ self.own_variances + (mixing @ shared) ** 2)
+
     def covariance(self, arms: Array) -> Array:
         """Among the changes of these arms, which share their baseline."""
-        own = sparse.eye_array(len(self._spreads), format="csr")[arms] - self._baseline[self._domain[arms]]
-        own = own.toarray() if self.design.baseline == "mean" else own
-        return np.asarray((own * self._spreads) @ own.T + self._imbalance[arms] @ self._imbalance[arms].T)
+        return np.asarray(self.covariance_with(sparse.eye_array(len(self._spreads), format="csr")[arms])[arms])
+
+    def covariance_with(self, mixing: Matrix) -> Array:
+        """(arms, sums): of each arm's change with weighted sums of the changes. `mixing` is (sums, arms)."""
+        weights = dense(mixing).T * self.is_measured[:, None]
+        on_levels = weights - self._baseline.T @ sums_by(self._domain, weights)
+        of_levels = self._less_baseline(self._spreads[:, None] * on_levels)
+        return np.asarray(of_levels + self._imbalance @ (self._imbalance.T @ weights))
 
     @property
     def is_confounded(self) -> Array:

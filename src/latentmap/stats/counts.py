@@ -37,7 +37,7 @@ def usual_total(counts: Any) -> float:
     return max(float(np.median(totals(counts))), 1.0)
 
 
-def log_scaled(counts: Any, total: float) -> Array:
+def log_scaled(counts: Any, total: float, dtype: type = float) -> Array:
     """log(1 + count) of a dense or sparse piece, as if each row summed to `total`. The result is dense.
 
     >>> np.expm1(log_scaled(np.array([[1, 3], [10, 30], [0, 0]]), 8)).round(6)
@@ -47,9 +47,9 @@ def log_scaled(counts: Any, total: float) -> Array:
     """
     factors = total / np.maximum(totals(counts), 1)
     if not sparse.issparse(counts):
-        return np.asarray(np.log1p(counts * factors[:, None]))
+        return np.asarray(np.log1p(counts * factors[:, None]), dtype)
     rows = sparse.csr_array(counts)
-    logs = np.log1p(rows.data * np.repeat(factors, np.diff(rows.indptr)))
+    logs = np.log1p(rows.data * np.repeat(factors, np.diff(rows.indptr))).astype(dtype, copy=False)
     return np.asarray(sparse.csr_array((logs, rows.indices, rows.indptr), shape=rows.shape).toarray())
 
 
@@ -80,11 +80,11 @@ def depth_slopes(counts: Any, total: float) -> Array:
     return np.asarray(is_common * sums[nearest] / sizes[nearest, None])
 
 
-def at_usual_depth(counts: Any, total: float, slopes: Array) -> Array:
+def at_usual_depth(counts: Any, total: float, slopes: Array, dtype: type = float) -> Array:
     """`log_scaled`, less what each row's depth adds to it on average. `slopes` are from `depth_slopes`."""
     depths, lows, highs = np.log(totals(counts).clip(1) / total), _BORDERS[:-1], _BORDERS[1:]
-    logs = log_scaled(counts, total)
-    logs -= (depths[:, None].clip(lows, highs) - np.clip(0, lows, highs)) @ slopes
+    logs = log_scaled(counts, total, dtype)
+    logs -= (depths[:, None].clip(lows, highs) - np.clip(0, lows, highs)).astype(dtype) @ slopes.astype(dtype)
     return logs
 
 

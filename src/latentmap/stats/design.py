@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -106,21 +107,26 @@ class Design:
         of_replicates = replicate_of_row, arm_of_replicate, unit_of_replicate, sizes
         return cls(arms, baseline, evidence, is_crossed, *of_replicates, *of_covariates)
 
-    @property
+    @cached_property
     def arm_of_row(self) -> Array:
         return np.asarray(self.arm_of_replicate[self.replicate_of_row])
 
-    @property
+    @cached_property
     def domain_of_arm(self) -> Array:
         """Numbers, from 0."""
         return np.unique([arm.domain for arm in self.arms], return_inverse=True)[1]
 
-    @property
+    @cached_property
     def is_control(self) -> Array:
         """For each arm."""
         return np.array([arm.is_control for arm in self.arms])
 
     @property
+    def is_usual(self) -> Array:
+        """For each arm, whether its rows show the usual spread: the controls', or without any, all."""
+        return np.asarray(self.is_control | (self.baseline != "control"))
+
+    @cached_property
     def replicates(self) -> Array:
         """How many each arm has."""
         return np.bincount(self.arm_of_replicate)

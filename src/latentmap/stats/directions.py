@@ -5,17 +5,15 @@ changes ≈ effects · directions, with effects[arm, factor] = 0 wherever patter
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from latentmap.stats.matrices import Array
 
 _ROUNDS = 50
 _SETTLED = 1e-5  # the gain of a round, as a share of the changes' sum of squares
 _NEGLIGIBLE = 1e-8
-_IMPUTATIONS = 5
 
 
 class Directions(NamedTuple):
@@ -67,26 +65,6 @@ def effects_along(directions: Array, changes: Array, pattern: Array) -> Array:
     return effects
 
 
-def directions_behind(effects: Array, changes: Array, weights: Array, missing: Array | None = None) -> Array:
-    """(factors, features): each feature's change for an effect of one. It needs no whitening.
-
-    Args:
-        effects: (arms, factors).
-        changes: (arms, features).
-        weights: For each arm.
-        missing: (arms, features): entries that have no say, as a target's own transcript. They start at 0, and move
-            toward what the other arms show.
-    """
-    root = np.sqrt(weights)[:, None]
-    effects, changes = effects * root, np.where(False if missing is None else missing, 0, changes * root)
-    if missing is not None:
-        gaps = np.flatnonzero(missing.any(axis=0))
-        for _ in range(_IMPUTATIONS):
-            fitted = effects @ _least_squares(effects, changes[:, gaps])
-            changes[:, gaps] = np.where(missing[:, gaps], fitted, changes[:, gaps])
-    return _least_squares(effects, changes)
-
-
 def _least_squares(effects: Array, changes: Array) -> Array:
     gram = effects.T @ effects
     ridge = _NEGLIGIBLE * np.where(gram.diagonal() > 0, gram.diagonal(), 1)
@@ -94,12 +72,15 @@ def _least_squares(effects: Array, changes: Array) -> Array:
 
 
 def _start(changes: Array, pattern: Array, is_main: Array) -> Array:
-    """Each factor along the main axis of what the factors before it leave of its arms."""
+    """Each factor along the main axis of what the factors before it leave of its arms.
+
+    A response that several factors' arms share goes first, or those factors would take it up.
+    """
     directions = np.zeros((pattern.shape[1], changes.shape[1]))
-    for factor in np.flatnonzero(is_main.any(axis=0)):
-        directions[factor] = _main_axis(changes[is_main[:, factor]])
-    for factor in np.flatnonzero(pattern.any(axis=0) & ~is_main.any(axis=0)):
-        own = pattern[:, factor]
+    has_main, shared = is_main.any(axis=0), pattern.T.astype(float) @ pattern
+    is_wide = ((shared == shared.diagonal()) & has_main).sum(axis=1) > 1
+    for factor in np.argsort(np.where(has_main, 1, np.where(is_wide, 0, 2)), kind="stable"):
+        own = (is_main if has_main[factor] else pattern)[:, factor]
         left = changes[own] - effects_along(directions, changes[own], pattern[own]) @ directions
         if (left**2).sum() > _NEGLIGIBLE * (changes[own] ** 2).sum():
             directions[factor] = _main_axis(left)

@@ -26,6 +26,16 @@ def row_pieces(matrix: Matrix) -> Iterator[Matrix]:
     return iter([matrix]) if len(parts) == 1 else (matrix[part] for part in parts)
 
 
+def evenly(places: Array, most: int) -> Array:
+    """All of the places, or as many as allowed, drawn at random but always alike. They keep their order."""
+    return places if len(places) <= most else places[np.sort(np.random.default_rng(0).choice(len(places), most, False))]
+
+
+def sums_by(groups: Array, values: Array) -> Array:
+    """(groups, columns): the sums of the rows of `values`."""
+    return np.asarray(sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups))))) @ values)
+
+
 def dense(matrix: Matrix) -> Array:
     """The matrix with its zeros written out."""
     return np.asarray(matrix if isinstance(matrix, np.ndarray) or not sparse.issparse(matrix) else matrix.toarray())

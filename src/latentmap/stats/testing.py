@@ -12,6 +12,7 @@ from latentmap.stats.matrices import Array
 Outcome = Literal["passed", "failed", "inconclusive"]
 
 FALSE_DISCOVERY_RATE = 0.05  # among the effects that are reported
+FALSE_ALARMS = 0.01  # the chance that a screen in which nothing happens shows a factor, or an outlier
 # For checks of a model. Both are for all the tests of one kind together, so a large study raises no more false alarms.
 SIGNIFICANT = 1e-3
 SUSPICIOUS = 0.02

@@ -36,7 +36,7 @@ def draft(found: Draft) -> Figure:
     names = found.effective
     if not names:
         figure = Figure(figsize=(4, 0.4))
-        figure.text(0.5, 0.5, f"No condition can be told from {label(found.control)}.", ha="center", va="center")
+        figure.text(0.5, 0.5, f"No condition can be told from {label(found.baseline)}.", ha="center", va="center")
         return figure
     side = min(max(0.32 * len(names), 1.6), max(7, 0.2 * len(found.latents)))
     blocks = _blocks(found)
@@ -58,11 +58,10 @@ def draft(found: Draft) -> Figure:
 
 
 def _blocks(found: Draft) -> dict[str, range]:
-    """The rows of the conditions that hit each factor alone."""
+    """The rows of the conditions that have each factor as their main one."""
     rows: dict[str, list[int]] = {}
     for row, name in enumerate(found.effective):
-        if len(latents := found.conditions[name].latents) == 1:
-            rows.setdefault(latents[0], []).append(row)
+        rows.setdefault(found.conditions[name].latents[0], []).append(row)
     return {factor: range(own[0], own[-1] + 1) for factor, own in rows.items()}
 
 
@@ -92,7 +91,9 @@ def _effects(axes: Axes, found: Draft) -> None:
     bars = axes.barh(middles, [condition.effect for condition in conditions], 0.7 if is_named else 1, color=colours)
     if is_named:
         texts = [
-            f"{one.stability:.0%}" + (" weak" if one.is_weak else "") + (f", {one.size}" if one.spread else "")
+            ("" if one.stability is None else f"{one.stability:.0%}")
+            + (" weak" if one.is_weak else "")
+            + (f", {one.size}" if one.spread else "")
             for one in conditions
         ]
         axes.bar_label(bars, texts, padding=3, color=GREY, fontsize=7.5 if len(conditions) <= 30 else 6)
@@ -111,7 +112,7 @@ def _factors(axes: Axes, found: Draft, blocks: dict[str, range], name_width: flo
         axes.add_patch(Rectangle((0, rows.start), name_width, len(rows), fc=PALE, ec="white", lw=1.5))
         font = 9 if len(found.effective) <= 30 else 7
         axes.text(name_width / 2, heights[factor], label(factor), ha="center", va="center", color=INK, fontsize=font)
-    for edge in found.edges:
+    for edge in (edge for edge in found.edges if set(edge.ends) <= blocks.keys()):
         # Arrows leave a factor below its middle and arrive above it, so that no tail hides under a head.
         offsets = (0, 0) if edge.is_confounder else (_OFFSET, -_OFFSET)
         start, end = (heights[q] + offset * len(blocks[q]) for q, offset in zip(edge.ends, offsets, strict=True))
