@@ -106,7 +106,6 @@ def test_they_encode_edit_and_predict(outside):
     assert model.predict("plain").to_numpy() == pytest.approx(data["plain"].mean(axis=0), rel=0.3)
 
 
-@pytest.mark.xfail(raises=KeyError, reason="`evaluate` still looks advice up by the name of the learner")
 def test_they_are_evaluated_and_reported(outside, tmp_path):
     study, data, model = outside
     assert {found.verdict for found in lm.evaluate(model, data).verdicts.values()} <= {"supported", "untested"}

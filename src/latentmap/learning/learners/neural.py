@@ -73,7 +73,7 @@ class NeuralLearner:
         fit, second = _Training("neural", problem, structure, first).run(), None
         if not journal.out_of_time():
             halved = replace(problem, rows=problem.rows.half(), effort=problem.effort * _EFFORT_OF_SECOND)
-            start = linear.fit_linear(linear.SECOND, halved, structure)
+            start = linear.fit_linear(linear.SECOND, halved, structure, may_be_clusters=not first.curvature)
             second = _Training("neural again", halved, structure, start).run()
         nuisance = fit.prior.structure.size - structure.size
         return Learned(

@@ -1,4 +1,8 @@
-"""Quasi-Newton descent: from many starts at once for few parameters, and from one start for many."""
+"""Quasi-Newton descent: from many starts at once for few parameters, and from one start for many.
+
+torch.optim.LBFGS takes one start only. On the linear learner's likelihood it reaches the same optimum in a quarter more
+time, and its first use imports torch's compiler, which takes about as long as a small fit.
+"""
 
 from __future__ import annotations
 
@@ -66,14 +70,18 @@ def minimise(
 
 
 def descend(
-    loss_of: Callable[[Tensor], Tensor], point: Tensor, steps: int, tolerance: float, should_stop: Callable[[], bool]
+    loss_of: Callable[[Tensor], Tensor],
+    point: Tensor,
+    steps: int,
+    tolerance: Callable[[float], float],
+    should_stop: Callable[[], bool],
 ) -> tuple[Tensor, bool]:
     """L-BFGS (Liu and Nocedal 1989), for many parameters. Returns the best point, and whether it has settled.
 
-    It has settled once `_PATIENCE` steps together gain less than `tolerance`. A step to a loss that is not
-    finite is shortened like any other that fails.
+    It has settled once `_PATIENCE` steps together gain less than the `tolerance` of its loss. A step to a loss
+    that is not finite is shortened like any other that fails.
 
-    >>> descend(lambda x: (x - 3).square().sum(), torch.zeros(2), 50, 1e-9, lambda: False)[0].round()
+    >>> descend(lambda x: (x - 3).square().sum(), torch.zeros(2), 50, lambda _: 1e-9, lambda: False)[0].round()
     tensor([3., 3.])
     """
 
@@ -98,7 +106,7 @@ def descend(
             history.append((step, trial_gradient - gradient, curvature))
         point, loss, gradient = point + step, trial_loss, trial_gradient
         losses.append(loss)
-        if len(losses) > _PATIENCE and losses[-_PATIENCE - 1] - loss < tolerance:
+        if len(losses) > _PATIENCE and losses[-_PATIENCE - 1] - loss < tolerance(loss):
             return point, True
     return point, False
 

@@ -53,7 +53,8 @@ class LinearLearner:
         first = self.first or fit_linear("linear", problem, structure)
         second = None
         if not journal.out_of_time():
-            second = fit_linear(SECOND, replace(problem, rows=problem.rows.half()), structure).fit
+            halved = replace(problem, rows=problem.rows.half())
+            second = fit_linear(SECOND, halved, structure, may_be_clusters=not first.curvature).fit
         nuisance = first.fit.prior.structure.size - structure.size
         return Learned(
             first.fit,
@@ -63,8 +64,11 @@ class LinearLearner:
         )
 
 
-def fit_linear(name: str, problem: Problem, structure: Structure) -> LinearFit:
-    """`name` tells this fit from the others in the checkpoint, and gives it a seed of its own."""
+def fit_linear(name: str, problem: Problem, structure: Structure, may_be_clusters: bool = True) -> LinearFit:
+    """`name` tells this fit from the others in the checkpoint, and gives it a seed of its own.
+
+    `may_be_clusters` is false where a fit to more rows has found that the curvature is no sign of clusters.
+    """
     rows, journal = problem.rows, problem.trainer.journal
 
     def advance(activity: str, work: float) -> None:
@@ -74,20 +78,24 @@ def fit_linear(name: str, problem: Problem, structure: Structure) -> LinearFit:
     whole = reduce(rows, structure.size)
     straight, curvature = without_curvature(whole, rows, structure.size)
     advance("fitting the linear model", 1)
-    fit = _fit_to_scores(name, straight, problem, structure)
+    fit = _fit_to_scores(name, straight, problem, structure, starts_for(structure))
     advance("fitting the linear model", 1)
     # Clusters, as of an unnamed batch, look like one curved sheet. Then the dropped directions were true ones.
-    if curvature and not journal.out_of_time() and misfit(fit, rows, structure.size).gap > NEGLIGIBLE:
-        rival = _fit_to_scores(
-            f"{name} whole", whole, replace(problem, effort=problem.effort * _EFFORT_OF_RIVAL), structure
-        )
+    if (
+        curvature
+        and may_be_clusters
+        and not journal.out_of_time()
+        and misfit(fit, rows, structure.size).gap > NEGLIGIBLE
+    ):
+        brief = replace(problem, effort=problem.effort * _EFFORT_OF_RIVAL)
+        rival = _fit_to_scores(f"{name} whole", whole, brief, structure, starts=1)
         if misfit(rival, rows, structure.size).gap <= NEGLIGIBLE / 2:
             fit, curvature = rival, 0.0
     advance("fitting the linear model", 1)
     return LinearFit(whole, curvature, fit)
 
 
-def _fit_to_scores(name: str, reduction: Reduction, problem: Problem, structure: Structure) -> Fit:
+def _fit_to_scores(name: str, reduction: Reduction, problem: Problem, structure: Structure, starts: int) -> Fit:
     rows, effort = problem.rows, problem.effort
     moments = moments_of(rows.through(lambda numbers, _: reduction.scores(numbers)))
     # With few features, their noise is poorly known until the study has had its say.
@@ -95,7 +103,7 @@ def _fit_to_scores(name: str, reduction: Reduction, problem: Problem, structure:
     noise_axes = reduction.projection.T * np.sqrt(reduction.noise) if learns_noise else np.eye(size)
     solver = Solver(name, structure, moments, int(rows.counts.sum()), torch.from_numpy(noise_axes), problem.trainer)
     nuisance = (reduction.factors if learns_noise else size) - structure.size
-    estimate = solver.solve(nuisance, starts_for(structure), effort, learns_noise=learns_noise)
+    estimate = solver.solve(nuisance, starts, effort, learns_noise=learns_noise)
     if learns_noise:
         estimate = solver.with_size_and_noise_learned(estimate, effort)
     solution = solver.solution(estimate)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -36,6 +37,7 @@ class Likelihood:
         overall = moments.overall()
         self._overall = (overall.means[0], overall.covariances[0])
         self._by_group = [tuple(values[regimes] for values in moments) for regimes, _ in self.departures.groups]
+        self._saturated, self._free = _saturated(moments, rows)
         self._context = context_mask(structure)
         self._is_changed = ~torch.isin(torch.arange(len(self._context)), self.departures.plainest)
         # A conditional is felt by the rows in which it comes or goes. Its parameters are scaled to that share.
@@ -68,3 +70,20 @@ class Likelihood:
         weight, _, log_scale = estimate.coefficients
         penalty = (weight / _SPREAD_OF_WEIGHTS).square().sum() + (log_scale / _SPREAD_OF_LOG_SCALES).square().sum()
         return marginals.expected_loss(*self._overall, self._by_group) + penalty / (2 * self.rows)
+
+    def overdispersion(self, loss: float) -> float:
+        """How many times more than chance a fit of this `loss` misses the moments (Wedderburn 1974); at least 1.
+
+        Likelihoods of a model that does not hold differ by that much more before the difference means anything.
+        """
+        return max(2 * self.rows * (loss - self._saturated) / self._free, 1)
+
+
+def _saturated(moments: Moments, rows: int) -> tuple[float, int]:
+    """The loss of a free normal for each regime, and its number of parameters. With too few rows it says nothing."""
+    regimes, size = moments.means.shape
+    free, (roots, failures) = regimes * size * (size + 3) // 2, torch.linalg.cholesky_ex(moments.covariances)
+    if failures.any() or float(moments.weights.min()) * rows < 2 * size:
+        return math.inf, free
+    volumes = roots.diagonal(dim1=1, dim2=2).log().sum(1)
+    return float(moments.weights @ volumes) + size * math.log(2 * math.pi * math.e) / 2, free

@@ -69,7 +69,7 @@ class Solver:
                 break
             rival = self.improved(self.starts.random(nuisance, random), effort, learns_noise=learns_noise)
             gain = self.total_loss(best) - self.total_loss(rival)
-            if abs(gain) <= _SAME_OPTIMUM:
+            if abs(gain) <= _SAME_OPTIMUM * self.likelihood.overdispersion(self.total_loss(best) / self.rows):
                 break
             if gain > 0:
                 best = rival
@@ -84,13 +84,16 @@ class Solver:
             trial = likelihood.unpacked(point)
             return likelihood.loss(trial if learns_noise else trial._replace(log_noise=estimate.log_noise))
 
+        def tolerance(loss: float) -> float:
+            return _SETTLED * likelihood.overdispersion(loss) / self.rows
+
         def one_round(start: Tensor) -> Tensor:
             """The point reached, followed by 1 if it has settled: the checkpoint keeps one tensor."""
             # The first descent is what a very short time limit returns, so a small one is worth finishing.
             is_urgent = self._descents > 1 or len(self.whitener) >= _THREADS_PAY_FROM
             should_stop = journal.is_late if is_urgent else lambda: False
             with one_thread(len(self.whitener) < _THREADS_PAY_FROM):
-                found, has_settled = descend(loss_of, start, _STEPS_A_ROUND, _SETTLED / self.rows, should_stop)
+                found, has_settled = descend(loss_of, start, _STEPS_A_ROUND, tolerance, should_stop)
             return torch.cat([found, found.new_tensor([has_settled])])
 
         point = likelihood.packed(estimate)
