@@ -31,7 +31,7 @@ def evidence(graph="A -> B", datasets=CUT, spread=0.5, cuts=True, extra_shift=0,
         noise = random.normal([0, 0, extra_shift * is_changed[1]], size=(2000, 3))
         latents, law = mean + noise @ np.linalg.inv(slopes).T, LinearLaw(slopes, -slopes @ mean, np.eye(3))
         conditionals = tuple(np.arange(3) + 3 * number * is_changed)
-        samples.append(Sample((name,), 2000, noise, latents, conditionals, ((), (), ()), law))
+        samples.append(Sample((name,), 2000, noise, latents, conditionals, ((), (), ()), lambda law=law: law))
     return Evidence(
         map=lm.identify(study),
         training={"finished": True},
@@ -63,12 +63,14 @@ ROW_CASES = {
     "noisy rows": ("weak", {}, check("noise", "B")),
     "fits that disagree": ("weak", {}, check("agreement", "B")),
     "missed curves": ("weak", {}, check("curvature", "B")),
+    "rows that escape": ("untested", {}, check("hardness", "B")),
     "a fault nearby": ("untested", {}, check("mechanism", "A")),
     "a slight fault": ("untested", {"is_linear": False}, check("independence", "A", "B", value=0.15)),
     "a tie to the nuisance block": ("untested", {}, check("independence", "B", "Extra")),
     "datasets that lie apart": ("untested", {}, check("overlap", "B")),
     "a better fit without the study": ("untested", {}, check("likelihood", "B")),
     "an undecided check": ("untested", {}, check("pinning", "B", outcome="inconclusive")),
+    "no new unit": ("untested", {"unit": "well"}),
     "only shifts": ("untested", {"graph": "A; B", "datasets": SHIFTED, "spread": 1}),
     "nothing cut": ("untested", {"cuts": False}),
     "a draft": ("untested", {"drafted": True}),

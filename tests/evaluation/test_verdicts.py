@@ -212,6 +212,39 @@ def test_what_no_data_can_show_is_a_condition_and_a_true_leak_stands_beside_it(t
     assert page.read_text("utf-8").count("true latents show a leak") == 1
 
 
+@pytest.mark.parametrize(("shift", "sign"), [(4, "rows of b escape"), (1, "still varies with its causes")])
+def test_a_hard_intervention_that_rows_escape_is_not_supported_as_hard(shift, sign):
+    random, latents = np.random.default_rng(0), of_a_cause_and_its_effect(0.5, is_cut=True, shift=shift)[0]
+    latents["b"][:400] = random.normal(size=(400, 2)) @ [[1, 0.9], [0, 1]]
+    evaluation = judged(pair("A -> B", "hard"), measured(latents, random))
+    assert [sign in check.message for check in evaluation.diagnostics if check.kind == "hardness"] == [False, True]
+    assert kinds(evaluation)["B"] != "supported"
+
+
+def in_wells(wells, offset):
+    """A sound study, each of whose wells moves both latents by chance."""
+    random, tables = np.random.default_rng(1), {}
+    latents, well = of_a_cause_and_its_effect(0.5, is_cut=True)[0], np.arange(1000) % wells
+    latents = {name: z + random.normal(0, offset, (wells, 2))[well] for name, z in latents.items()}
+    for name, x in measured(latents, random).items():
+        tables[name] = pd.DataFrame(x).add_prefix("x").assign(well=[f"{name}{n}" for n in well])
+    return tables
+
+
+def test_wells_that_differ_by_chance_contradict_nothing_once_they_are_the_unit():
+    study, tables = pair("A -> B", "hard"), in_wells(4, offset=0.7)
+    assert not judged(study, {name: table.drop(columns="well") for name, table in tables.items()}).passed
+    evaluation = judged(study | {"unit": "well"}, tables)
+    assert outcomes(evaluation, "mechanism") == {"inconclusive"}
+    assert not {"supported", "contradicted"} & set(kinds(evaluation).values())
+
+
+@pytest.mark.parametrize(("wells", "verdict"), [(1, "untested"), (2, "untested"), (10, "supported")])
+def test_support_needs_units_that_the_fit_has_not_seen(wells, verdict):
+    evaluation = judged(pair("A -> B", "hard") | {"unit": "well"}, in_wells(wells, offset=0.03))
+    assert kinds(evaluation) == dict.fromkeys("AB", verdict)
+
+
 def test_datasets_that_hardly_overlap_are_said_beside_the_verdict():
     evaluation = judged(pair("A -> B", "hard"), of_a_cause_and_its_effect(is_cut=True, shift=8)[1])
     assert outcomes(evaluation, "overlap") == {"inconclusive"}

@@ -13,6 +13,7 @@ import numpy as np
 
 from latentmap.evaluation.evidence import Evidence, Sample
 from latentmap.graph import Graph
+from latentmap.stats.matrices import Array
 
 _LEAST_CHANGE = 0.15  # of a latent's own spread; a cause that is as weak would leak about 0.02
 _STANDARD_ERRORS = 4
@@ -39,7 +40,8 @@ class Cut(NamedTuple):
 def cuts(evidence: Evidence) -> dict[str, Cut]:
     study, factors = evidence.study, evidence.factors
     changed = {latent: samples for latent in factors if (samples := _changing(evidence, latent))}
-    seen = {latent: _changed_effects(evidence, latent, samples) for latent, samples in changed.items()}
+    response = np.linalg.inv(evidence.reference.law.slopes) if changed else np.empty(0)  # of latents to usual noise
+    seen = {latent: _changed_effects(evidence, latent, samples, response) for latent, samples in changed.items()}
     edges = [(cause, q) for q in seen for cause in factors if cause in seen[q] & (study.graph.ancestors([q]) - {q})]
     shown, declared = Graph(factors, tuple(edges)), {q for dataset in study.datasets.values() for q in dataset.hard}
     found = {}
@@ -59,13 +61,11 @@ def _changing(evidence: Evidence, latent: str) -> list[Sample]:
     return [sample for sample in changed if latent in evidence.study.dataset(sample.name).hard] or changed
 
 
-def _changed_effects(evidence: Evidence, latent: str, samples: list[Sample]) -> set[str]:
+def _changed_effects(evidence: Evidence, latent: str, samples: list[Sample], response: Array) -> set[str]:
     """The latents whose own noise acts otherwise on this one in some sample. It is among them if its spread changes."""
-    usual, own = evidence.reference, list(evidence.study.spans[latent])
-    of_usual_noise = np.linalg.inv(usual.law.slopes)
-    found = set()
+    usual, own, found = evidence.reference, list(evidence.study.spans[latent]), set[str]()
     for sample in samples:
-        change = (sample.law.slopes - usual.law.slopes)[own] @ of_usual_noise
+        change = sample.law.slopes[own] @ response - np.eye(len(response))[own]
         error = np.sqrt((1 / sample.available + 1 / usual.available) / 2)
         least = max(_LEAST_CHANGE, _STANDARD_ERRORS * error / max(evidence.reliability[latent], _LEAST_RELIABILITY))
         found |= {evidence.owners[i] for i in np.flatnonzero(np.abs(change).max(axis=0) > least)}

@@ -13,8 +13,8 @@ class Diagnostic:
     """One check of a fit. docs/trust.md explains each kind.
 
     Attributes:
-        kind: mechanism, independence, continuity, likelihood, curvature, convergence, noise, pinning, agreement
-            or overlap.
+        kind: mechanism, independence, hardness, continuity, likelihood, curvature, convergence, noise, pinning,
+            agreement or overlap.
         subject: What was checked, in a few words.
         value: The size of what was found, in the units that the message gives.
         outcome: "failed" needs an effect that is both significant and large enough to matter, and "passed" needs

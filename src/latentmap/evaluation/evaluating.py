@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -39,7 +40,7 @@ class Evaluation(Printable):
     Attributes:
         map: The map that holds for the model.
         rows: The number of held-out rows of each dataset.
-        loss: Their negative log likelihood, in nats a row.
+        loss: Their negative log likelihood, in nats a row. It is NaN if no row was held out.
         diagnostics: The checks that need no true latents.
         scores: None without true latents.
         baselines: The scores of simpler representations. It is empty without true latents.
@@ -122,7 +123,7 @@ class Evaluation(Printable):
             "baselines": {name: scores.to_json() for name, scores in self.baselines.items()},
             "passed": self.passed,
             "diagnostics": [diagnostic.to_json() for diagnostic in self.diagnostics],
-            "loss": self.loss,
+            "loss": None if math.isnan(self.loss) else self.loss,
             "rows": dict(self.rows),
             "may_depend_on": {latent: list(others) for latent, others in self.map.may_depend_on.items()},
             "notes": list(self.notes),
@@ -169,10 +170,11 @@ def evaluate(
         scores, points, notes = truth.scored()
         rivals = truth.of_baselines() if scores and baselines else {}
         advance("done", 1)
+    losses = [one.loss.clip(max=_WILDEST_LOSS).mean() for one in evidence.held_out.values()]
     return Evaluation(
         map=fitted.map,
         rows={name: len(one.rows) for name, one in evidence.held_out.items()},
-        loss=float(np.mean([one.loss.clip(max=_WILDEST_LOSS).mean() for one in evidence.held_out.values()])),
+        loss=float(np.mean(losses)) if losses else math.nan,
         diagnostics=diagnostics,
         scores=scores,
         baselines=rivals,

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import ceil
 from typing import Any, NamedTuple, Protocol
@@ -16,6 +16,7 @@ from latentmap.data.inspection import Inspection, LinearLaw
 from latentmap.data.rows import Data, Rows
 from latentmap.errors import LatentmapError
 from latentmap.evaluation.nuisance import fragile_proofs, searched
+from latentmap.evaluation.units import Clustering, effective_rows, unit_size
 from latentmap.identification.objections import Caveat
 from latentmap.identification.result import DisentanglementMap
 from latentmap.stats.matrices import Array
@@ -23,11 +24,9 @@ from latentmap.study import Study
 from latentmap.study.nuisance import nuisance_of
 
 FEWEST_HELD_OUT = 12
-_LEAST_HELD_OUT_SHARE = 0.05
 FEWEST_CHECKED = 30  # rows of a dataset
 _HELD_OUT_ROWS, _CHECKED_ROWS, _REHEARSED_ROWS = 60_000, 40_000, 6000  # of all datasets together
-_LEAST_HELD_OUT, _LEAST_CHECKED, _MOST_CHECKED = 200, 400, 3000  # of a dataset that has so many
-_DISTURBED_ROWS = 1000
+_LEAST_ROWS, _MOST_CHECKED = 200, 3000  # of a dataset that has so many
 _ALONE_FROM = 100  # rows; smaller replicates are checked together
 FARTHEST_NOISE = 5  # so that one wild row fails no check
 
@@ -54,7 +53,8 @@ class Sample:
     """Rows of one dataset, or of small replicates. `Inspection` explains the fields.
 
     A test of fit loses no validity on the rows of the fit, which are ten times as many as the held-out ones, so
-    these are of both kinds. `available` counts those that were left out for speed too.
+    these are of both kinds. `available` counts those that were left out for speed too. Where the dataset has a hard
+    intervention, `as_control` is the rows' noise under the mechanisms of their domain's control.
     """
 
     datasets: tuple[str, ...]
@@ -63,7 +63,14 @@ class Sample:
     calibrated: Array
     conditionals: tuple[int, ...]
     contexts: tuple[tuple[int, ...], ...]
-    law: LinearLaw
+    law_of_dataset: Callable[[], LinearLaw]
+    units: Array | None = None
+    as_control: Array | None = None
+
+    @property
+    def law(self) -> LinearLaw:
+        """Computed each time, since a large screen's would not fit in memory."""
+        return self.law_of_dataset()
 
     @property
     def name(self) -> str:
@@ -74,7 +81,10 @@ class Sample:
 
 
 class HeldOut(NamedTuple):
-    """One dataset's rows that took no part in the fit. `rows` are their positions."""
+    """One dataset's rows that took no part in the fit. `rows` are their positions.
+
+    They are `independent` of the fit unless they all come from units of which it saw other rows.
+    """
 
     rows: Array
     latents: Array
@@ -82,12 +92,14 @@ class HeldOut(NamedTuple):
     loss: Array
     free_loss: Array | None
     second: Array | None
+    independent: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """`drawn` are latents from the fitted prior, as many of each dataset; `estimated` is how the model reads them.
 
+    The first of the `samples` is the reference: the one that shares the most mechanisms with the others.
     A model `is_partial` if it keeps only some directions of each row, and so never sees what else they hold.
     """
 
@@ -103,6 +115,7 @@ class Evidence:
     is_linear: bool
     is_exact: bool
     advice_on_curves: str
+    clustering: Clustering = field(default_factory=Clustering)
 
     @property
     def study(self) -> Study:
@@ -137,11 +150,32 @@ class Evidence:
         """The latent of each coordinate."""
         return tuple(latent for latent, span in self.study.spans.items() for _ in span)
 
-    @cached_property
+    @property
     def reference(self) -> Sample:
-        """The sample that shares the most conditionals with the others; of equals, the largest."""
-        uses = Counter(number for sample in self.samples for number in sample.conditionals)
-        return max(self.samples, key=lambda sample: (sum(uses[n] for n in sample.conditionals), len(sample)))
+        return self.samples[0]
+
+    @cached_property
+    def controls(self) -> Mapping[str, Sample]:
+        """For each domain, its first sample without interventions."""
+        datasets = ((self.study.dataset(sample.name), sample) for sample in self.samples[::-1])
+        return {dataset.domain: sample for dataset, sample in datasets if not dataset.interventions}
+
+    @property
+    def replicates(self) -> str:
+        """What the evidence is counted in, as a word."""
+        return "units" if self.study.unit else "rows"
+
+    @cached_property
+    def effective_rows(self) -> Array:
+        """(samples, coordinates): how many independent rows each sample is worth, for that coordinate's mean."""
+        rows, sizes = np.array([[len(sample), unit_size(sample.units)] for sample in self.samples]).T[..., None]
+        return effective_rows(rows, sizes, np.broadcast_to(self.clustering.of_means, len(self.owners)))
+
+    @cached_property
+    def effective_products(self) -> Array:
+        """The same for each sample's spreads, correlations and curves."""
+        rows, sizes = np.array([[len(sample), unit_size(sample.units)] for sample in self.samples]).T
+        return effective_rows(rows, sizes, self.clustering.of_products)
 
     @cached_property
     def targets(self) -> frozenset[str]:
@@ -164,34 +198,73 @@ class Evidence:
 
 
 def gather(model: Fitted, data: Data) -> Evidence:
-    seen = {name: model.has_seen(rows) for name, rows in data.rows.items()}
+    study, seen = model.map.study, {name: model.has_seen(rows) for name, rows in data.rows.items()}
     all_rows, unseen = sum(map(len, seen.values())), sum(int((~mask).sum()) for mask in seen.values())
-    # A small study holds out few rows. Its checks then lack power, and say so.
-    if unseen < FEWEST_HELD_OUT and unseen < _LEAST_HELD_OUT_SHARE * all_rows:
+    # A small study holds out few rows, and a thin screen none. Its checks then lack power, and say so.
+    if not unseen and max(map(len, seen.values())) >= _ALONE_FROM:
         fix = "evaluate on the whole data of the fit, or on new rows"
-        raise LatentmapError("the model has seen nearly all of these rows", fix)
-    most_held_out = max(_HELD_OUT_ROWS // len(data), _LEAST_HELD_OUT)
-    most_checked = int(np.clip(_CHECKED_ROWS // len(data), _LEAST_CHECKED, _MOST_CHECKED))
-    samples, held_out, rehearsals, random = [], {}, [], np.random.default_rng(0)
+        raise LatentmapError("the model has seen all of these rows", fix)
+    reference, random = reference_of(study, data), np.random.default_rng(0)
+    controls = {one.domain: name for name, one in reversed(study.datasets.items()) if not one.interventions}
+    most_held_out = max(_HELD_OUT_ROWS // len(data), _LEAST_ROWS)
+    samples, held_out, rehearsals, arms = [], {}, [], []
     for name, rows in data.rows.items():
-        new, old = np.flatnonzero(~seen[name])[:most_held_out], np.flatnonzero(seen[name])
-        old = np.sort(random.permutation(old)[: max(most_checked - len(new), 0)])
-        found = model.inspect(taken(rows, np.concatenate([new, old])), name)
-        # New rows, however many, pin a latent no better than the rows of the fit did.
-        available = len(rows) * min(found.rows_of_the_fit / all_rows, 1)
-        noise, calibrated = found.noise.clip(-FARTHEST_NOISE, FARTHEST_NOISE), found.calibrated
-        law = LinearLaw(*(values.astype(np.float32) for values in found.law))
-        noise, calibrated = noise.astype(np.float32), calibrated.astype(np.float32)
-        samples.append(Sample((name,), available, noise, calibrated, found.conditionals, found.contexts, law))
-        rehearsals.append(found.rehearsal(ceil(_REHEARSED_ROWS / len(data))))
+        most = _MOST_CHECKED if name == reference else np.clip(_CHECKED_ROWS // len(data), _LEAST_ROWS, _MOST_CHECKED)
+        new, old = (random.permutation(np.flatnonzero(mask)) for mask in (~seen[name], seen[name]))
+        new = np.sort(new[:most_held_out])
+        own = taken(rows, np.concatenate([new, np.sort(old[: max(most - len(new), 0)])]))
+        found, dataset = model.inspect(own, name), study.dataset(name)
         if len(new):
-            own = found.first(len(new))
-            held_out[name] = HeldOut(new, own.latents, own.within, own.loss, own.free_loss, own.second)
+            first = found.first(len(new))
+            within = first.within if rows.truth else first.latents
+            is_new = rows.units is None or not np.isin(rows.units[new], rows.units[seen[name]]).all()
+            held_out[name] = HeldOut(new, first.latents, within, first.loss, first.free_loss, first.second, is_new)
+        rehearsals.append(found.rehearsal(ceil(_REHEARSED_ROWS / len(data))))
+        # New rows, however many, pin a latent no better than the rows of the fit did.
+        sample = _sample(name, found, len(rows) * min(found.rows_of_the_fit / all_rows, 1), own.units)
+        if dataset.hard and dataset.domain in controls:
+            sample = replace(sample, as_control=model.inspect(own, controls[dataset.domain]).noise)
+        samples.append(sample)
+        if own.units is not None:
+            doses = np.zeros(len(own)) if own.doses is None or not dataset.interventions else own.doses
+            arms += [(sample.noise[doses == dose], own.units[doses == dose]) for dose in np.unique(doses)]
+    clustering = Clustering.of(arms) if arms else Clustering()
     drawn, estimated = map(np.vstack, zip(*rehearsals, strict=True))
-    checked = tuple(sample for sample in _pooled(samples) if len(sample) >= FEWEST_CHECKED)
-    kind = (not model.can_draw, found.is_linear, found.is_exact, found.advice_on_curves)
-    reliability = _reliability(model, data)
-    return Evidence(model.map, model.training, reliability, checked, held_out, seen, drawn, estimated, *kind)
+    some = taken(data.rows[reference], np.arange(len(seen[reference]))[:1000])
+    lost = model.inspect(some, reference).unmodelled_noise  # what the model takes for signal, though it is noise
+    return Evidence(
+        map=model.map,
+        training=model.training,
+        reliability={q: share * (1 - float(lost[study.spans[q]].mean())) for q, share in model.reliability.items()},
+        samples=_checked(samples, clustering),
+        held_out=held_out,
+        seen=seen,
+        drawn=drawn,
+        estimated=estimated,
+        is_partial=not model.can_draw,
+        is_linear=found.is_linear,
+        is_exact=found.is_exact,
+        advice_on_curves=found.advice_on_curves,
+        clustering=clustering,
+    )
+
+
+def _sample(name: str, found: Inspection, available: float, units: Array | None) -> Sample:
+    noise = found.noise.clip(-FARTHEST_NOISE, FARTHEST_NOISE).astype(np.float32)
+    calibrated, rowless = found.calibrated.astype(np.float32), found.first(0)
+    return Sample((name,), available, noise, calibrated, found.conditionals, found.contexts, lambda: rowless.law, units)
+
+
+def _checked(samples: Sequence[Sample], clustering: Clustering) -> tuple[Sample, ...]:
+    """Those that are large enough, the reference first. From here on, `available` counts independent rows."""
+    checked = []
+    for sample in (sample for sample in _pooled(samples) if len(sample) >= FEWEST_CHECKED):
+        size = 1 + (unit_size(sample.units) - 1) * sample.available / len(sample)
+        worth = effective_rows(sample.available, size, float(np.mean(clustering.of_means)))
+        checked.append(replace(sample, available=float(worth)))
+    uses = Counter(number for sample in checked for number in sample.conditionals)
+    reference = max(checked, key=lambda one: (sum(uses[n] for n in one.conditionals), len(one)), default=None)
+    return tuple(sorted(checked, key=lambda sample: sample is not reference))
 
 
 def reference_of(study: Study, data: Data) -> str:
@@ -199,17 +272,11 @@ def reference_of(study: Study, data: Data) -> str:
     return min(data, key=lambda name: (len(study.changes(name)), -len(data.rows[name])))
 
 
-def _reliability(model: Fitted, data: Data) -> dict[str, float]:
-    """The model's own, less the noise that it takes for signal."""
-    study, name = model.map.study, reference_of(model.map.study, data)
-    rows = taken(data.rows[name], np.arange(min(len(data.rows[name]), _DISTURBED_ROWS)))
-    lost = model.inspect(rows, name).unmodelled_noise
-    return {q: share * (1 - float(lost[study.spans[q]].mean())) for q, share in model.reliability.items()}
-
-
 def taken(rows: Rows, chosen: Array) -> Rows:
     features = rows.features.take(chosen) if isinstance(rows.features, Images) else rows.features[chosen]
-    return Rows(features, covariates={name: column[chosen] for name, column in rows.covariates.items()})
+    units, doses = (None if column is None else column[chosen] for column in (rows.units, rows.doses))
+    covariates = {name: column[chosen] for name, column in rows.covariates.items()}
+    return Rows(features, covariates=covariates, units=units, doses=doses)
 
 
 def blocks(study: Study, values: Array) -> dict[str, Array]:
@@ -224,10 +291,12 @@ def _pooled(samples: Sequence[Sample]) -> Iterator[Sample]:
         else:
             small.setdefault(sample.conditionals, []).append(sample)
     for replicates in small.values():
+        units = [sample.units for sample in replicates if sample.units is not None]
         yield replace(
             replicates[0],
             datasets=tuple(sample.name for sample in replicates),
             available=sum(sample.available for sample in replicates),
             noise=np.vstack([sample.noise for sample in replicates]),
             calibrated=np.vstack([sample.calibrated for sample in replicates]),
+            units=np.concatenate(units) if units else None,
         )

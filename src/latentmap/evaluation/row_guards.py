@@ -140,6 +140,13 @@ def _tied_to_nuisance(case: Case) -> Iterator[str]:
             yield check.sentence
 
 
+def _no_new_unit(case: Case) -> Iterator[str]:
+    evidence = case.evidence
+    own = {name for sample in evidence.changing[case.latent] for name in sample.datasets} or set(evidence.held_out)
+    if evidence.study.unit and not any(evidence.held_out[name].independent for name in own & set(evidence.held_out)):
+        yield "The fit has seen every unit of its datasets, so nothing shows that it holds in a new one."
+
+
 def _only_shifted(case: Case) -> Iterator[str]:
     """The data would look just the same if the latent were only the part that its causes do not explain."""
     if (cut := case.cut) and cut.possible_causes and cut.only_shifts:
@@ -227,8 +234,7 @@ def _allow_for_noise(case: Case) -> str:
 
 
 def _more_rows(case: Case) -> str:
-    rows = "units" if case.evidence.study.unit else "rows"
-    return f"Collect more {rows}, or add a stronger intervention on {case.latent}."
+    return f"Collect more {case.evidence.replicates}, or add a stronger intervention on {case.latent}."
 
 
 def _decide(case: Case) -> str:
@@ -257,6 +263,12 @@ GUARDS: tuple[Guard[Case], ...] = (
     Guard("noisy rows", "weak", _failed("noise"), _allow_for_noise),
     Guard("fits that disagree", "weak", _failed("agreement"), _more_rows),
     Guard("missed curves", "weak", _failed("curvature"), _follow_curves),
+    Guard(
+        "rows that escape",
+        "untested",
+        _failed("hardness"),
+        "Declare those interventions soft; or keep the rows that `encode --responders` marks. Then fit again.",
+    ),
     Guard("a fault nearby", "untested", _faults_nearby, _mend),
     Guard(
         "a slight fault",
@@ -283,6 +295,7 @@ GUARDS: tuple[Guard[Case], ...] = (
         "Check the graph and the targets, or fit again with another `--learner`.",
     ),
     Guard("an undecided check", "untested", _undecided, _decide),
+    Guard("no new unit", "untested", _no_new_unit, "Run its datasets in three units or more."),
     Guard(
         "only shifts",
         "untested",

@@ -101,7 +101,7 @@ class _Inspected:
         return len(self.parts.seen)
 
     def first(self, rows: int) -> Inspection:
-        return replace(self, numbers=self.numbers[:rows])
+        return replace(self, numbers=self.numbers[:rows].copy())
 
     def rehearsal(self, rows: int) -> tuple[Array, Array]:
         measurement, prior = self.parts.fit.measurement, self.parts.fit.prior

@@ -6,21 +6,18 @@ stores its curve, or adds terms of its own, takes the features alone: `tanh_weig
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import chdtri, ndtri
 from scipy.stats import rankdata
 
-Array = NDArray[Any]
+from latentmap.stats.matrices import Array
+from latentmap.stats.regression import PENALTIES, Information, ridge
 
 _KNOTS = np.linspace(-2.5, 2.5, 17)
 _FEW_KNOTS, _FEW_INPUTS = np.array([-0.7, 0.7]), 20  # more inputs than this get coarser splines
 _ROWS_A_FEATURE = 12
 _SCREENED, _BINS = 5, 8  # more inputs than this are also screened, each in so many bins
-_PENALTIES = np.logspace(-9, 1, 11)
 
 
 def tanh_weights(inputs: int, count: int, random: np.random.Generator) -> Array:
@@ -50,12 +47,12 @@ def regress(inputs: Array, targets: Array, train: Array) -> Array:
     count = int(np.clip(train.sum() // _ROWS_A_FEATURE, 10, min(30 * size**2, 500)))
     features = tanh_features(white, tanh_weights(size, count, np.random.default_rng(0)))
     splines = _hinges(normal_scores(inputs), _KNOTS if inputs.shape[1] <= _FEW_INPUTS else _FEW_KNOTS)
-    return _ridge(np.hstack([10 * white, features, splines]), targets, train)
+    return ridge(np.hstack([10 * white, features, splines]), targets, train)
 
 
 def linear_fit(inputs: Array, targets: Array, train: Array) -> Array:
     """As `regress`, with the inputs as the only terms."""
-    return _ridge(standardised(inputs), targets, train)
+    return ridge(standardised(inputs), targets, train)
 
 
 def curved_share(inputs: Array, targets: Array, count: int = 60) -> Array:
@@ -67,7 +64,7 @@ def curved_share(inputs: Array, targets: Array, count: int = 60) -> Array:
     straight = np.column_stack([standardised(inputs), np.ones(len(inputs))])
 
     def residual_variance(terms: Array) -> Array:
-        slopes = np.linalg.solve(terms.T @ terms + 1e-8 * np.eye(terms.shape[1]), terms.T @ targets)
+        slopes = Information.of(terms.T @ terms).solve(terms.T @ targets)
         return np.asarray((((targets - terms @ slopes) ** 2).sum(axis=0) + 1e-12) / (len(terms) - terms.shape[1]))
 
     curved = np.hstack([straight, tanh_features(straight[:, :-1], weights)])
@@ -121,7 +118,7 @@ def _predicted_scores(inputs: Array, targets: Array, train: Array) -> Array:
     scores = normal_scores(targets)
     first = normal_scores(regress(inputs, np.hstack([standardised(targets), scores]), train))
     count = targets.shape[1]
-    refined = [_ridge(_hinges(first[:, [i, count + i]]), scores[:, [i]], train, _PENALTIES[4:]) for i in range(count)]
+    refined = [ridge(_hinges(first[:, [i, count + i]]), scores[:, [i]], train, PENALTIES[4:]) for i in range(count)]
     return np.hstack(refined).clip(scores.min(), scores.max())
 
 
@@ -141,19 +138,3 @@ def _curved_in(inputs: Array, residuals: Array) -> list[Array]:
 
 def _hinges(values: Array, knots: Array = _KNOTS) -> Array:
     return np.hstack([values, np.maximum(values[:, :, None] - knots, 0).reshape(len(values), -1)])
-
-
-def _ridge(basis: Array, targets: Array, train: Array, penalties: Array = _PENALTIES) -> Array:
-    """Each target gets the penalty with the least leave-one-out error."""
-    basis = basis - basis[train].mean(axis=0)
-    mean, rows = targets[train].mean(axis=0), int(train.sum())
-    variances, axes = np.linalg.eigh(basis[train].T @ basis[train] / rows)
-    turned = basis @ axes
-    seen, centred = turned[train], targets[train] - mean
-    moments, gains = seen.T @ centred / rows, 1 / (np.maximum(variances, 0) + penalties[:, None])
-    spare = np.maximum(1 - (1 + seen**2 @ gains.T) / rows, 1e-6).T
-    errors = [
-        (((centred - seen @ (g[:, None] * moments)) / s[:, None]) ** 2).mean(axis=0)
-        for g, s in zip(gains, spare, strict=True)
-    ]
-    return np.asarray(turned @ (gains[np.argmin(errors, axis=0)].T * moments) + mean)

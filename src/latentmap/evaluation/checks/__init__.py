@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from latentmap.errors import listed
-from latentmap.evaluation.checks import independence, mechanisms, pinning, precision, shapes, whole
+from latentmap.evaluation.checks import hardness, independence, mechanisms, pinning, precision, shapes, whole
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import FEWEST_CHECKED, Evidence
 
@@ -19,7 +19,7 @@ def diagnose(evidence: Evidence) -> Iterator[Diagnostic]:
         for check in (mechanisms.check, independence.check):
             yield from (_unless_explained(found, missed) for found in check(evidence))
         yield from curves
-        for check in (shapes.continuity, shapes.overlap, pinning.check):
+        for check in (hardness.check, shapes.continuity, shapes.overlap, pinning.check):
             yield from check(evidence)
     for check in (precision.noise, precision.agreement, whole.likelihood, whole.convergence):
         yield from check(evidence)

@@ -6,96 +6,87 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import stdtr
 
 from latentmap.errors import listed
-from latentmap.evaluation.checks.significance import detectable, outcome
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence, Sample
+from latentmap.stats.curved import standardised
 from latentmap.stats.matrices import Array
+from latentmap.stats.testing import detectable, outcome
 
-_MATTERS = 0.1
+MATTERS = 0.1
 MUST_SEE = 0.3  # the correlation that a leak of 0.1 brings
 
 
-class _Strongest(NamedTuple):
-    """For each pair of coordinates, its most telling correlation: in one sample, or pooled, where `sample` is −1."""
+class _Test(NamedTuple):
+    """Of two coordinates: in one `sample`, or pooled where that is None. The larger of two is the more telling."""
 
-    correlation: Array
-    rows: Array
-    sample: Array
-
-    @property
-    def z(self) -> Array:
-        return np.asarray(np.arctanh(self.correlation.clip(0, 1 - 1e-6)) * np.sqrt((self.rows - 3).clip(0)))
-
-    @property
-    def weight(self) -> Array:
-        """A correlation that is too small to matter counts for less than any that is not, however significant."""
-        return np.where(self.correlation > _MATTERS, self.z, -1 / (1 + self.z))
+    is_large: bool
+    z: float
+    correlation: float
+    pair: tuple[int, int]
+    sample: Sample | None
 
 
 def check(evidence: Evidence) -> Iterator[Diagnostic]:
     """Each factor's worst partner. A pair is listed once, even if it is the worst of both."""
-    strongest, tests = _strongest(evidence)
-    spans, owners = evidence.study.spans, np.array(evidence.owners)
-    is_tested = (strongest.rows > 0) & (owners[:, None] != owners)
-    weight, pairs = np.where(is_tested, strongest.weight, -np.inf), set[tuple[int, int]]()
-    for latent in evidence.factors:
-        if is_tested[spans[latent]].any():
-            row, other = np.unravel_index(weight[spans[latent]].argmax(), (len(spans[latent]), len(owners)))
-            pairs.add((min(spans[latent][row], int(other)), max(spans[latent][row], int(other))))
-    for pair in sorted(pairs):
-        yield _judged(evidence, pair, strongest, tests)
+    worst, tests = dict[str, _Test](), 0
+    for sample, correlations, rows, is_tested in _correlations(evidence):
+        tests += int(is_tested.sum()) // 2
+        for test in _most_telling(evidence, sample, correlations, rows, is_tested):
+            latent = evidence.owners[test.pair[0]]
+            worst[latent] = max(worst.get(latent, test), test, key=lambda one: (one.is_large, one.z))
+    by_pair = {tuple(sorted(worst[latent].pair)): worst[latent] for latent in evidence.factors if latent in worst}
+    has_power = detectable(evidence.effective_products.sum(), max(tests, 1)) <= MUST_SEE
+    for _, test in sorted(by_pair.items()):
+        yield _judged(evidence, test, tests, has_power)
 
 
-def _strongest(evidence: Evidence) -> tuple[_Strongest, int]:
-    """A pair is pooled over the samples in which both have their usual mechanisms, and tested alone in the others."""
-    size, usual = len(evidence.owners), np.array(evidence.reference.conditionals)
-    best = _Strongest(np.zeros((size, size)), np.zeros((size, size)), np.zeros((size, size), dtype=int))
-    sums, rows, tests = np.zeros((size, size)), np.zeros((size, size)), 0
+def _correlations(evidence: Evidence) -> Iterator[tuple[Sample | None, Array, Array, Array]]:
+    """A pair is tested alone in each sample that changes one of the two, and pooled over the others.
 
-    def keep(rival: _Strongest, is_tested: Array) -> int:
-        found = _Strongest(*(np.broadcast_to(values, (size, size))[is_tested] for values in rival))
-        held = _Strongest(*(values[is_tested] for values in best))
-        wins = (held.rows == 0) | (found.weight > held.weight)
-        for kept, new, old in zip(best, found, held, strict=True):
-            kept[is_tested] = np.where(wins, new, old)
-        return int(is_tested.sum()) // 2
-
-    for number, sample in enumerate(evidence.samples):
-        standard = (sample.noise - sample.noise.mean(axis=0)) / np.maximum(sample.noise.std(axis=0), 1e-12)
-        products, is_usual, apart = standard.T @ standard, np.array(sample.conditionals) == usual, _apart(sample)
-        is_pooled = apart & is_usual & is_usual[:, None]
-        sums, rows = sums + np.where(is_pooled, products, 0), rows + np.where(is_pooled, len(sample), 0)
-        tests += keep(_Strongest(np.abs(products) / len(sample), *np.array([len(sample), number])), apart & ~is_pooled)
-    tests += keep(_Strongest(np.abs(sums) / rows.clip(1), rows, np.array(-1)), rows > 0)
-    return best, max(tests, 1)
+    Pairs of which one is regressed on the other are not tested, since the fit itself removes their correlation.
+    """
+    owners, usual = np.array(evidence.owners), np.array(evidence.reference.conditionals)
+    is_pair = owners[:, None] != owners
+    sums, pooled_rows = np.zeros((2, *is_pair.shape))
+    for sample, rows in zip(evidence.samples, evidence.effective_products, strict=True):
+        standard, is_linked = standardised(sample.noise), np.zeros_like(is_pair)
+        for i, context in enumerate(sample.contexts):
+            if context and owners[context[0]] != evidence.nuisance:
+                is_linked[i, list(context)] = True
+        correlations, is_usual = standard.T @ standard / len(sample), np.array(sample.conditionals) == usual
+        is_tested, is_pooled = is_pair & ~is_linked & ~is_linked.T, is_usual & is_usual[:, None]
+        weights = rows * (is_tested & is_pooled)
+        sums, pooled_rows = sums + weights * correlations, pooled_rows + weights
+        yield sample, correlations, rows, is_tested & ~is_pooled
+    yield None, sums / pooled_rows.clip(1e-12), pooled_rows, pooled_rows > 0
 
 
-def _apart(sample: Sample) -> Array:
-    """The pairs of which neither is regressed on the other. For the rest, the fit itself removes any correlation."""
-    is_linked = np.eye(len(sample.contexts), dtype=bool)
-    for i, context in enumerate(sample.contexts):
-        is_linked[i, list(context)] = True
-    return np.asarray(~(is_linked | is_linked.T))
+def _most_telling(
+    evidence: Evidence, sample: Sample | None, correlations: Array, rows: Array, is_tested: Array
+) -> Iterator[_Test]:
+    """For each coordinate. A correlation that is too small to matter counts for less than any that is not."""
+    own, other = np.nonzero(is_tested)
+    sizes = np.abs(correlations[own, other]).clip(max=1 - 1e-6)
+    z = np.arctanh(sizes) * np.sqrt((np.broadcast_to(rows, is_tested.shape)[own, other] - 3).clip(0))
+    order = np.lexsort([-z, sizes <= MATTERS, own])
+    for n in order[np.unique(own[order], return_index=True)[1]].tolist():
+        yield _Test(sizes[n] > MATTERS, float(z[n]), float(sizes[n]), (int(own[n]), int(other[n])), sample)
 
 
-def _judged(evidence: Evidence, pair: tuple[int, int], strongest: _Strongest, tests: int) -> Diagnostic:
-    correlation, rows, number = (values[pair] for values in strongest)
-    sample = evidence.reference if number < 0 else evidence.samples[number]
-    a, b = (evidence.owners[i] for i in pair)
-    given = evidence.study.graph.in_order({evidence.owners[k] for i in pair for k in sample.contexts[i]} - {a, b})
-    subject = f"{a} ⟂ {b} | {', '.join(given)}" if given else f"{a} ⟂ {b}"
-    z = _Strongest(correlation, rows, number).z
-    found = outcome(correlation > _MATTERS, 2 * float(ndtr(-z)), tests, has_power=True)
-    if found == "passed" and correlation > MUST_SEE:
-        found = "inconclusive"
-    if found == "passed" and detectable(sum(map(len, evidence.samples)), tests) > MUST_SEE:
-        found = "inconclusive"
-    where = "over all datasets" if number < 0 else f"in {listed(sample.datasets, 2)}"
+def _judged(evidence: Evidence, test: _Test, tests: int, has_power: bool) -> Diagnostic:
+    sample, (a, b) = test.sample or evidence.reference, (evidence.owners[i] for i in sorted(test.pair))
+    given = evidence.study.graph.in_order({evidence.owners[k] for i in test.pair for k in sample.contexts[i]} - {a, b})
+    p_value = float(np.nan_to_num(2 * stdtr(evidence.clustering.df, -test.z), nan=1))
+    found = outcome(test.is_large, p_value, tests, has_power and test.correlation <= MUST_SEE)
     claim = f"the study makes {a} and {b} independent{f' given {listed(given, 4)}' if given else ''}"
-    but = "and only" if found == "passed" else "but"
-    message = f"{claim}, {but} a correlation of {correlation:.2f} is left {where}"
-    datasets = (sample.name,) if found == "failed" and number >= 0 else ()
-    return Diagnostic("independence", subject, float(correlation), found, message, (a, b), datasets)
+    where = f"in {listed(sample.datasets, 2)}" if test.sample else "over all datasets"
+    left = f"a correlation of {test.correlation:.2f} is left {where}"
+    message = {"failed": f"{claim}, but {left}", "passed": f"{claim}, and only {left}"}.get(
+        found, f"{claim}, but the {evidence.replicates} are too few to confirm that: {left}"
+    )
+    subject = f"{a} ⟂ {b} | {', '.join(given)}" if given else f"{a} ⟂ {b}"
+    datasets = (sample.name,) if found == "failed" and test.sample else ()
+    return Diagnostic("independence", subject, test.correlation, found, message, (a, b), datasets)

@@ -78,12 +78,12 @@ def _parts(evidence: Evidence, coordinates: list[int]) -> list[_Part]:
     """Samples that are alike here count as one. Of many that change the same coordinates, the strongest are kept."""
     square, spread = np.ix_(coordinates, coordinates), evidence.drawn.std(axis=0)[coordinates]
     place, parts = {i: n for n, i in enumerate(coordinates)}, dict[tuple[int, ...], _Part]()
-    for sample in (evidence.reference, *(s for s in evidence.samples if s is not evidence.reference)):
+    for sample in evidence.samples:
         key = tuple(sample.conditionals[i] for i in coordinates)
         if key in parts:
             parts[key] = parts[key]._replace(rows=parts[key].rows + sample.available)
             continue
-        slopes, offset, recovered = (values.astype(float) for values in sample.law)
+        slopes, offset, recovered = sample.law
         mean = np.append(-np.linalg.solve(slopes[square], offset[coordinates]) / spread, 1)
         contexts = [[place[k] for k in sample.contexts[i] if k in place] for i in coordinates]
         parts[key] = _Part(sample.available, key, contexts, slopes[square] * spread, mean, recovered[square])

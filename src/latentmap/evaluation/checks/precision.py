@@ -11,6 +11,7 @@ from latentmap.evaluation.evidence import Evidence
 from latentmap.evaluation.scores import correlations, equal_shares
 from latentmap.stats.curved import r_squared
 from latentmap.stats.matrices import Array
+from latentmap.stats.regression import Information
 
 _RELIABLE = 0.75
 _BORROWED = 0.06  # with the chance errors of the fit on top, the leak then stays under 0.1
@@ -27,15 +28,18 @@ def noise(evidence: Evidence) -> Iterator[Diagnostic]:
         return
     if np.array_equal(drawn, estimated) and min(evidence.reliability.values()) == 1:
         return  # a flow without spare features, whose noise cannot be seen
-    by_all = _explained(drawn, estimated)
+    among, crossed, rows = correlations(drawn, drawn), correlations(drawn, estimated), len(drawn)
+    by_all = _explained(among, crossed, rows)
     within = f" within {evidence.reference.name}" if len(evidence.samples) > 1 else ""
     for latent in evidence.factors:
         own, reliability = list(spans[latent]), evidence.reliability[latent]
-        by_allowed = _explained(drawn[:, evidence.allowed(latent)], estimated[:, own])
+        allowed = evidence.allowed(latent)
+        by_allowed = _explained(among[np.ix_(allowed, allowed)], crossed[np.ix_(allowed, own)], rows)
         borrowed = float((by_all[own] - by_allowed).max().clip(0))
         is_noisy = min(reliability, by_allowed.min()) < _RELIABLE
         message = f"one row recovers {reliability:.0%} of the variance of {latent}{within}"
-        pooled = float(_explained(estimated[:, own], drawn[:, own]).mean())
+        among_own = correlations(estimated[:, own], estimated[:, own])
+        pooled = float(_explained(among_own, crossed[np.ix_(own, own)].T, rows).mean())
         if is_noisy and within and reliability < pooled < 1 - 1e-6:
             message += f" ({pooled:.0%} over all datasets)"
         if borrowed > _BORROWED:
@@ -63,7 +67,7 @@ def agreement(evidence: Evidence) -> Iterator[Diagnostic]:
     for latent in evidence.promised:
         own = first[:, study.spans[latent]]
         rivals = (evidence.allowed(other) for other in places.get(latent, (latent,)))
-        share = max(_agreed(_columns(evidence, second, allowed), own) for allowed in rivals)
+        share = max(_agreed(_columns(evidence, second, allowed), own, evidence.is_linear) for allowed in rivals)
         message = f"an independent fit agrees on {latent} with R² {share:.2f}, up to what the map allows"
         yield Diagnostic("agreement", latent, share, "passed" if share >= _AGREEMENT else "failed", message, (latent,))
 
@@ -75,16 +79,15 @@ def _columns(evidence: Evidence, second: Array, allowed: list[int]) -> Array:
     return second[:, [*(i for i in allowed if i < named), *nuisance]]
 
 
-def _agreed(inputs: Array, targets: Array) -> float:
+def _agreed(inputs: Array, targets: Array, is_linear: bool) -> float:
     """Of the worst coordinate. A straight line needs fewer rows than a curve does, so it is tried first."""
-    straight = float(_explained(inputs, targets).min())
-    if straight >= _AGREEMENT:
-        return straight
+    straight = float(_explained(correlations(inputs, inputs), correlations(inputs, targets), len(inputs)).min())
+    if is_linear or straight >= _AGREEMENT:
+        return max(straight, 0)
     return max(straight, float(r_squared(inputs, targets, np.arange(len(inputs)) % 3 > 0).min()), 0)
 
 
-def _explained(inputs: Array, targets: Array) -> Array:
-    """The adjusted R² of a linear regression, for each target."""
-    shared, (rows, terms) = correlations(inputs, targets), inputs.shape
-    share = (shared * np.linalg.lstsq(correlations(inputs, inputs), shared)[0]).sum(axis=0)
+def _explained(among_inputs: Array, with_targets: Array, rows: int) -> Array:
+    """The adjusted R² of a linear regression for each target, from correlations."""
+    share, terms = (with_targets * Information.of(among_inputs).solve(with_targets)).sum(axis=0), len(among_inputs)
     return np.asarray(1 - (1 - share) * (rows - 1) / (rows - terms - 1) if rows > 2 * terms else 0 * share)

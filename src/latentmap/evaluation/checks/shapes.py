@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtr
 
 from latentmap.errors import listed
-from latentmap.evaluation.checks.significance import outcome
 from latentmap.evaluation.diagnostics import Diagnostic
-from latentmap.evaluation.evidence import Evidence
+from latentmap.evaluation.evidence import FEWEST_CHECKED, Evidence
+from latentmap.evaluation.units import unit_size
+from latentmap.stats.curved import standardised
 from latentmap.stats.matrices import Array
+from latentmap.stats.moments import GroupMoments
+from latentmap.stats.regression import Information
+from latentmap.stats.testing import outcome
 
 _LEVELS = (2, 3, 4, 5)
 _CLUMPED = 0.6  # of the variance that as many levels would leave of a uniform variable, the flattest continuous case
@@ -30,10 +34,16 @@ _TAIL = 0.02  # of a dataset's rows, at each end, do not count for its range
 def continuity(evidence: Evidence) -> Iterator[Diagnostic]:
     """Every proof assumes continuous latents."""
     sample = evidence.reference
+    if sample.units is None or unit_size(sample.units) < FEWEST_CHECKED:
+        offsets = np.zeros((1, len(evidence.owners)))
+    else:  # a few units that lie apart are no levels
+        units = np.unique(sample.units, return_inverse=True)[1]
+        offsets = GroupMoments.of(sample.calibrated, units).means[units]
+    centred = sample.calibrated - offsets
     for latent in evidence.factors:
         if evidence.study.dims[latent] > 1:
             continue
-        values = sample.calibrated[:, evidence.study.spans[latent][0]].astype(float)
+        values = centred[:, evidence.study.spans[latent][0]].astype(float)
         left = {count: _left_by_levels(values, count) for count in _LEVELS if len(values) >= count * _ROWS_A_LEVEL}
         if not left:
             message = f"the rows are too few to tell whether {latent} is continuous"
@@ -63,29 +73,26 @@ def _left_by_levels(values: Array, count: int) -> float:
 def curvature(evidence: Evidence) -> Iterator[Diagnostic]:
     """A latent's own noise must be no function of the others' either. Two halves of the rows cancel the chance part."""
     # A dataset with a wrong target has shifted noises, which would pass for a curve once pooled with the others.
-    noise = np.vstack([_standard(sample.noise) for sample in evidence.samples])
+    noise = np.vstack([standardised(sample.noise) for sample in evidence.samples])
+    worth = min(evidence.effective_products.sum(), _CURVED_ROWS)
     noise = noise[np.random.default_rng(0).permutation(len(noise))[:_CURVED_ROWS]]
     size, half = noise.shape[1], len(noise) // 2
     products = [*combinations_with_replacement(range(min(size, _PRODUCTS_UP_TO)), 2)]
     first, second = np.array([*products, *((i, i) for i in range(_PRODUCTS_UP_TO, size))]).T
-    terms = _standard(noise[:, first] * noise[:, second])
+    terms = standardised(noise[:, first] * noise[:, second])
     one, other = (noise[part].T @ terms[part] / half for part in (slice(half), slice(half, 2 * half)))
     for latent in evidence.promised:
         own = evidence.study.spans[latent]
         is_foreign = ~np.isin(first, own) & ~np.isin(second, own)
         share = float(max((one[own] * other[own])[:, is_foreign].sum(axis=1).max(), 0))
-        error = max(is_foreign.sum(), 1) ** 0.5 / half
+        error = max(is_foreign.sum(), 1) ** 0.5 / (worth / 2)
         found = outcome(share > _CURVED, float(ndtr(-share / error)), len(evidence.owners), error < _UNSURE)
         message = f"other latents bend {latent}: curves in them explain about {share:.0%} of its own variation"
         if found == "inconclusive":
-            message = f"the rows are too few to tell whether {latent} is bent by other latents"
+            message = f"the {evidence.replicates} are too few to tell whether {latent} is bent by other latents"
         elif found == "passed":
             message = f"no other latent bends {latent}"
         yield Diagnostic("curvature", latent, share, found, message, (latent,))
-
-
-def _standard(values: Array) -> Array:
-    return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12))
 
 
 def overlap(evidence: Evidence) -> Iterator[Diagnostic]:
@@ -114,16 +121,17 @@ def _unjoined(evidence: Evidence, coordinates: list[int]) -> list[str]:
         [((low <= top) & (bottom <= high)).all(axis=1) for bottom, top in zip(low, high, strict=True)]
     )
     regions = connected_components(is_touching, directed=False)[1]
-    usual = regions[samples.index(evidence.reference)]
-    return [sample.name for sample, region in zip(samples, regions, strict=True) if region != usual]
+    return [sample.name for sample, region in zip(samples, regions, strict=True) if region != regions[0]]
 
 
 def _distant_pairs(evidence: Evidence, coordinates: list[int]) -> Iterator[tuple[str, str]]:
     """The pairs of samples that a plane parts almost without error."""
-    samples = [evidence.reference, *(sample for sample in evidence.samples if sample is not evidence.reference)]
-    pairs = combinations(samples, 2) if len(samples) <= _ALL_PAIRS_UP_TO else ((samples[0], s) for s in samples[1:])
-    for one, other in pairs:
-        first, second = one.calibrated[:, coordinates], other.calibrated[:, coordinates]
-        gap, covariance = first.mean(axis=0) - second.mean(axis=0), np.atleast_2d(np.cov(first.T) + np.cov(second.T))
-        if gap @ np.linalg.lstsq(covariance, gap)[0] > _APART**2:
-            yield one.name, other.name
+    samples = evidence.samples
+    moments = GroupMoments.total(
+        GroupMoments.of(sample.calibrated[:, coordinates], number, "pooled") for number, sample in enumerate(samples)
+    )
+    white = moments.means @ Information.of(2 * moments.pooled_covariance()).root
+    for one in range(len(samples) if len(samples) <= _ALL_PAIRS_UP_TO else 1):
+        for other in np.flatnonzero(np.linalg.norm(white - white[one], axis=1) > _APART):
+            if other > one:
+                yield samples[one].name, samples[other].name

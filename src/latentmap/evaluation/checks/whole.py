@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from latentmap.errors import listed
-from latentmap.evaluation.checks.significance import outcome
 from latentmap.evaluation.diagnostics import Diagnostic, Outcome
 from latentmap.evaluation.evidence import Evidence
+from latentmap.stats.testing import outcome
 from latentmap.stats.two_samples import compare
 
 _LIKELIHOOD_GAP = 0.02  # nats a row
 _MUST_SEE = 0.25  # nats a row
-_STANDARD_ERRORS = 4
 _WILDEST_GAP = 20
 _TELLING_APART = 0.56  # area under the curve
 _FEWEST_CLASSIFIED = 200  # rows; with fewer, that area is within chance
@@ -30,12 +30,16 @@ def likelihood(evidence: Evidence) -> Iterator[Diagnostic]:
         yield Diagnostic("likelihood", "the study", 0, "not run", "the fit made no model that ignores the study")
         return
     pooled = np.concatenate(gaps).clip(-_WILDEST_GAP, _WILDEST_GAP)
-    gap, error = float(pooled.mean()), float(pooled.std() / np.sqrt(len(pooled)))
-    found: Outcome = "passed" if gap + 2 * error <= _MUST_SEE else "inconclusive"
-    if gap > max(_LIKELIHOOD_GAP, _STANDARD_ERRORS * error):
-        found = "failed"
+    gap, error = float(pooled.mean()), float(pooled.std() / np.sqrt(len(pooled) * _worth(evidence)))
+    found = outcome(gap > _LIKELIHOOD_GAP, float(ndtr(-gap / max(error, 1e-12))), 1, gap + 2 * error <= _MUST_SEE)
     message = f"a model free of the study's constraints gains {gap:.3f} ± {error:.3f} nats a row"
     yield Diagnostic("likelihood", "the study", gap, found, message, evidence.factors)
+
+
+def _worth(evidence: Evidence) -> float:
+    """Of one row, in independent rows."""
+    rows = sum(map(len, evidence.samples))
+    return float(evidence.effective_rows.mean(axis=1).sum() / rows) if rows else 1
 
 
 def convergence(evidence: Evidence) -> Iterator[Diagnostic]:
@@ -50,15 +54,12 @@ def _residuals(evidence: Evidence) -> Diagnostic:
     random, samples = np.random.default_rng(0), evidence.samples[:_MOST_COMPARED]
     tests = {sample.name: compare(sample.noise, random.standard_normal(sample.noise.shape)) for sample in samples}
     areas = {name: 1 - test.confusion for name, test in tests.items()}
-    failing = tuple(
-        name
-        for name, test in tests.items()
-        if outcome(areas[name] > _TELLING_APART, test.p_value, len(tests), has_power=True) == "failed"
-    )
+    p_values = {name: ndtr(ndtri(test.p_value) * _worth(evidence) ** 0.5) for name, test in tests.items()}
+    failing = tuple(n for n in tests if outcome(areas[n] > _TELLING_APART, p_values[n], len(tests), True) == "failed")
     area = max(areas[name] for name in failing or tests)
     verb = f"does not yet fit {listed(failing, 3)}" if failing else "fits each dataset"
     message = f"the model {verb} (a classifier tells its residuals from pure noise with AUC {area:.2f})"
     found: Outcome = "failed" if failing else "passed"
-    if not failing and max(map(len, samples)) < _FEWEST_CLASSIFIED:
-        found, message = "inconclusive", "the rows are too few to tell whether the model fits each dataset"
+    if not failing and max(map(len, samples)) * _worth(evidence) < _FEWEST_CLASSIFIED:
+        found, message = "inconclusive", f"the {evidence.replicates} are too few to tell whether the model fits"
     return Diagnostic("convergence", "the residuals", area, found, message, evidence.factors, failing)
