@@ -3,6 +3,7 @@
 import json
 import sys
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from PIL import Image
 
 import latentmap as lm
 from latentmap.data.images import base
+from latentmap.learning.encoders.images.hub import Network, Weights
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 STUDY = lm.Study.from_dict(
@@ -153,9 +155,9 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
 def tiny_network(folder, kind="vit", seed=0):
     transformers = pytest.importorskip("transformers")
     torch.manual_seed(seed)
-    if kind == "vit":
+    if kind != "resnet":
         sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
-        network = transformers.ViTModel(transformers.ViTConfig(**sizes, patch_size=8, image_size=32))
+        network = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **sizes, patch_size=8))
     else:
         network = transformers.ResNetModel(transformers.ResNetConfig(embedding_size=12, hidden_sizes=[16], depths=[1]))
     network.save_pretrained(folder)
@@ -187,14 +189,65 @@ def test_a_pretrained_network_encodes_but_cannot_draw(run, kind):
 
 
 def test_each_image_passes_through_the_network_once(tmp_path, monkeypatch):
-    from latentmap.learning.encoders.images.hub import Network
-
     passed, layers = [], Network.layers
     monkeypatch.setattr(
         Network, "layers", lambda self, pixels, *rest: passed.append(len(pixels)) or layers(self, pixels, *rest)
     )
     fitted(tinted()[0], encoder=tiny_network(tmp_path), learner="linear")
     assert sum(passed) == 900
+
+
+IMAGES = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8)
+PROCESSOR = {"image_processor_type": "ViTImageProcessor", "do_resize": False, "image_std": [0.2, 0.3, 0.4]}
+
+
+def last_layer(weights):
+    return Network(weights).layers(IMAGES / np.float32(255))[-1]
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"do_normalize": False},
+        {"do_rescale": False},
+        {"rescale_factor": 0.01},
+        {"image_processor_type": "MobileViTImageProcessor", "do_center_crop": False},  # blue comes first
+    ],
+)
+def test_a_network_gets_what_its_own_processor_would_give_it(tmp_path, settings, is_nested):
+    transformers, folder = pytest.importorskip("transformers"), tiny_network(tmp_path, "resnet")
+    content = {"image_processor": PROCESSOR | settings} if is_nested else PROCESSOR | settings
+    (folder / f"{'' if is_nested else 'pre'}processor_config.json").write_text(json.dumps(content))
+    inputs = transformers.AutoImageProcessor.from_pretrained(folder)(list(IMAGES), return_tensors="pt")
+    expected = transformers.AutoModel.from_pretrained(folder)(inputs.pixel_values.float()).pooler_output
+    assert last_layer(Weights.named(str(folder))) == pytest.approx(expected.detach().flatten(1).numpy(), rel=1e-3)
+
+
+def test_a_model_of_format_2_keeps_the_input_that_it_was_fitted_with(tmp_path):
+    folder = tiny_network(tmp_path, "resnet")
+    between_minus_one_and_one = last_layer(Weights.named(str(folder)))
+    (folder / "preprocessor_config.json").write_text(json.dumps(PROCESSOR | {"do_normalize": False}))
+    weights = Weights.named(str(folder))
+    assert np.allclose(last_layer(replace(weights, colours=None)), between_minus_one_and_one)
+    assert not np.allclose(last_layer(weights), between_minus_one_and_one)
+
+
+def test_a_masked_autoencoder_sees_every_patch(tmp_path):
+    network, images = Network(Weights.named(str(tiny_network(tmp_path, "vit_mae")))), np.zeros((17, 32, 32, 3))
+    for patch in range(16):
+        images[patch, patch // 4 * 8, patch % 4 * 8] = 1
+    features = network.layers(images)[-1]
+    assert np.array_equal(features, network.layers(images)[-1])
+    assert (np.abs(features[:16] - features[16]).max(axis=1) > 1e-4).all()
+
+
+@pytest.mark.parametrize("architecture", ["yolos", "detr", "videomae", "bert"])
+def test_other_architectures_are_refused_by_name(tmp_path, architecture):
+    (tiny_network(tmp_path) / "config.json").write_text(json.dumps({"model_type": architecture}))
+    with pytest.raises(lm.LatentmapError, match=f"architecture '{architecture}'"):
+        fitted({}, encoder=tmp_path)
 
 
 def test_neither_pickles_nor_a_networks_own_code_are_run(tmp_path):
