@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from latentmap.evaluation.blocks import Blocks
 from latentmap.evaluation.scores import Scores, correlations, equal_shares, scores_of
-from latentmap.stats.curved import linear_fit, regress, whitened
+from latentmap.stats.curved import linear_fit, regress, standardised, whitened
 from latentmap.stats.matrices import Array
 
 _FEWEST_SOURCES, _FEWEST_COMPONENTS = 12, 60
@@ -28,8 +28,7 @@ def baselines(
     labels, held_truth = datasets[is_held_out], {q: block[is_held_out] for q, block in truth.items()}
     targets, pooled = np.hstack(list(truth.values())), equal_shares(labels)
     borders = np.cumsum([block.shape[1] for block in truth.values()])[:-1]
-    spread = features.std(axis=0)
-    standard = (features - features.mean(axis=0))[:, spread > 0] / spread[spread > 0]
+    standard = standardised(features[:, np.ptp(features, axis=0) > 0])
     sources = max(len(may_depend_on), targets.shape[1], _FEWEST_SOURCES)
     components = _principal_components(standard, max(_FEWEST_COMPONENTS, 2 * sources))
     candidates = {"raw features": standard, "FastICA": _fast_ica(components, sources)}

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Outcome = Literal["passed", "failed", "inconclusive", "not run"]
+from latentmap.stats import testing
+
+Outcome = testing.Outcome | Literal["not run"]
 
 
 @dataclass(frozen=True)

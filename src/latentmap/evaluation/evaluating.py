@@ -29,7 +29,7 @@ from latentmap.progress import late_progress
 from latentmap.study import Study
 from latentmap.study.nuisance import without_nuisance
 
-_WILDEST_LOSS = 1e4
+_LARGEST_LOSS = 1e4
 _STUDY_FILES = (".yaml", ".yml", ".json")
 
 
@@ -170,7 +170,7 @@ def evaluate(
         scores, points, notes = truth.scored()
         rivals = truth.of_baselines() if scores and baselines else {}
         advance("done", 1)
-    losses = [one.loss.clip(max=_WILDEST_LOSS).mean() for one in evidence.held_out.values()]
+    losses = [one.loss.clip(max=_LARGEST_LOSS).mean() for one in evidence.held_out.values()]
     return Evaluation(
         map=fitted.map,
         rows={name: len(one.rows) for name, one in evidence.held_out.items()},

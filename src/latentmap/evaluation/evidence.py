@@ -15,9 +15,7 @@ from latentmap.data.images import Images
 from latentmap.data.inspection import Inspection, LinearLaw
 from latentmap.data.rows import Data, Rows
 from latentmap.errors import LatentmapError
-from latentmap.evaluation.nuisance import fragile_proofs, searched
 from latentmap.evaluation.units import Clustering, effective_rows, unit_size
-from latentmap.identification.objections import Caveat
 from latentmap.identification.result import DisentanglementMap
 from latentmap.stats.matrices import Array
 from latentmap.study import Study
@@ -127,14 +125,6 @@ class Evidence:
         return nuisance_of(self.study)
 
     @cached_property
-    def fragile(self) -> Mapping[str, Mapping[str, Caveat]]:
-        """For each latent, the others from which its proof is fragile."""
-        found: dict[str, dict[str, Caveat]] = {latent: {} for latent in self.study.latents}
-        for (latent, other), caveat in fragile_proofs(self.map, searched(self.map)).items():
-            found[latent][other] = caveat
-        return found
-
-    @cached_property
     def factors(self) -> tuple[str, ...]:
         """The latents of the user's study."""
         return tuple(latent for latent in self.study.latents if latent != self.nuisance)
@@ -205,7 +195,7 @@ def gather(model: Fitted, data: Data) -> Evidence:
         fix = "evaluate on the whole data of the fit, or on new rows"
         raise LatentmapError("the model has seen all of these rows", fix)
     reference, random = reference_of(study, data), np.random.default_rng(0)
-    controls = {one.domain: name for name, one in reversed(study.datasets.items()) if not one.interventions}
+    controls = {one.domain: name for name, one in [*study.datasets.items()][::-1] if not one.interventions}
     most_held_out = max(_HELD_OUT_ROWS // len(data), _LEAST_ROWS)
     samples, held_out, rehearsals, arms = [], {}, [], []
     for name, rows in data.rows.items():

@@ -42,6 +42,6 @@ def objections(guards: Sequence[Guard[Case]], case: Case) -> Ruling | None:
     found = [(guard, reasons) for guard in guards if (reasons := tuple(guard.reasons(case)))]
     if not found:
         return None
-    decisive, reasons = found[0][0], dict.fromkeys(reason for _, own in found for reason in own)
+    decisive, distinct = found[0][0], dict.fromkeys(reason for _, own in found for reason in own)
     advice = decisive.advice if isinstance(decisive.advice, str) else decisive.advice(case)
-    return Ruling(decisive.verdict, tuple(reasons), advice)
+    return Ruling(decisive.verdict, tuple(distinct), advice)

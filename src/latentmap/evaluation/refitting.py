@@ -12,6 +12,7 @@ from scipy.optimize import minimize
 from latentmap.evaluation.evidence import FARTHEST_NOISE, Evidence
 from latentmap.graph import Graph
 from latentmap.stats.matrices import Array
+from latentmap.stats.regression import Information
 from latentmap.study import Study
 from latentmap.study.factors import factors_among
 
@@ -79,7 +80,8 @@ class Refitter:
         for number, ((_, i, context), users) in enumerate(conditionals.items(), start=1 + int(np.max(numbers))):
             values = np.vstack([latents[user][:, [*context, i]] for user in users]).astype(float)
             values -= values.mean(axis=0)
-            left = values[:, -1] - values[:, :-1] @ np.linalg.lstsq(values[:, :-1], values[:, -1])[0]
+            sums = values.T @ values
+            left = values[:, -1] - values[:, :-1] @ Information.of(sums[:-1, :-1]).solve(sums[:-1, -1])
             borders = np.cumsum([len(old[user]) for user in users])[:-1]
             for user, noise in zip(users, np.split(left / left.std(), borders), strict=True):
                 noises[user][:, i] = noise.clip(-FARTHEST_NOISE, FARTHEST_NOISE)

@@ -16,7 +16,7 @@ from latentmap.evaluation.guards import Guard
 
 LARGE_LEAK = 0.1  # more than a supported latent may have
 # What such a leak brings. A good curved fit can leave as much.
-_OWN_ERROR = {"mechanism": mechanisms.MUST_SEE, "independence": independence.MUST_SEE}
+_OWN_ERROR = {"mechanism": mechanisms.MUST_DETECT, "independence": independence.MUST_DETECT}
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +177,7 @@ def _curved_but_assumed_linear(case: Case) -> Iterator[str]:
 
 def _curved_and_fragile(case: Case) -> Iterator[str]:
     """For a linear measurement, `pinning` has tested the fitted mechanisms. A curved one can also be swirled."""
-    if not case.evidence.is_linear and (others := case.evidence.fragile[case.latent]):
+    if not case.evidence.is_linear and (others := case.evidence.map.fragile[case.latent]):
         yield f"With a curved measurement, no check can tell whether its proof from {listed(others, 3)} applies."
 
 

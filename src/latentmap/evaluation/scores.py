@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 
 from latentmap.display import Printable
 from latentmap.evaluation.blocks import Blocks, as_blocks, as_labels, require_comparable
-from latentmap.stats.curved import r_squared
+from latentmap.stats.curved import r_squared, standardised
 from latentmap.stats.matrices import Array
 from latentmap.study import coordinate_names
 
@@ -180,9 +180,7 @@ def _rows_of_each(datasets: Array) -> dict[Any, Array]:
 
 def correlations(one: Array, other: Array) -> Array:
     """Between the columns of one and of the other. A constant correlates with nothing."""
-    centred = [values - values.mean(axis=0) for values in (one, other)]
-    left, right = (values / np.maximum(np.linalg.norm(values, axis=0), 1e-300) for values in centred)
-    return np.asarray((left.T @ right).clip(-1, 1))
+    return np.asarray((standardised(one).T @ standardised(other) / len(one)).clip(-1, 1))
 
 
 def _ranks(values: Array) -> Array:

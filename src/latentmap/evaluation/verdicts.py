@@ -98,8 +98,8 @@ def _caveats(evidence: Evidence, latent: str, diagnostics: Sequence[Diagnostic])
         if_hard = ", and hold only if its conditions are really hard" if _is_ever_cut(evidence, latent) else ""
         yield f"The map is a draft: its graph and targets were estimated from the same data{if_hard}."
     by_failure: dict[str, list[str]] = {}
-    for other, caveat in evidence.fragile[latent].items():
-        by_failure.setdefault(caveat.fails, []).append(other)
+    for other in evidence.map.fragile[latent]:
+        by_failure.setdefault(evidence.map.caveats[latent, other].fails, []).append(other)
     for fails, others in by_failure.items():
         yield f"Its proof from {listed(others, 3)} is fragile: it fails {fails}."
     for check in (check for check in diagnostics if check.kind == "overlap" and check.outcome != "failed"):

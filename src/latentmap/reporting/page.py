@@ -16,7 +16,6 @@ from latentmap import files, outputs
 from latentmap.data.checks import check
 from latentmap.errors import LatentmapError, counted, listed, needing_learn
 from latentmap.evaluation.evaluating import Evaluation, evaluate, rows_for
-from latentmap.evaluation.nuisance import fragile_proofs, searched
 from latentmap.evaluation.verdicts import KINDS
 from latentmap.identification.assumptions import DRAFTED
 from latentmap.identification.explanation import Explanation
@@ -86,8 +85,7 @@ def write_page(study: Study, path: Path, model: Model | None, data: Any, drop_mi
     evaluation: Evaluation | None = found.get("evaluation")
     goals, is_drawn = study.goal_pairs(), len(study.latents) <= _LARGEST_DRAWN
     is_planned = bool(goals) or (is_drawn and len(study.latents) > 1)
-    plain = searched(result) if model else result
-    caveats = fragile_proofs(result, plain)
+    caveats = result.caveats
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("latentmap.reporting"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -103,9 +101,9 @@ def write_page(study: Study, path: Path, model: Model | None, data: Any, drop_mi
         fragile_goals=[pair for pair in goals if pair in caveats],
         caveats=caveats,
         fragile={latent for latent, _ in caveats},
-        warnings=[warning for warning in plain.warnings if warning != DRAFTED],
+        warnings=[warning for warning in result.warnings if warning != DRAFTED],
         figures=_figures(study, model, evaluation, is_drawn),
-        cells=_explanations(result, plain, goals) if is_drawn else None,
+        cells=_explanations(result, goals) if is_drawn else None,
         examples=_examples(result),
         is_planned=is_planned,
         plan=_plan(study, result) if is_planned else None,
@@ -196,15 +194,12 @@ def _plan(study: Study, result: DisentanglementMap) -> Plan | None:
     return plan(start, wanted, cannot_intervene=set(start.latents) - set(study.latents))
 
 
-def _explanations(
-    result: DisentanglementMap, plain: DisentanglementMap, goals: tuple[Pair, ...]
-) -> dict[Pair, Explanation]:
+def _explanations(result: DisentanglementMap, goals: tuple[Pair, ...]) -> dict[Pair, Explanation]:
     """In a large study, the goals and as many other pairs as is quick get a whole proof; the rest an outline."""
     study = result.study
     pairs = dict.fromkeys([*goals, *study.goal_pairs("all")])
     whole = _EXPLAINING // (len(study.latents) * max(len(study.regimes), 1))
-    sources = {pair: plain if pair in plain.caveats and result.is_disentangled(*pair) else result for pair in pairs}
-    return {pair: sources[pair].explain(*pair, brief=number >= whole) for number, pair in enumerate(pairs)}
+    return {pair: result.explain(*pair, brief=number >= whole) for number, pair in enumerate(pairs)}
 
 
 def _examples(result: DisentanglementMap) -> dict[Pair, str]:

@@ -13,7 +13,7 @@ from scipy.special import chdtrc
 
 from latentmap.effects.responders import fit_mixture
 from latentmap.errors import listed
-from latentmap.evaluation.checks.independence import MATTERS
+from latentmap.evaluation.checks.independence import LEAST_EFFECT
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence, Sample
 from latentmap.identification.result import identify
@@ -59,7 +59,7 @@ def _dependence(evidence: Evidence, latent: str, samples: Sequence[Sample], test
         freedom, rows = freedom + correlations.size, rows + worth
     size = (max(statistic - freedom, 0) / max(rows, 1)) ** 0.5
     # Whether the rows are enough is for the other checks to say.
-    found = outcome(size > MATTERS, float(chdtrc(freedom, statistic)) if freedom else 1, tests, has_power=True)
+    found = outcome(size > LEAST_EFFECT, float(chdtrc(freedom, statistic)) if freedom else 1, tests, has_power=True)
     names = tuple(sample.name for sample in samples)
     message = f"no row is seen to escape the cut of {latent}"
     if found != "passed":

@@ -15,8 +15,8 @@ from latentmap.stats.curved import standardised
 from latentmap.stats.matrices import Array
 from latentmap.stats.testing import detectable, outcome
 
-MATTERS = 0.1
-MUST_SEE = 0.3  # the correlation that a leak of 0.1 brings
+LEAST_EFFECT = 0.1
+MUST_DETECT = 0.3  # the correlation that a leak of 0.1 brings
 
 
 class _Test(NamedTuple):
@@ -38,7 +38,7 @@ def check(evidence: Evidence) -> Iterator[Diagnostic]:
             latent = evidence.owners[test.pair[0]]
             worst[latent] = max(worst.get(latent, test), test, key=lambda one: (one.is_large, one.z))
     by_pair = {tuple(sorted(worst[latent].pair)): worst[latent] for latent in evidence.factors if latent in worst}
-    has_power = detectable(evidence.effective_products.sum(), max(tests, 1)) <= MUST_SEE
+    has_power = detectable(evidence.effective_products.sum(), max(tests, 1)) <= MUST_DETECT
     for _, test in sorted(by_pair.items()):
         yield _judged(evidence, test, tests, has_power)
 
@@ -71,16 +71,16 @@ def _most_telling(
     own, other = np.nonzero(is_tested)
     sizes = np.abs(correlations[own, other]).clip(max=1 - 1e-6)
     z = np.arctanh(sizes) * np.sqrt((np.broadcast_to(rows, is_tested.shape)[own, other] - 3).clip(0))
-    order = np.lexsort([-z, sizes <= MATTERS, own])
+    order = np.lexsort([-z, sizes <= LEAST_EFFECT, own])
     for n in order[np.unique(own[order], return_index=True)[1]].tolist():
-        yield _Test(sizes[n] > MATTERS, float(z[n]), float(sizes[n]), (int(own[n]), int(other[n])), sample)
+        yield _Test(sizes[n] > LEAST_EFFECT, float(z[n]), float(sizes[n]), (int(own[n]), int(other[n])), sample)
 
 
 def _judged(evidence: Evidence, test: _Test, tests: int, has_power: bool) -> Diagnostic:
     sample, (a, b) = test.sample or evidence.reference, (evidence.owners[i] for i in sorted(test.pair))
     given = evidence.study.graph.in_order({evidence.owners[k] for i in test.pair for k in sample.contexts[i]} - {a, b})
     p_value = float(np.nan_to_num(2 * stdtr(evidence.clustering.df, -test.z), nan=1))
-    found = outcome(test.is_large, p_value, tests, has_power and test.correlation <= MUST_SEE)
+    found = outcome(test.is_large, p_value, tests, has_power and test.correlation <= MUST_DETECT)
     claim = f"the study makes {a} and {b} independent{f' given {listed(given, 4)}' if given else ''}"
     where = f"in {listed(sample.datasets, 2)}" if test.sample else "over all datasets"
     left = f"a correlation of {test.correlation:.2f} is left {where}"

@@ -15,8 +15,8 @@ from latentmap.stats.matrices import Array
 from latentmap.stats.moments import GroupMoments
 from latentmap.stats.testing import SIGNIFICANT, detectable, outcome
 
-_MATTERS = 0.2  # a shift, in standard deviations
-MUST_SEE = 0.5  # about the shift that a leak of 0.1 brings in from an ordinary intervention
+_LEAST_EFFECT = 0.2  # a shift, in standard deviations
+MUST_DETECT = 0.5  # about the shift that a leak of 0.1 brings in from an ordinary intervention
 _ROWS_A_TERM = 5
 _MOST_SET_ASIDE = 3
 
@@ -72,7 +72,7 @@ def _group(evidence: Evidence, own: range, numbers: list[int]) -> _Group:
 def _judged(evidence: Evidence, latent: str, group: _Group, tests: int) -> Diagnostic:
     samples, seen = [evidence.samples[n] for n in group.samples], detectable(np.median(group.effective_rows), tests)
     worst = next(_departures(evidence, group, np.arange(len(samples))))
-    found = outcome(worst.is_large, worst.p_value, tests, seen <= MUST_SEE)
+    found = outcome(worst.is_large, worst.p_value, tests, seen <= MUST_DETECT)
     shift, failing = f"by as much as a shift of {worst.shift:.2f} standard deviations", ()
     if found == "failed":
         failing = tuple(samples[place].name for place in _culprits(evidence, group, tests))
@@ -80,8 +80,10 @@ def _judged(evidence: Evidence, latent: str, group: _Group, tests: int) -> Diagn
     elif found == "passed":
         names = [name for sample in samples for name in sample.datasets]
         among = listed(names) if len(names) <= 3 else counted(len(names), "dataset")
-        message = f"the mechanism of {latent} is the same in {among}; a shift of {max(seen, _MATTERS):.2f} would show"
-    elif seen > MUST_SEE:
+        message = (
+            f"the mechanism of {latent} is the same in {among}; a shift of {max(seen, _LEAST_EFFECT):.2f} would show"
+        )
+    elif seen > MUST_DETECT:
         message = (
             f"the {evidence.replicates} are too few to show a shift of {latent} under {seen:.2f} standard deviations"
         )
@@ -113,7 +115,7 @@ def _departures(evidence: Evidence, group: _Group, places: Array) -> Iterator[_D
     statistic, freedom = (gains * worth / rows).sum(axis=1).clip(0), sum(range(terms - size + 1, terms + 1))
     shifts = np.sqrt((statistic - freedom).clip(0) / worth.mean(axis=1))
     p_values = np.nan_to_num(fdtrc(freedom, evidence.clustering.df * size, statistic / freedom), nan=1)
-    is_large, is_reference = shifts > _MATTERS * size**0.25, group.samples[places] == 0
+    is_large, is_reference = shifts > _LEAST_EFFECT * size**0.25, group.samples[places] == 0
     for n in np.lexsort([is_reference, -statistic.round(3), ~is_large]):
         yield _Departure(int(places[n]), float(shifts[n]), float(p_values[n]), bool(is_large[n]))
 

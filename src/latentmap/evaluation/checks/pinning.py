@@ -17,11 +17,12 @@ from scipy.linalg import cho_factor, cho_solve
 from latentmap.evaluation.diagnostics import Diagnostic
 from latentmap.evaluation.evidence import Evidence
 from latentmap.stats.matrices import Array
+from latentmap.stats.regression import Information
 
 _TOLERATED = 0.025  # the expected leak; it then stays under 0.1 in 19 cases of 20
 _COORDINATES_AT_ONCE = 20  # the cost grows with their sixth power
 _SAMPLES_A_TARGET = 4
-_VAGUE = 1e-3  # the prior precision of a conditional's parameters
+_PRIOR_PRECISION = 1e-3  # of a conditional's parameters
 
 
 class _Part(NamedTuple):
@@ -108,7 +109,7 @@ def _errors(parts: Sequence[_Part]) -> list[Array]:
         direction = np.array([*np.repeat(range(size), size), *(size + i for i, _ in own)])
         source = np.array([*np.tile(range(size), size), *(k for _, k in own)])
         informations.append(([*range(size**2), *places], part, direction, source))
-    total = np.diag(np.r_[np.ones(size**2), np.full(len(numbers), _VAGUE)])
+    total = np.diag(np.r_[np.ones(size**2), np.full(len(numbers), _PRIOR_PRECISION)])
     for places, part, direction, source in informations:
         total[np.ix_(places, places)] += _information(part, direction, source)
     covariance = cho_solve(cho_factor(total), np.eye(len(total), size**2))
@@ -132,5 +133,5 @@ def _information(part: _Part, direction: Array, source: Array) -> Array:
 def _beyond(correlation: Array, allowed: list[int], coordinates: list[int]) -> Array:
     """The covariance of these coordinates that the allowed ones do not explain."""
     shared = correlation[np.ix_(allowed, coordinates)]
-    slopes = np.linalg.lstsq(correlation[np.ix_(allowed, allowed)], shared)[0]
+    slopes = Information.of(correlation[np.ix_(allowed, allowed)]).solve(shared)
     return np.asarray(correlation[np.ix_(coordinates, coordinates)] - shared.T @ slopes)

@@ -23,7 +23,7 @@ _LEVELS = (2, 3, 4, 5)
 _CLUMPED = 0.6  # of the variance that as many levels would leave of a uniform variable, the flattest continuous case
 _ROWS_A_LEVEL = 50
 _CURVED = 0.05  # of a latent's own noise: half the leak that is tolerated, as products catch only part of a curve
-_UNSURE = 0.04  # a standard error at which a curve as large as that leak would often be missed
+_LARGEST_STANDARD_ERROR = 0.04  # from here on, a curve as large as that leak would often be missed
 _CURVED_ROWS = 12_000
 _PRODUCTS_UP_TO = 32  # coordinates; of any more, only the squares are tried
 _APART = 2.9  # standard deviations of a difference of two rows; 1 pair in 500 is then in the wrong order, as in `check`
@@ -86,7 +86,9 @@ def curvature(evidence: Evidence) -> Iterator[Diagnostic]:
         is_foreign = ~np.isin(first, own) & ~np.isin(second, own)
         share = float(max((one[own] * other[own])[:, is_foreign].sum(axis=1).max(), 0))
         error = max(is_foreign.sum(), 1) ** 0.5 / (worth / 2)
-        found = outcome(share > _CURVED, float(ndtr(-share / error)), len(evidence.owners), error < _UNSURE)
+        found = outcome(
+            share > _CURVED, float(ndtr(-share / error)), len(evidence.owners), error < _LARGEST_STANDARD_ERROR
+        )
         message = f"other latents bend {latent}: curves in them explain about {share:.0%} of its own variation"
         if found == "inconclusive":
             message = f"the {evidence.replicates} are too few to tell whether {latent} is bent by other latents"

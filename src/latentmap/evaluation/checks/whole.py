@@ -14,9 +14,9 @@ from latentmap.stats.testing import outcome
 from latentmap.stats.two_samples import compare
 
 _LIKELIHOOD_GAP = 0.02  # nats a row
-_MUST_SEE = 0.25  # nats a row
-_WILDEST_GAP = 20
-_TELLING_APART = 0.56  # area under the curve
+_MUST_DETECT = 0.25  # nats a row
+_LARGEST_GAP = 20
+_LEAST_AUC = 0.56  # area under the curve
 _FEWEST_CLASSIFIED = 200  # rows; with fewer, that area is within chance
 _MOST_COMPARED = 40  # datasets
 
@@ -29,9 +29,9 @@ def likelihood(evidence: Evidence) -> Iterator[Diagnostic]:
     if not gaps:
         yield Diagnostic("likelihood", "the study", 0, "not run", "the fit made no model that ignores the study")
         return
-    pooled = np.concatenate(gaps).clip(-_WILDEST_GAP, _WILDEST_GAP)
+    pooled = np.concatenate(gaps).clip(-_LARGEST_GAP, _LARGEST_GAP)
     gap, error = float(pooled.mean()), float(pooled.std() / np.sqrt(len(pooled) * _worth(evidence)))
-    found = outcome(gap > _LIKELIHOOD_GAP, float(ndtr(-gap / max(error, 1e-12))), 1, gap + 2 * error <= _MUST_SEE)
+    found = outcome(gap > _LIKELIHOOD_GAP, float(ndtr(-gap / max(error, 1e-12))), 1, gap + 2 * error <= _MUST_DETECT)
     message = f"a model free of the study's constraints gains {gap:.3f} ± {error:.3f} nats a row"
     yield Diagnostic("likelihood", "the study", gap, found, message, evidence.factors)
 
@@ -55,7 +55,7 @@ def _residuals(evidence: Evidence) -> Diagnostic:
     tests = {sample.name: compare(sample.noise, random.standard_normal(sample.noise.shape)) for sample in samples}
     areas = {name: 1 - test.confusion for name, test in tests.items()}
     p_values = {name: ndtr(ndtri(test.p_value) * _worth(evidence) ** 0.5) for name, test in tests.items()}
-    failing = tuple(n for n in tests if outcome(areas[n] > _TELLING_APART, p_values[n], len(tests), True) == "failed")
+    failing = tuple(n for n in tests if outcome(areas[n] > _LEAST_AUC, p_values[n], len(tests), True) == "failed")
     area = max(areas[name] for name in failing or tests)
     verb = f"does not yet fit {listed(failing, 3)}" if failing else "fits each dataset"
     message = f"the model {verb} (a classifier tells its residuals from pure noise with AUC {area:.2f})"
