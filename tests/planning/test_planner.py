@@ -7,6 +7,7 @@ import latentmap as lm
 from benchmarks.random_studies import random_graph, sparse_graph
 from latentmap.identification.proof import Proof
 from latentmap.planning import exact
+from latentmap.simulation.screens import simulate_screen
 
 
 def problem(seed):
@@ -122,8 +123,18 @@ def test_the_plan_of_a_draft_names_the_experiments_that_would_test_its_graph():
     content = {"graph": "A; B; C; D", "datasets": {f"d{n}": entry for n, entry in enumerate(targets)}}
     draft = lm.Study.from_dict(content | {"drafted": True})
     found = lm.plan(draft, cannot_intervene=["D"])
-    assert "needed, if the draft is right.\n\nSoft changes cannot show" in str(found)
+    assert "If the draft is right, it proves the goals.\n\nSoft changes cannot show" in str(found)
     assert "hard intervention on B," in found.advice
     assert found.to_json()["advice"].endswith("The same goes for A.")
     assert "Only new datasets" in lm.plan(draft, cannot_intervene=["A", "B", "D"]).advice
     assert lm.plan(lm.Study.from_dict(content)).advice is None
+
+
+@pytest.mark.parametrize("domains", [1, 2])
+def test_a_draft_with_its_planned_experiments_passes_the_check(run, tmp_path, domains):
+    simulate_screen(conditions=3, idle=0, domains=domains).save(tmp_path)
+    draft = lm.Study.load("study.yaml").to_dict() | {"graph": "F1 -> F2 -> F3"}
+    lm.Study.from_dict(draft).save("study.yaml", force=True)
+    run("plan", "study.yaml", "--out", "planned.yaml")
+    added = set(lm.Study.load("planned.yaml").datasets) - set(draft["datasets"])
+    assert [set(found.datasets) for found in lm.check("planned.yaml").findings if found.kind == "no rows"] == [added]

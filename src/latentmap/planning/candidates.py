@@ -73,7 +73,8 @@ def experiments(study: Study, candidates: Sequence[Candidate], runs: Sequence[in
 
 def extended(study: Study, planned: Sequence[Experiment]) -> Study:
     domains = {e.new_domain.name: e.new_domain for e in planned if e.new_domain}
-    datasets = {e.dataset.name: e.dataset for e in planned}
+    has_rows = any(map(study.source, study.datasets))  # then `check` and `fit` would miss those of the new datasets
+    datasets = {e.dataset.name: replace(e.dataset, planned=has_rows) for e in planned}
     return replace(study, domains={**study.domains, **domains}, datasets={**study.datasets, **datasets})
 
 

@@ -33,7 +33,7 @@ def _plan(plan: Plan) -> Iterator[str]:
         yield f"{counted(len(plan.experiments), 'further dataset')} at a cost of {plan.cost:g}, {quality}:"
         yield table([[e.dataset.name, described(e), f"cost {e.cost:g}"] for e in plan.experiments])
     elif plan.goals_met:
-        yield f"No further dataset is needed{', if the draft is right' if plan.study.drafted else ''}."
+        yield "If the draft is right, it proves the goals." if plan.study.drafted else "No further dataset is needed."
     else:
         yield f"No experiment {'within the budget' if plan.over_budget else 'on offer'} proves a further goal."
     if plan.advice:
