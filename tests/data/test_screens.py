@@ -66,7 +66,7 @@ def test_covariates_are_alike_from_any_format(tmp_path, name):
 def test_many_whole_numbers_are_a_quantity_and_a_gap_is_placed_or_dropped():
     frame = FRAME.assign(age=range(60), batch=pd.array([None, *range(59)], "Int64") % 2)
     study = screen(covariates=["age", "batch"])
-    with pytest.raises(lm.LatentmapError, match="row 1, column 'batch': the value '' is missing"):
+    with pytest.raises(lm.LatentmapError, match="row 1, column 'batch': the value is missing"):
         lm.load_data(study, frame)
     rows = lm.load_data(study, frame, drop_missing=True).rows["ctl"]
     assert rows.covariates["age"].tolist() == list(range(3, 60, 3))

@@ -4,10 +4,43 @@ import pytest
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import latentmap as lm
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+
+
+# These ask for scikit-learn's own words, or its TypeError. The input is refused, with our error.
+OUR_OWN_WORDS = (
+    *("check_complex_data", "check_dtype_object", "check_estimators_empty_data_messages", "check_estimators_nan_inf"),
+    *("check_fit2d_1sample", "check_n_features_in_after_fitting"),
+)
+# These ask that a vector be refused. It is one feature to `fit`, and one row to `transform`, as to `Model.encode`.
+VECTORS = ("check_fit1d", "check_fit2d_predict1d")
+ONE_DATASET = lm.Study.from_dict({"graph": "A", "datasets": {"all": {}}})
+
+
+@parametrize_with_checks(
+    [lm.Disentangler(ONE_DATASET, learner="linear")],
+    expected_failed_checks=lambda _: dict.fromkeys(VECTORS, "a vector is taken"),
+)
+def test_scikit_learns_own_checks(estimator, check, monkeypatch):
+    fits, fit = {}, lm.learning.estimator.fit
+
+    def fit_once(study, data, **options):
+        """The checks of sparse input pass the same rows in twenty layouts."""
+        key = sparse.csr_array(data["all"]).toarray().tobytes()
+        return fits.get(key) or fits.setdefault(key, fit(study, data, **options))
+
+    if "sparse" in check.func.__name__:
+        monkeypatch.setattr("latentmap.learning.estimator.fit", fit_once)
+    if check.func.__name__ not in OUR_OWN_WORDS:
+        check(estimator)
+        return
+    with pytest.raises((AssertionError, lm.LatentmapError)) as failure:
+        check(estimator)
+    assert isinstance(failure.value.__cause__ or failure.value, lm.LatentmapError)
 
 
 def labels(data):

@@ -147,7 +147,8 @@ def unusable_cell(
     cell = spelled(table.column(position).iloc[row])
     is_infinite = cell.casefold().lstrip("+-") in ("inf", "infinity")
     problem = "missing" if cell.casefold() in NO_NUMBER else "infinite" if is_infinite else "not a number"
-    cause = f"the value {cell[:40]!r} is {problem} ({counted(int(is_bad.sum()), 'such row')} of {len(is_bad):,})"
+    value = f"the value {cell[:40]!r}" if cell else "the value"
+    cause = f"{value} is {problem} ({counted(int(is_bad.sum()), 'such row')} of {len(is_bad):,})"
     if table.layout.decimal and is_number(cell) and not is_infinite:
         fix = flag_fix = "it has another decimal mark than the one stated, so correct the cell or the stated `decimal`"
     return UnusableCellError(cause, fix, table.place(row, position), flag_fix=flag_fix)
@@ -178,7 +179,7 @@ def feature_positions(
         if has_names_to_match or not lacking:
             return [table.position(name, is_feature=True) for name in features]
     if len(positions) != count:
-        cause = f"there are {counted(len(positions), 'column')} here, but {counted(count, 'feature')}"
+        cause = f"there {'is' if len(positions) == 1 else 'are'} {counted(len(positions), 'column')} here, but {counted(count, 'feature')}"
         fix = "without names, columns are matched by order: give exactly the features"
         raise LatentmapError(cause, fix, Place(table.source))
     return sorted(positions, key=lambda position: int(table.title(position))) if is_numbered else positions

@@ -38,7 +38,8 @@ class LazyMatrix:
     @property
     def dtype(self) -> np.dtype[Any]:
         """The type of the values."""
-        return np.dtype(self.array.dtype)
+        dtype: np.dtype[Any] = np.dtype(self.array.dtype)
+        return dtype
 
     @property
     def is_dask(self) -> bool:

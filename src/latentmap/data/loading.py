@@ -24,7 +24,7 @@ from latentmap.data.columns import folded, spelled
 from latentmap.data.features import Features
 from latentmap.data.finding import Finding
 from latentmap.data.images import Images
-from latentmap.data.reading import described, opened
+from latentmap.data.reading import described, files_of, opened
 from latentmap.data.rows import Data, Rows
 from latentmap.data.selection import NoRowsError, Pool, Selector
 from latentmap.data.table import Table
@@ -120,7 +120,8 @@ def load_data(
         loaded_from=_keyed_columns(study),
         left_out=account.left_out,
         findings=tuple(findings),
-        twin_ids=tables[0].twin_ids() if tables else {},
+        twin_ids=data.twin_ids if isinstance(data, Data) else tables[0].twin_ids() if tables else {},
+        reads=(*files_of(data), *files_of(selector.files)),
     )
 
 

@@ -73,12 +73,13 @@ def pieces(
 def files_of(given: Any) -> list[Path]:
     """The files behind rows, however they were passed: paths, backed AnnData, memory maps, or a mapping of those."""
     if isinstance(given, Mapping):
-        return [path for rows in (*getattr(given, "reads", ()), *given.values()) for path in files_of(rows)]
+        parts = (*getattr(given, "reads", ()), *given.values())
+        return list(dict.fromkeys(path for rows in parts for path in files_of(rows)))
     if isinstance(given, Table | Images):
         given = given.source
     elif isinstance(given, np.memmap) or annotated.is_anndata(given):
         given = given.filename
-    return [Path(given).absolute()] if isinstance(given, str | os.PathLike) and Path(given).exists() else []
+    return [Path(given).absolute()] if isinstance(given, str | os.PathLike) and os.path.lexists(given) else []
 
 
 def described(content: Table | Images) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from latentmap.data.finding import Finding
@@ -51,6 +52,7 @@ class Data(Mapping[str, Any]):
         left_out: Each column that is no feature though the study does not say so, with the reason.
         findings: The `notes` as findings, and what else the reading showed, such as a column that looks like a unit.
         twin_ids: The id of each gene that shares its symbol with another, by its numbered name.
+        reads: The files that the rows came from.
     """
 
     rows: Mapping[str, Rows]
@@ -63,6 +65,7 @@ class Data(Mapping[str, Any]):
     left_out: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     findings: tuple[Finding, ...] = field(default=(), kw_only=True)
     twin_ids: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    reads: tuple[Path, ...] = field(default=(), kw_only=True)
 
     @property
     def has_images(self) -> bool:

@@ -57,7 +57,7 @@ class Stream:
         by_chunk = np.split(order, np.searchsorted(rows[order], lazy.borders[1:-1]))
         jobs = [(span, own) for span, own in zip(pairwise(lazy.borders), by_chunk, strict=True) if len(own)]
         for part in slices(len(jobs), _BLOCKS_AT_ONCE if lazy.is_dask else 1):
-            calls = []
+            calls: list[tuple[Any, ...]] = []
             for (start, stop), own in jobs[part]:
                 chunk = lazy.array[start:stop] if lazy.is_dask else lazy.read(start, stop)
                 calls.append((function, chunk, rows[own] - start, self.columns, *(column[own] for column in per_row)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -59,12 +60,14 @@ class Disentangler(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Args:
             X: An array, a sparse matrix, a DataFrame or an AnnData.
             y: Not used.
-            datasets: For each row, the name of its dataset.
+            datasets: For each row, the name of its dataset. A study with a single dataset needs none.
             covariates: {name: column} or a DataFrame, for the study's covariates that are not columns of X.
         """
         options = self.get_params(deep=False)
-        study = as_study(options.pop("study"))
+        study = deepcopy(as_study(options.pop("study")))  # it caches what it computes, and a parameter must not change
         rows = _opened(X, study.features)
+        if datasets is None and len(study.datasets) == 1:
+            datasets = [*study.datasets] * len(rows)
         if datasets is None or np.shape(datasets) != (len(rows),):
             raise LatentmapError("each row needs the name of its dataset", "call fit(X, datasets=labels)")
         labels = _dataset_names(datasets, study)
@@ -97,6 +100,7 @@ class Disentangler(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             covariates: As in `fit`. Without them, each row is taken to be average.
         """
         check_is_fitted(self)
+        X = np.asarray(X) if hasattr(X, "__array__") and not hasattr(X, "shape") else X
         if parts_of(self.model_).has_images or (np.ndim(X) == 1 and covariates is None):
             return self.model_.encode(X)
         rows = _opened(X, self.model_.features)

@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any
 
 from latentmap import files, limits
+from latentmap.data.reading import files_of
 from latentmap.errors import LatentmapError
 from latentmap.learning.assembly import Settings, learn
 from latentmap.learning.learners.protocol import FitEncoder, Learner
@@ -77,11 +78,8 @@ def fit(
     settings = Settings.checked(study, seed, learner, prior, preset, effort, encoder)
     if not (time_limit is None or time_limit > 0):
         raise LatentmapError("the time limit is impossible", "give a positive number of seconds")
-    reads = [
-        *study.reads,
-        encoder,
-        *(data.values() if isinstance(data, Mapping) else [data]),
-    ]
+    inputs = tuple(path for path in files_of(data) if path not in study.reads)
+    reads = [*study.reads, encoder, *inputs]
     with (
         joined(device) as cluster,
         claimed(out, cluster, reads, resume=resume, force=force) as (folder, scratch),
@@ -97,7 +95,7 @@ def fit(
         checkpoint = folder and folder / storage.CHECKPOINT
         journal = Journal(cluster, advance, time_limit and started + time_limit, checkpoint, prepared.fingerprint)
         try:
-            parts = learn(study, prepared, settings, journal)
+            parts = replace(learn(study, prepared, settings, journal), inputs=inputs)
         except KeyboardInterrupt:
             journal.save()
             raise

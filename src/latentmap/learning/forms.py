@@ -26,11 +26,13 @@ def joined(pieces: Iterable[Array], given: Given) -> Matrix:
     return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.vstack(parts)
 
 
-def by_row(changes: Mapping[str, Any] | None, rows: Any) -> dict[str, Any]:
+def by_row(changes: Mapping[str, Any] | None, rows: Any, matched: MatchedRows | None) -> dict[str, Any]:
     """The changes, with each Series in the order of the rows, where both have the same labels."""
     if not isinstance(changes, Mapping | None):
         raise LatentmapError("an edit needs a value for each latent", 'give a dict, as in shift={"A": 1}')
-    labels = rows.obs_names if is_anndata(rows) else rows.index if isinstance(rows, pd.DataFrame) else None
+    labels = rows.index if isinstance(rows, pd.DataFrame) else None
+    if labels is None and matched and matched.table.ids is not None:
+        labels = pd.Index(matched.table.ids)
     return {name: _in_order(value, labels) for name, value in (changes or {}).items()}
 
 

@@ -110,8 +110,8 @@ class Model:
 
     @property
     def reads(self) -> tuple[Path, ...]:
-        """The model's folder and its study's files, none of which is ever overwritten by an output."""
-        return (*self._parts.whole_study.reads, *(self._folder / name for name in storage.FILES if self._folder))
+        """The model's folder and the files that it was fitted on, none of which is ever overwritten by an output."""
+        return (*self._parts.reads, *(self._folder / name for name in storage.FILES if self._folder))
 
     def encode(
         self, rows: Any, *, dataset: str | None = None, unbiased: bool = False, part: str | None = None
@@ -192,7 +192,7 @@ class Model:
         """
         part = part or usual_part(self.study, rows)
         given = self._read(rows, part)
-        set, shift = forms.by_row(set, rows), forms.by_row(shift, rows)
+        set, shift = forms.by_row(set, rows, given.matched), forms.by_row(shift, rows, given.matched)
         pieces = editing.edited(self._parts, given, dataset, set, shift, propagate)
         if isinstance(given.features, Images):
             return np.concatenate([given.features.in_own_form(pixels) for pixels in pieces])

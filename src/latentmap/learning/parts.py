@@ -81,6 +81,7 @@ class Parts:
         fingerprint: Stands for the study, the rows and the settings of the fit.
         training: The record that `Model.training` shows.
         summary: The replicates' means, for effects and predictions. Folders before format 3 have none.
+        inputs: The files behind the rows that were passed to the fit.
     """
 
     study: Study
@@ -99,6 +100,11 @@ class Parts:
     fingerprint: str | None
     training: dict[str, Any]
     summary: Any = None
+    inputs: tuple[Path, ...] = ()
+
+    @property
+    def reads(self) -> tuple[Path, ...]:
+        return (*self.whole_study.reads, *self.inputs)
 
     @property
     def has_images(self) -> bool:

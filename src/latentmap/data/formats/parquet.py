@@ -144,7 +144,7 @@ def _require_no_log(folder: Path) -> None:
 
 def _partitioning(folder: Path, parts: list[Path]) -> pyarrow.dataset.Partitioning:
     """Arrow would read plate=01 as the number 1. Values are numbers only if that alters none of them."""
-    types = {}
+    types: dict[str, Any] = {}
     for name, value in (
         step.split("=", 1) for part in parts for step in part.parent.relative_to(folder).parts if "=" in step
     ):

@@ -38,14 +38,14 @@ def open_root(path: Path, *, checked: bool = True) -> Any:
     return root
 
 
-def _require_self_contained(file: Any, path: Path) -> None:
+def _require_self_contained(root: Any, path: Path) -> None:
     """HDF5 can point into any file of the reader's machine, and can unpack to far more than it holds."""
     import h5py
 
     place = Place(str(path))
     links: dict[str, Any] = {}
-    file.visititems_links(links.__setitem__)
-    arrays = {n: file[n] for n, link in links.items() if isinstance(link, h5py.HardLink) and hasattr(file[n], "dtype")}
+    root.visititems_links(links.__setitem__)
+    arrays = {n: root[n] for n, link in links.items() if isinstance(link, h5py.HardLink) and hasattr(root[n], "dtype")}
     outside = [name for name, link in links.items() if isinstance(link, h5py.ExternalLink)]
     outside += [name for name, array in arrays.items() if array.external or array.is_virtual]
     if outside:

@@ -22,12 +22,16 @@ _SAMPLE = SampleSize(cells=4_000_000, fewest=1000, most=4000)
 
 @dataclass(frozen=True, eq=False)
 class TableEncoder:
-    """With a `total` and `depth_slopes`, rows are counts, and are read as if they all had that total."""
+    """With a `total` and `depth_slopes`, rows are counts, and are read as if they all had that total.
+
+    `twin_ids` has the name and the id of each gene that shares its symbol with another.
+    """
 
     size: int
     features: tuple[str, ...] | None
     total: float | None = None
     depth_slopes: Array | None = None
+    twin_ids: tuple[tuple[str, str], ...] = ()
     takes_images = False
     can_decode = True
 
@@ -45,6 +49,8 @@ class TableEncoder:
             self.features or self.size,
             covariates=[covariate.name for covariate in covariates],
             categorical=[covariate.name for covariate in covariates if covariate.levels],
+            levels=[level for covariate in covariates for level in covariate.levels],
+            twin_ids=dict(self.twin_ids),
             counts=self.total is not None,
             part=part,
             drop_missing=drop_missing,

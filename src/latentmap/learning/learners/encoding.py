@@ -49,7 +49,7 @@ def fit_encoder(prepared: Prepared, trainer: Trainer, effort: float, request: Re
     if request.weights:
         raise LatentmapError("an encoder reads images, but these data are a table", "leave out --encoder")
     rows = prepared.table_rows()
-    table = TableEncoder.fit(rows, prepared.features, is_counted)
+    table = replace(TableEncoder.fit(rows, prepared.features, is_counted), twin_ids=tuple(prepared.twin_ids.items()))
     return Encoding(table, replace(rows, numbers_of=lambda features, _: table.encode(features)))
 
 

@@ -33,13 +33,14 @@ def save(parts: Parts, folder: Path) -> None:
     data = {name: entry.pop("data") for name, entry in study["datasets"].items() if "data" in entry}
     located = {"data": data, "shared_data": study.pop("data", None), "saved_in": str(folder.resolve())}
     located["study_files"] = {key: _from(folder, path) for key in _STUDY_FILES if (path := getattr(parts.study, key))}
+    located["inputs"] = [_from(folder, path) for path in parts.inputs]
     model, tensors = format_3.written(parts, study)
     fitted = (value for place, value in tensors.items() if not place.startswith("summary."))  # which may have gaps
     if not all(bool(value.isfinite().all()) for value in fitted):
         raise LatentmapError("the fit gave numbers that are not finite", "run `latentmap check` on the study")
     weights = safetensors.torch.save(tensors)
     content = {"format": format_3.FORMAT, "written_by": __version__, "model": model}
-    content |= {"sha256": _digest(content, weights)} | (located if parts.whole_study.reads else {})
+    content |= {"sha256": _digest(content, weights)} | (located if parts.reads else {})
     _finish_interrupted_save(folder)
     files.write_bytes(folder / _NEXT_WEIGHTS, weights)
     files.write_text(folder / DESCRIPTION, json.dumps(content) + "\n")
@@ -61,9 +62,12 @@ def load(folder: Path) -> Parts:
         if weights is None:
             raise ValueError("its weights are missing, or its files do not match their checksum")
         with seeded(0):
-            return _READERS[content["format"]](
+            parts = _READERS[content["format"]](
                 content["model"], _study(content, folder), safetensors.torch.load(weights)
             )
+        starts = (folder, Path(content.get("saved_in", folder)))
+        inputs = {(start / path).resolve() for start in starts for path in content.get("inputs", ())}
+        return replace(parts, inputs=tuple(sorted(inputs)))
     except LatentmapError:
         raise
     except Exception as error:

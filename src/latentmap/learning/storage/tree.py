@@ -20,7 +20,7 @@ from latentmap.learning.parts import Parts
 from latentmap.study import Study
 
 Kinds = Mapping[str, type[Any]]
-_APART = ("study", "unrun", "training")
+_APART = ("study", "unrun", "training", "inputs")
 _MOST_UNITS = 20_000
 
 

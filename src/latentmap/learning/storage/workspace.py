@@ -68,7 +68,7 @@ def finished_before(folder: Path, fingerprint: str, cluster: Cluster, force: boo
 
 def save_copy(parts: Parts, out: files.PathLike, force: bool) -> None:
     """For `Model.save`. Another fit's checkpoint goes, since resuming it would replace this model unasked."""
-    folder = outputs.require_folder(out, force=force, reads=parts.whole_study.reads, writes=storage.FILES)
+    folder = outputs.require_folder(out, force=force, reads=parts.reads, writes=storage.FILES)
     checkpoint = folder / storage.CHECKPOINT
     with outputs.locked(folder):
         outputs.require_folder(folder, force=force)  # another writer may have come and gone

@@ -42,6 +42,7 @@ class Prepared:
     seen: Array
     fingerprint: str
     features: tuple[str, ...] | None
+    twin_ids: Mapping[str, str]
     has_images: bool
     regressors: tuple[Regressor, ...]
     scratch: Scratch
@@ -77,6 +78,7 @@ def prepare(study: Study, given: Any, drop_missing: bool, settings: Mapping[str,
         facts = {
             "datasets": list(data),
             "features": data.columns,
+            "twin_ids": dict(data.twin_ids),
             "has_images": data.has_images,
             "regressors": [asdict(regressor) for regressor in regressors],
         }
@@ -88,6 +90,7 @@ def prepare(study: Study, given: Any, drop_missing: bool, settings: Mapping[str,
         seen=seen,
         fingerprint=facts["fingerprint"],
         features=facts["features"] and tuple(facts["features"]),
+        twin_ids=facts["twin_ids"],
         has_images=facts["has_images"],
         regressors=tuple(map(_regressor, facts["regressors"])),
         scratch=scratch,

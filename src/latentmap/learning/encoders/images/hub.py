@@ -215,7 +215,8 @@ def _loadable_config(folder: Path, name: str) -> Any:
 def _loaded(folder: Path, name: str) -> Any:
     import transformers
 
-    whole_image = {"mask_ratio": 0.0} if _loadable_config(folder, name)["model_type"] == "vit_mae" else {}
+    is_masked = _loadable_config(folder, name)["model_type"] == "vit_mae"
+    whole_image: dict[str, Any] = {"mask_ratio": 0.0} if is_masked else {}
     with _quiet(transformers.logging):
         module, report = transformers.AutoModel.from_pretrained(
             folder,
