@@ -94,15 +94,17 @@ def decode(content: bytes, place: Place, encoding: str | None = None) -> str:
     """Text with plain line ends. `place` is what errors name; `encoding` defaults to `encoding_of(content)`."""
     encoding = encoding or encoding_of(content)
     fix = "save it as UTF-8; for a table, the key `encoding` can name another, such as cp1250"
+    flag_fix = "save it as UTF-8, or name its encoding, as in `--layout encoding=cp1250`"
     try:
         text = content.decode(encoding)
     except LookupError:
         raise LatentmapError(f"unknown encoding {encoding!r}", "name one such as utf-8 or cp1251", place) from None
     except ValueError:
-        raise LatentmapError(f"this is not text in the encoding {encoding}", fix, place) from None
+        raise LatentmapError(f"this is not text in the encoding {encoding}", fix, place, flag_fix=flag_fix) from None
     if "\0" in text:
         place = replace(place, line=text.count("\n", 0, text.index("\0")) + 1)
-        raise LatentmapError(f"read in the encoding {encoding}, this holds a NUL, which text never does", fix, place)
+        cause = f"read in the encoding {encoding}, this holds a NUL, which text never does"
+        raise LatentmapError(cause, fix, place, flag_fix=flag_fix)
     return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 

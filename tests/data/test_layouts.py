@@ -148,6 +148,14 @@ def test_commas_and_points_are_told_from_separators(tmp_path, text, first):
     assert read(tmp_path, text)["d"][0].tolist() == first
 
 
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), ("\t", ","), (",", ","), (" ", ",")])
+@pytest.mark.parametrize("label", ["Drug A 10 uM", "Smith, J", "a|b", "a;b", "2024-01-31 10:00:00"])
+def test_signs_within_labels_and_numbers_are_no_separators(tmp_path, separator, mark, label):
+    frame = pd.DataFrame(FRACTIONS, columns=list("abc")).assign(arm=label)
+    data = read(tmp_path, frame.to_csv(sep=separator, decimal=mark, index=False), where={"arm": label})
+    assert np.array_equal(data["d"], FRACTIONS)
+
+
 def test_points_that_may_mark_thousands_are_refused(tmp_path):
     text = "a;b\n4.239;5.624\n987;6.068\n"
     with pytest.raises(lm.LatentmapError, match="thousands separator"):

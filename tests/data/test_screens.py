@@ -7,7 +7,6 @@ import pytest
 from scipy import sparse
 
 import latentmap as lm
-from latentmap.data.loading import column_labels
 from latentmap.data.matching import matched_rows
 
 COUNTS = np.random.default_rng(0).poisson(1.0, (60, 4)).astype(np.float32)
@@ -96,12 +95,6 @@ def test_datasets_without_rows():
         assert [f.datasets for f in lm.check(study, given).findings if f.kind == "no rows"] == [("both",)]
     with pytest.raises(lm.LatentmapError, match="no row is labelled 'jak'"):
         lm.check(screen(datasets=DATASETS | {"jak": {"hard": ["A"]}}), cells())
-
-
-def test_labels_and_then_rows_from_one_reading():
-    labels, table = column_labels(FRAME.assign(guide=[None, *FRAME.guide[1:]]), "guide")
-    assert labels[:3].tolist() == ["", "Jak", "JAK"]
-    assert len(lm.load_data(screen(features=GENES), table)["ctl"]) == 19
 
 
 def test_rows_for_a_model():

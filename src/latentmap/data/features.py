@@ -150,7 +150,8 @@ def unusable_cell(
     value = f"the value {cell[:40]!r}" if cell else "the value"
     cause = f"{value} is {problem} ({counted(int(is_bad.sum()), 'such row')} of {len(is_bad):,})"
     if table.layout.decimal and is_number(cell) and not is_infinite:
-        fix = flag_fix = "it has another decimal mark than the one stated, so correct the cell or the stated `decimal`"
+        fix = "it has another decimal mark than the one stated, so correct the cell or the stated `decimal`"
+        flag_fix = f"{fix} (--layout decimal=VALUE)"
     return UnusableCellError(cause, fix, table.place(row, position), flag_fix=flag_fix)
 
 
@@ -174,12 +175,12 @@ def feature_positions(
         if has_names_to_match and len(lacking) > 1:
             cause = f"{len(lacking):,} of the {len(features):,} features are no columns here: "
             fix = f"give each under that name; the columns here are {listed(map(repr, titles or table.names), most=4)}"
-            fix += table.hint_on_layout(lacking)
-            raise LatentmapError(cause + listed(map(repr, lacking), most=4), fix, Place(table.source))
+            error = LatentmapError(cause + listed(map(repr, lacking), most=4), fix, Place(table.source))
+            raise table.with_hint_on_layout(error, lacking)
         if has_names_to_match or not lacking:
             return [table.position(name, is_feature=True) for name in features]
     if len(positions) != count:
-        cause = f"there {'is' if len(positions) == 1 else 'are'} {counted(len(positions), 'column')} here, but {counted(count, 'feature')}"
+        cause = f"found {counted(len(positions), 'column')} here, but {counted(count, 'feature')}"
         fix = "without names, columns are matched by order: give exactly the features"
         raise LatentmapError(cause, fix, Place(table.source))
     return sorted(positions, key=lambda position: int(table.title(position))) if is_numbered else positions

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -45,12 +43,6 @@ class LazyMatrix:
     def is_dask(self) -> bool:
         """Whether `array` is a Dask array, whose blocks are dense or sparse."""
         return hasattr(self.array, "dask")
-
-    def chunks(self, columns: Sequence[int] | None = None) -> Iterator[tuple[slice, Matrix]]:
-        """One pass: each run of rows, and its values in these `columns`, dense or CSR."""
-        for start, stop in pairwise(self.borders):
-            chunk = self.read(start, stop)
-            yield slice(start, stop), chunk if columns is None else chunk[:, np.asarray(columns)]
 
     def __getitem__(self, index: Any) -> Matrix:
         """Only the chunks that hold one of the rows are read, and only what is asked for is kept."""

@@ -18,7 +18,6 @@ from latentmap.data.categories import (
     category_labels,
     doubtful_quantities,
     names_categories,
-    stated_labels,
 )
 from latentmap.data.columns import folded, spelled
 from latentmap.data.features import Features
@@ -123,18 +122,6 @@ def load_data(
         twin_ids=data.twin_ids if isinstance(data, Data) else tables[0].twin_ids() if tables else {},
         reads=(*files_of(data), *files_of(selector.files)),
     )
-
-
-def column_labels(given: Any, column: str) -> tuple[Array, Table]:
-    """Each row's label in a column, with "" where it has none; and the table, which `load_data` takes as its `data`.
-
-    Args:
-        given: A path, a DataFrame or an AnnData.
-        column: The column's name.
-    """
-    content = opened(given, "the data", expected=[column])
-    table, position = Pool(content).locate(column)
-    return stated_labels(table, position).text(), table
 
 
 def learned_elsewhere(study: Study, present: Collection[str]) -> list[str]:

@@ -44,7 +44,7 @@ def opened(
         part: The sheet, array, layer or embedding.
         expected: Column names that the caller knows of, which help to find a header.
         layout: What the study says about a text file or a sheet.
-        lazy: Leave an AnnData's matrix in its file, or as a Dask array. `Table.chunks` then reads it.
+        lazy: Leave an AnnData's matrix in its file, or as a Dask array.
     """
     if isinstance(given, Table | Images):
         return given
@@ -55,6 +55,18 @@ def opened(
     if isinstance(content, Table) and not (len(content) and len(content.columns)):
         raise LatentmapError("there are no rows here", "give a table of (rows, features)", Place(content.source))
     return content.with_twins_numbered() if isinstance(content, Table) else content
+
+
+def opened_labels(given: Any, expected: Collection[str], layout: Layout = _UNSTATED) -> Table | Images:
+    """A table of `labels`, to which neither the keys of `data` nor --layout and --part apply."""
+    try:
+        return opened(given, "the labels", expected=expected, layout=layout)
+    except LatentmapError as error:
+        if error.flag_fix is None:
+            raise
+        plain = "save the labels as a CSV file in UTF-8, with commas, and with the column names in its first line"
+        fix = f"{plain}; or state the layout, as in `labels: {{file: {Path(given).name}, header: 1}}`"
+        raise LatentmapError(error.cause, fix, error.place, flag_fix=plain) from None
 
 
 def pieces(

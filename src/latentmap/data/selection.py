@@ -15,7 +15,7 @@ from latentmap.data import numbers
 from latentmap.data.columns import Labels, folded, without_midnight
 from latentmap.data.images import Images
 from latentmap.data.pairing import SUGGESTED_AMONG, paired
-from latentmap.data.reading import opened
+from latentmap.data.reading import opened, opened_labels
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place, counted, listed
 from latentmap.stats.matrices import Array
@@ -126,7 +126,7 @@ class Selector:
         key = (source.file, source.full_part, source.layout, source.labels, source.labels_layout, not source.where)
         if key not in self._pools:
             content = self._file(source.file, source.full_part, source.layout)
-            labels = self._file(source.labels, None, source.labels_layout) if source.labels else None
+            labels = self._labels(source.labels, source.labels_layout) if source.labels else None
             self._pools[key] = Pool(content) if labels is None else self._labelled(content, labels, bool(source.where))
         return self._pools[key]
 
@@ -135,6 +135,11 @@ class Selector:
         names = listed(Path(one.source).name for one in (content, labels))
         self.pairings.append(f"The rows of {names} are paired {pairing.how}.")
         return Pool(content, pairing.labels, pairing.column)
+
+    def _labels(self, path: Path, layout: Layout) -> Table | Images:
+        if (path, None, layout) not in self.files:
+            self.files[path, None, layout] = opened_labels(path, self.expected, layout)
+        return self.files[path, None, layout]
 
     def _file(self, path: Path, part: str | None, layout: Layout) -> Table | Images:
         if (path, part, layout) not in self.files:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -19,13 +19,12 @@ from latentmap.data.columns import Labels, as_numbers, folded, holds_numbers, nu
 from latentmap.data.decimals import DecimalMarks
 from latentmap.data.lazy import LazyMatrix
 from latentmap.errors import LatentmapError, Place, listed, unknown
-from latentmap.stats.matrices import Array, Matrix, as_csr, dense, slices
+from latentmap.stats.matrices import Array, Matrix, as_csr, dense
 from latentmap.study.sources import Layout
 
 _INDEX = re.compile(r"|#|index|idx|row|row ?names?|level_0|unnamed: ?\d+|__index_level_\d+__|\.\.\.1")
 _GENE_IDS = ("gene_ids", "gene_id", "ensembl_id", "ensembl_gene_id", "ensembl", "feature_id", "id")
 _NUMBERED = re.compile(r"-\d+$")
-_CHUNK_CELLS = 2**23
 
 
 class MatrixColumns(Sequence[Any]):
@@ -195,17 +194,19 @@ class Table:
 
     def unknown(self, kind: str, name: str, known: Sequence[str], place: Place) -> LatentmapError:
         """The error for a `name` that is not among the `known` ones of this table, which may have been misread."""
-        error = unknown(kind, name, known, place)
-        return LatentmapError(error.cause, f"{error.fix}{self.hint_on_layout([name])}", place)
+        return self.with_hint_on_layout(unknown(kind, name, known, place), [name])
 
-    def hint_on_layout(self, lacking: Sequence[str]) -> str:
-        """What to add to the fix for names that a text file may lack only as it was read."""
-        encoding = self.layout.encoding
+    def with_hint_on_layout(self, error: LatentmapError, lacking: Sequence[str]) -> LatentmapError:
+        """The error for names that are `lacking`, with more advice if they may lack only as a text file was read."""
+        encoding = self.layout.encoding or "utf"
         if self.layout.separator and len(self.columns) == 1:
-            return " (the file was read as one column: if it has more, give `separator`)"
-        if all(name.isascii() for name in lacking) or not encoding or encoding.startswith("utf"):
-            return ""
-        return f" (if its letters look wrong, the file is not in {encoding}: give `encoding`, such as cp1250)"
+            doubt, key = "the file was read as one column: if it has more", "separator"
+        elif not encoding.startswith("utf") and not all(name.isascii() for name in lacking):
+            doubt, key = f"the file was read as {encoding}: if its letters look wrong", "encoding"
+        else:
+            return error
+        fix = f"{error.fix} ({doubt}, give `{key}`"
+        return LatentmapError(error.cause, f"{fix})", error.place, flag_fix=f"{fix} with --layout {key}=VALUE)")
 
     def title(self, position: int) -> str:
         """The column's name, or else its number."""
@@ -257,22 +258,6 @@ class Table:
                 raise LatentmapError("this is no real number", "give one real number a cell", self.place(0, position))
             values[place] = as_numbers(column, mark)
         return np.ascontiguousarray(values.T)
-
-    def chunks(self, positions: Sequence[int]) -> Iterator[tuple[slice, Matrix]]:
-        """One pass over these columns: each run of rows, and its values, dense or CSR. NaN is what is no number."""
-        width = 0 if self.matrix is None else self.matrix.shape[1]
-        matrix = self.matrix if self.matrix is not None and max(positions) < width else self.values(positions)
-        columns = None if matrix is not self.matrix or list(positions) == list(range(width)) else list(positions)
-        if isinstance(matrix, LazyMatrix):
-            yield from matrix.chunks(columns)
-            return
-        for rows in slices(len(self), max(_CHUNK_CELLS // matrix.shape[1], 1)):
-            yield slice(*rows.indices(len(self))[:2]), matrix[rows] if columns is None else matrix[rows][:, columns]
-
-    @property
-    def dask_array(self) -> Any:
-        """The matrix, if it is a Dask array that was left as it is; and otherwise None."""
-        return self.matrix.array if isinstance(self.matrix, LazyMatrix) and self.matrix.is_dask else None
 
     @cached_property
     def decimal_marks(self) -> DecimalMarks:

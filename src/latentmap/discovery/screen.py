@@ -15,7 +15,7 @@ from latentmap.data.account import ColumnAccount, account_of_columns
 from latentmap.data.categories import Covariate, Doses, Units, doubtful_quantities, names_categories
 from latentmap.data.features import Features, is_no_count
 from latentmap.data.pairing import paired
-from latentmap.data.reading import IN_MEMORY, opened
+from latentmap.data.reading import IN_MEMORY, opened, opened_labels
 from latentmap.data.rows import Rows
 from latentmap.data.selection import Pool
 from latentmap.data.splitting import HELD_OUT, fingerprints, split
@@ -167,7 +167,7 @@ def _opened(data: Any, asked: Request) -> tuple[Table, Pool, list[str]]:
     if not isinstance(table, Table):
         raise LatentmapError(f"{cause}, and these are images", "measure features in them first", Place(table.source))
     if asked.labels is not None:
-        pairing = paired(table, opened(asked.labels, "the labels", expected=[asked.by]), partial=True)
+        pairing = paired(table, opened_labels(asked.labels, [asked.by]), partial=True)
         return table, Pool(table, pairing.labels, pairing.column), [f"The labels are paired {pairing.how}."]
     if table.matrix is not None and len(table.columns) == table.matrix.shape[1] and not table.has(asked.by):
         fix = "name a table with each row's id and its labels with --labels FILE"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +15,6 @@ _PART_PREFIXES = {"layer": "layers/", "obsm": "obsm/", "sheet": "", "array": "",
 _LAYOUT_KEYS = ("encoding", "separator", "decimal", "header")
 _KEYS = ("file", "where", "labels", *_PART_PREFIXES, *_LAYOUT_KEYS)
 SEPARATOR_NAMES = {"\t": "tab", " ": "space", ",": "comma", ";": "semicolon"}
-_LAYOUT_ENTRY = re.compile(rf"`({'|'.join(_LAYOUT_KEYS)}): ([^`]+)`")
 
 LayoutKeys = Mapping[str, Any]
 """Any of `encoding`, `separator`, `decimal` and `header`, with the values that they take in a study."""
@@ -133,18 +131,6 @@ def layout_error(cause: str, place: Place | None, key: str, *values: object) -> 
     texts = [str(value) if str(value).isalnum() else f'"{value}"' for value in values]
     keys, flags = (" or ".join(form.format(key, text) for text in texts) for form in ("`{}: {}`", "`--layout {}={}`"))
     return LatentmapError(cause, f"write {keys} under `data`", place, flag_fix=f"write {flags}")
-
-
-def with_layout_flag(fix: str) -> str:
-    """A reader's advice, for a user who has no study to hold the keys.
-
-    >>> with_layout_flag("write `header: 2` or `header: false` under `data`")
-    'write `--layout header=2` or `--layout header=false`'
-    """
-    if _LAYOUT_ENTRY.search(fix):
-        return _LAYOUT_ENTRY.sub(r"`--layout \1=\2`", fix).replace(" under `data`", "")
-    names_a_key = any(f"`{key}`" in fix for key in _LAYOUT_KEYS)
-    return f"{fix.replace(' under `data`', '')}; such keys go in --layout KEY=VALUE" if names_a_key else fix
 
 
 def _layout(keys: Mapping[str, Node]) -> Layout:

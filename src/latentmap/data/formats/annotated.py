@@ -143,10 +143,9 @@ def _chosen(part: str | None, parts: dict[str, str], source: str) -> str:
     if len(meant) == 1:
         return meant[0]
     cause = f"there are two matrices called {part!r}" if meant else f"there is no matrix {part or 'X'!r}"
-    written = " or ".join(f"`{written_part(name)}`" for name in (meant or list(parts))[:12])
-    raise LatentmapError(
-        cause, f"write {written}; with --part, {' or '.join((meant or list(parts))[:12])}", Place(source)
-    )
+    names = (meant or list(parts))[:12]
+    fix = f"write {' or '.join(f'`{written_part(name)}`' for name in names)}; with --part, {' or '.join(names)}"
+    raise LatentmapError(cause, fix, Place(source), flag_fix=f"write {' or '.join(f'`--part {n}`' for n in names)}")
 
 
 def _table(holder: Any, source: str, part: str | None, lazy: bool) -> Table:

@@ -34,7 +34,12 @@ def read_archive(path: Path, part: str | None) -> Array:
         members = {name.removesuffix(".npy"): name for name in archive.namelist() if name.endswith(".npy")}
         if part is None and len(members) != 1:
             cause = f"this archive holds {len(members)} arrays: {listed(members)}"
-            raise LatentmapError(cause, "name one with `array:` in the study, or --part", Place(str(path)))
+            raise LatentmapError(
+                cause,
+                "name one with `array:` in the study, or --part",
+                Place(str(path)),
+                flag_fix="name one with --part",
+            )
         if part is not None and part not in members:
             raise unknown("array", part, members, Place(str(path)))
         with archive.open(members[part or next(iter(members))]) as stream, spooled(stream, path) as file:

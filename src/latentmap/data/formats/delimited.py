@@ -22,13 +22,14 @@ from latentmap.data.formats.grid import Block, Grid, NumberedRow
 from latentmap.data.numbers import is_number
 from latentmap.data.table import Table
 from latentmap.errors import LatentmapError, Place
-from latentmap.study.sources import Layout
+from latentmap.study.sources import SEPARATOR_NAMES, Layout, layout_error
 
 _SEPARATORS = "\t;,| "
 _CHUNK_BYTES = 2**22
 _LONG_LINE_BYTES = 4000  # each column of each chunk has its cost, so a wide file gets larger chunks
-_SAMPLE_LINES, _SAMPLE_WIDTH = 300, 1000
-_MOST_THOUSANDS = 3  # commas in a line that may be one number
+_SAMPLE_LINES, _SAMPLE_WIDTH, _ROWS_DETECTED = 300, 1000, 30
+_QUOTED = re.compile(r'"[^"]*"')
+_MOST_THOUSANDS = 3  # commas in a cell that may be one number
 _NO_ROW = re.compile(r"sep=.?|```\w*")  # Excel's hint of the separator, and Markdown's fence
 _LONGEST_CELL = 20  # lines; a stray quote would otherwise swallow rows without a word
 
@@ -106,32 +107,25 @@ def _chunks(path: Path) -> Iterator[bytes]:
 
 
 def _separator(lines: list[str], place: Place) -> str:
-    sample = [re.sub(" +", " ", line[:_SAMPLE_WIDTH]).strip(" \n") for line in lines if line.strip()]
-    body = sample[len(sample) // 2 :][:30]  # a title has another shape
-    words = [line for line in sample if not is_number(line) or line.count(",") > _MOST_THOUSANDS]
-    offered = [s for s in _SEPARATORS if 2 * sum(s in line for line in body) > len(body)]
-    if "," in offered and not any("," in line for line in words):  # each line could be one number, such as 1,5
-        if not words and not any(re.search(r"^-0,|,0\d|\.", line) for line in sample):
-            cause = f"{sample[0]!r} could be one number or several"
-            raise LatentmapError(cause, 'write `separator: ","` or `separator: ";"` under `data`', place)
+    """CleverCSV chooses among the signs that most rows have. It cannot know that 1,5 may be one number."""
+    sample = [re.sub(" +", " ", _QUOTED.sub("x", line)[:_SAMPLE_WIDTH]).strip(" ") for line in lines if line.strip()]
+    body = sample[len(sample) // 2 :]  # a title has another shape
+    offered = [sign for sign in _SEPARATORS if 2 * sum(sign in line for line in body) > len(body)]
+    cells = (cell for line in sample for cell in re.split("[\t;| ]", line) if "," in cell)
+    if "," in offered and all(is_number(cell) and cell.count(",") <= _MOST_THOUSANDS for cell in cells):
+        if offered == [","] and all(is_number(line) and not re.search(r"^-0,|,0\d|\.", line) for line in sample):
+            raise layout_error(f"{sample[0]!r} could be one number or several", place, "separator", ",", ";")
         offered.remove(",")
-    if ";" in offered and "," in offered and _has_header_of_semicolons(sample, body):
-        return ";"
     if offered[:1] == ["\t"] and not re.search(r"[,;|]\t", "".join(body)):  # unless tabs only pad another separator
         return "\t"
     if len(offered) < 2:
         return offered[0] if offered else "\t"
-    dialect = clevercsv.Detector().detect("\n".join([line for line in sample if offered[0] in line][-30:]), offered)
+    rows = [line for line in sample if offered[0] in line]
+    dialect = clevercsv.Detector().detect("\n".join(rows[:1] + rows[1:][-_ROWS_DETECTED:]), offered)
     if dialect is None or not dialect.delimiter:
-        cause = f"the columns could be separated by {' or '.join(map(repr, offered))}"
-        raise LatentmapError(cause, f"say which under `data`, as in `separator: {offered[0]!r}`", place)
+        names = (SEPARATOR_NAMES.get(sign, sign) for sign in offered)
+        raise layout_error("it is unclear what separates the columns", place, "separator", *names)
     return str(dialect.delimiter)
-
-
-def _has_header_of_semicolons(sample: list[str], body: list[str]) -> bool:
-    """Decimal commas can part the rows as evenly as semicolons do, but they do not part the names."""
-    first = next(line for line in sample if ";" in line)
-    return "," not in first and "\t" not in first and first.count(";") == body[0].count(";")
 
 
 def _rows(texts: Iterable[str], start: int, separator: str, place: Place) -> Iterator[NumberedRow]:

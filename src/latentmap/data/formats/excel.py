@@ -44,7 +44,9 @@ def _chosen(sheets: dict[str, Any], part: str | None, place: Place) -> Any:
         filled = [name for name, sheet in sheets.items() if sheet.sheet_state == "visible" and any(_rows(sheet, []))]
         if len(filled) > 1:
             cause = f"this workbook has several sheets: {listed(filled)}"
-            raise LatentmapError(cause, "name one with `sheet:` in the study, or --part", place)
+            raise LatentmapError(
+                cause, "name one with `sheet:` in the study, or --part", place, flag_fix="name one with --part"
+            )
         part = next(iter(filled or sheets))
     if part not in sheets:
         raise unknown("sheet", part, sheets, place)

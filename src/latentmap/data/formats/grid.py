@@ -75,7 +75,8 @@ class Grid:
             for line, cells in islice(rows, max(_BLOCK_CELLS // width, 500)):
                 if len(cells) > width and any(map(spelled, cells[width:])):
                     cause = f"this row has {len(cells)} cells, but the table has {width} columns"
-                    raise LatentmapError(cause, _QUOTE_IT if is_text else _ONE_HEADER, Place(self._empty.source, line))
+                    fix, flag_fix = (_QUOTE_IT, f"{_QUOTE_IT} with --layout") if is_text else (_ONE_HEADER, None)
+                    raise LatentmapError(cause, fix, Place(self._empty.source, line), flag_fix=flag_fix)
                 lines.append(line)
                 flat += cells[:width] + ["" if is_text else None] * (width - len(cells))
             if not lines:

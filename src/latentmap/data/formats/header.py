@@ -49,7 +49,8 @@ class Top:
             header = 0 if stated is True else self.lines.index(stated)
         else:
             fix = f"set `header` to the {self.unit} with the column names, counted from 1"
-            raise LatentmapError(f"there are no column names in {self.unit} {stated}", fix, Place(self.source))
+            cause = f"there are no column names in {self.unit} {stated}"
+            raise LatentmapError(cause, fix, Place(self.source), flag_fix=f"{fix}, with --layout header=NUMBER")
         if header is None:
             return None, first
         below = self.rows[header + 1] if header + 1 < len(self.rows) else []

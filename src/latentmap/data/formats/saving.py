@@ -45,11 +45,12 @@ def write_delimited(file: IO[bytes], pieces: Iterable[Table], separator: str | N
 
 
 def _lines(columns: list[Any], separator: str) -> bytes:
-    """Arrow is five times as fast as the csv module, but quotes all text or none, and leaves a lone gap blank."""
-    options, lines = (
-        pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none"),
-        io.BytesIO(),
-    )
+    """Arrow is five times as fast as the csv module, and ten times as fast as pandas.
+
+    But it quotes all text or none, and leaves a lone gap blank, so such rows go to the csv module.
+    """
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
+    lines = io.BytesIO()
     with suppress(pa.ArrowInvalid):
         if len(columns) > 1:
             pyarrow.csv.write_csv(pa.table(columns, [""] * len(columns)), lines, options)
