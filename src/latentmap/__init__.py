@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from latentmap.identification.result import DisentanglementMap, identify
     from latentmap.identification.sensitivity import Sensitivity, sensitivity
     from latentmap.learning.estimator import Disentangler
+    from latentmap.learning.exporting.effects import effects_file
     from latentmap.learning.exporting.encoding import encode_file
     from latentmap.learning.exporting.loadings import loadings_file
     from latentmap.learning.exporting.prediction import predict_file
@@ -53,6 +54,7 @@ _HOMES = {
     "identification.sensitivity": ("Sensitivity", "sensitivity"),
     "learning.estimator": ("Disentangler",),
     "learning.exporting.encoding": ("encode_file",),
+    "learning.exporting.effects": ("effects_file",),
     "learning.exporting.loadings": ("loadings_file",),
     "learning.exporting.prediction": ("predict_file",),
     "learning.exporting.rows": ("edit_file", "sample_file"),
@@ -71,9 +73,9 @@ _MODULES = {"graph": "graph", "paper": "study.paper", "pictures": "reporting.pic
 __all__ = [
     "DataCheck", "DisentanglementMap", "Disentangler", "Draft", "Evaluation", "Explanation", "Graph",
     "LatentmapError", "LatentmapWarning", "Model", "Plan", "Scores", "Sensitivity", "Simulation", "Study",
-    "__version__", "check", "demo", "discover", "edit_file", "encode_file", "evaluate", "example", "examples", "fit",
-    "identify", "load_data", "loadings_file", "paper", "parse_graph", "pictures", "plan", "predict_file", "read_graph",
-    "report", "sample_file", "score", "sensitivity", "simulate", "write_colormnistbar",
+    "__version__", "check", "demo", "discover", "edit_file", "effects_file", "encode_file", "evaluate", "example",
+    "examples", "fit", "identify", "load_data", "loadings_file", "paper", "parse_graph", "pictures", "plan",
+    "predict_file", "read_graph", "report", "sample_file", "score", "sensitivity", "simulate", "write_colormnistbar",
 ]  # fmt: skip
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from latentmap.cli import design, discovering, evaluating, fitting, sharing, simulating, symbolic, using
+from latentmap.cli import answering, design, discovering, evaluating, fitting, sharing, simulating, symbolic, using
 from latentmap.cli.common import reported
 from latentmap.version import __version__
 
@@ -28,11 +28,13 @@ _PANELS = {
         fitting.check,
         fitting.fit,
         evaluating.evaluate,
+        answering.effects,
         using.encode,
         using.loadings,
         using.edit,
         using.sample,
-        using.predict,
+        answering.predict,
+        answering.suggest,
     ),
     "To show": (sharing.draw, sharing.report, sharing.demo),
 }

@@ -14,6 +14,7 @@ from typing import Annotated, Any
 
 import typer
 
+import latentmap as lm
 from latentmap.errors import LatentmapError, Place, listed, needing_learn
 from latentmap.files import json_text
 from latentmap.reporting.text import visible
@@ -33,6 +34,10 @@ Layout = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=VALUE", help="The file's encoding, separator, decimal or header. Repeatable."),
 ]
+_OF_A_DRAFT = (
+    "This model's study is a draft: its graph and targets are estimates. `latentmap evaluate` tells which latents "
+    "the data support."
+)
 
 
 def reported(command: Callable[..., int | None]) -> Callable[..., None]:
@@ -146,3 +151,10 @@ def _fail(error: LatentmapError, as_json: bool) -> int:
 def _tell(kind: str, colour: int, message: str) -> None:
     is_coloured = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
     print(f"\x1b[{colour}m{kind}:\x1b[0m" if is_coloured else f"{kind}:", visible(message), file=sys.stderr)
+
+
+def opened_model(folder: Path) -> lm.Model:
+    model = lm.Model.load(folder)
+    if model.study.drafted:
+        warn([_OF_A_DRAFT])
+    return model

@@ -16,6 +16,7 @@ from latentmap.cli.common import (
     assignments,
     layout_keys,
     only_one,
+    opened_model,
     show,
     split_names,
     warn,
@@ -27,10 +28,6 @@ OutFile = Annotated[Path, typer.Option(metavar="FILE", help="Its name picks the 
 Part = Annotated[str | None, typer.Option(help="The sheet, array, layer or embedding to read.")]
 
 _ONE_DATASET = "name one dataset; `sample` and `predict` can combine several"
-_OF_A_DRAFT = (
-    "This model's study is a draft: its graph and targets are estimates. `latentmap evaluate` tells which latents "
-    "the data support."
-)
 
 
 def encode(
@@ -41,6 +38,9 @@ def encode(
         list[str] | None, typer.Option(metavar="NAME", help="Use this dataset's prior for every row.")
     ] = None,
     unbiased: Annotated[bool, typer.Option("--unbiased", help="Use no prior: no leak on average, more noise.")] = False,
+    responders: Annotated[
+        bool, typer.Option("--responders", help="Add each row's probability of having responded to its condition.")
+    ] = False,
     keep: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Copy this column too. Repeatable.")] = None,
     part: Part = None,
     layout: Layout = None,
@@ -52,7 +52,7 @@ def encode(
 
     Example: latentmap encode model data/boston.csv --out latents.csv
     """
-    loaded = _opened(model)
+    loaded = opened_model(model)
     rows = lm.encode_file(
         loaded,
         file,
@@ -60,6 +60,7 @@ def encode(
         dataset=only_one("--dataset", dataset, _ONE_DATASET) if dataset else None,
         unbiased=unbiased,
         keep=keep or (),
+        responders=responders,
         part=part,
         layout=layout_keys(layout),
         drop_missing=drop_missing,
@@ -79,7 +80,7 @@ def loadings(
 
     Example: latentmap loadings model --out loadings.csv
     """
-    loaded = _opened(model)
+    loaded = opened_model(model)
     found = lm.loadings_file(loaded, out, top=top, force=force)
     text = found if found.by_column else f"One image for each latent, in this order: {', '.join(loaded.columns)}"
     show(as_json, {"out": str(out)} | found.to_json(), f"{text}\n\nAll loadings: {out}")
@@ -107,7 +108,7 @@ def edit(
 
     Example: latentmap edit model data/trial.csv --dataset trial --shift Drug=1 --out edited.csv
     """
-    loaded, name = _opened(model), only_one("--dataset", dataset, _ONE_DATASET)
+    loaded, name = opened_model(model), only_one("--dataset", dataset, _ONE_DATASET)
     values, shifts = (assignments(texts or [], (*loaded.study.latents, *loaded.columns)) for texts in (set_to, shift))
     at_risk = loaded.unprotected([*values, *shifts], dataset=name, propagate=propagate)
     warn(loaded.edit_warnings([*values, *shifts], dataset=name, propagate=propagate))
@@ -141,30 +142,7 @@ def sample(
 
     Example: latentmap sample model --dataset trial --rows 500 --out new.csv
     """
-    loaded = _opened(model)
+    loaded = opened_model(model)
     names = [name for text in dataset for name in split_names(text, loaded.datasets)]
     lm.sample_file(loaded, out, dataset=names, rows=rows, seed=seed, force=force)
     show(as_json, {"out": str(out), "rows": rows}, f"{counted(rows, 'row')}: {out}")
-
-
-def predict(
-    model: ModelFolder,
-    combine: Annotated[list[str], typer.Option(metavar="A,B", help="The datasets whose interventions act together.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A table of one row; for images, a .png or an array.")],
-    force: Force = False,
-    as_json: AsJson = False,
-) -> None:
-    """Write each feature's expected value under a combination of interventions that need never have been run.
-
-    Example: latentmap predict model --combine diet,trial --out predicted.csv
-    """
-    loaded, text = _opened(model), only_one("--combine", combine, "give one combination, as --combine A,B")
-    found = lm.predict_file(loaded, out, datasets=split_names(text, loaded.datasets), force=force)
-    show(as_json, {"out": str(out)} | found.to_json(), f"{found}\n\nThe prediction: {out}".lstrip())
-
-
-def _opened(folder: Path) -> "lm.Model":
-    model = lm.Model.load(folder)
-    if model.study.drafted:
-        warn([_OF_A_DRAFT])
-    return model

@@ -22,7 +22,6 @@ from latentmap.stats.matrices import dense
 from latentmap.stats.preprocessing import MOST_FEATURES
 from latentmap.stats.testing import FALSE_DISCOVERY_RATE
 
-_CONFINED = 4  # times the variance that a change would have without the covariates
 _OWN_TRANSCRIPT = 0.5  # standard deviations
 _DISAGREES = 0.3  # a cosine
 _ALIKE = 0.7  # the cosine at which one factor's change accounts for half of another's
@@ -67,7 +66,7 @@ def about_conditions(
             f"The covariates cannot be told from {listed(confounded)}, since no chain of shared levels links these "
             "with the control. No effect can be claimed for them."
         )
-    if confined := dict.fromkeys(_arm(design.arms[arm]) for arm in np.flatnonzero(contrasts.inflation > _CONFINED)):
+    if confined := dict.fromkeys(_arm(design.arms[arm]) for arm in np.flatnonzero(contrasts.is_confined)):
         yield (
             f"These can hardly be told from their batch, since few rows link it with the control's: {listed(confined)}."
             " Only a large effect can show."
@@ -99,8 +98,8 @@ def about_findings(conditions: Mapping[str, Condition]) -> Iterator[str]:
         yield f"Nothing but their own transcript was found to change in: {listed(only, most=12)}."
     turned = {n: min(doses) for n, one in found.items() if (doses := [*filter(None, _turning_doses(one))])}
     if turned:
-        doses = listed((f"{name} at {dose:g}" for name, dose in turned.items()), most=12)
-        yield f"The direction turns at high doses, as toxic ones make it do: {doses}."
+        named = listed((f"{name} at {dose:g}" for name, dose in turned.items()), most=12)
+        yield f"The direction turns at high doses, as toxic ones make it do: {named}."
     if astray := [n for n, one in conditions.items() if one.latents and (one.agreement or 1) < _DISAGREES]:
         yield f"These labels were pooled with others whose change they do not share: {listed(astray, most=12)}."
     if faint := [n for n, one in found.items() if not one.latents and (one.q or 1) < FALSE_DISCOVERY_RATE]:

@@ -134,9 +134,7 @@ class Shifts:
     @cached_property
     def sizes_of_arms(self) -> Array:
         """The length of each arm's change, less what noise adds, in standard deviations of a row."""
-        noise, white = self.experiment.noise, self._white
-        squares = np.einsum("ij,ij->i", white, white) - np.nan_to_num(noise.trace) * noise.contrasts.variances
-        return np.asarray(np.sqrt(squares.clip(0)) / self._row_spread)
+        return self.experiment.sizes(self._each_arm)
 
     @cached_property
     def sizes(self) -> Array:
@@ -150,7 +148,7 @@ class Shifts:
 
     @cached_property
     def p_of_arms(self) -> Array:
-        return self.experiment.p_values(sparse.eye_array(len(self.experiment.design.arms), format="csr"))
+        return self.experiment.p_values(self._each_arm)
 
     @cached_property
     def p_values(self) -> Array:
@@ -237,8 +235,8 @@ class Shifts:
         return self.experiment.noise.whitening.white(self.experiment.changes)
 
     @property
-    def _row_spread(self) -> float:
-        return float(np.sqrt(np.nan_to_num(self.experiment.noise.trace / self._white.shape[1], nan=1)))
+    def _each_arm(self) -> sparse.csr_array:
+        return sparse.eye_array(len(self.experiment.design.arms), format="csr")
 
 
 def _clouds(experiment: Experiment, treatment_of_arm: Array) -> tuple[list[Array], list[Array]]:

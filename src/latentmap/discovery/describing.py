@@ -48,7 +48,7 @@ def of_treatments(
     for number in shifts.treated:
         treatment, effects = shifts.treatments[number], {}
         if measured and hits[number]:
-            by_dose = measured.effects.values[np.ix_(treatment.arms, hits[number])]
+            by_dose = measured.effects.values[np.ix_(treatment.arms, np.array(hits[number]))]
             strongest = by_dose[np.abs(by_dose[:, 0]).argmax()]
             effects = {factors[factor]: float(value) for factor, value in zip(hits[number], strongest, strict=True)}
         found[number] = InDomain(
@@ -129,5 +129,5 @@ def _turning_dose(shifts: Shifts, arms: Array, damping: float) -> float | None:
         cosine = both.cosines()[0, 1]
         error = np.sqrt((both.noise / both.gram.diagonal()).sum()) + both.misfit_errors.sum() / 2
         if cosine + 2 * error < _TURNED:
-            return shifts.experiment.design.arms[clear[place]].dose
+            return shifts.experiment.design.arms[int(clear[place])].dose
     return None

@@ -87,7 +87,7 @@ def _fitted(vectors: Array, directions: Array) -> Array:
             free = products[factor] - cosines[factor] @ effects + effects[factor]
             effects[factor] = free - free.clip(-_PENALTY, _PENALTY)
         wanted, overlaps = effects @ vectors, effects @ effects.T
-        for factor in np.flatnonzero(overlaps.diagonal()):
+        for factor in np.flatnonzero(overlaps.diagonal()).tolist():
             free = wanted[factor] - overlaps[factor] @ directions + overlaps[factor, factor] * directions[factor]
             directions[factor] = free / np.linalg.norm(free)
     return directions
@@ -95,7 +95,8 @@ def _fitted(vectors: Array, directions: Array) -> Array:
 
 def _standing_alone(products: Products, weights: Array) -> Array:
     """The weights of further factors: long changes that are like no other. They at most double the number."""
-    lengths, added = np.sqrt(products.gram.diagonal()), []
+    lengths = np.sqrt(products.gram.diagonal())
+    added: list[Array] = []
     explained = ((weights @ products.gram / lengths) ** 2).max(axis=0)
     # A short change may be mostly noise, which is like nothing.
     is_clear = products.misfit_errors < _ALONE / 2 if products.square_errors.any() else lengths >= np.median(lengths)

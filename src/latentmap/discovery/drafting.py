@@ -93,19 +93,22 @@ def discover(
         if not isinstance(latents, Integral) or latents < 1:
             raise LatentmapError(f"there cannot be {latents!r} factors", "give a whole number, 1 or more")
         limits.require_at_most(latents, limits.LATENT_DIMENSIONS, "factors")
+    unit, dose, domain = (None if column is None else spelled(column) for column in (unit, dose, domain))
     request = Request(
-        spelled(by),
-        _names(control),
-        _names(covariates),
-        *(None if column is None else spelled(column) for column in (unit, dose, domain)),
-        differences,
-        counts,
-        labels,
-        _names(ignore),
-        part,
-        stated_layout(layout or {}),
-        min_rows,
-        drop_missing,
+        by=spelled(by),
+        controls=_names(control),
+        covariates=_names(covariates),
+        unit=unit,
+        dose=dose,
+        domain=domain,
+        differences=differences,
+        counts=counts,
+        labels=labels,
+        ignore=_names(ignore),
+        part=part,
+        layout=stated_layout(layout or {}),
+        min_rows=min_rows,
+        drop_missing=drop_missing,
     )
     with progress_bar(progress) as advance, without_a_study():
         advance("reading", 0)
@@ -148,8 +151,9 @@ def discover(
 
 
 def _names(given: object) -> list[str]:
-    is_many = isinstance(given, Iterable) and not isinstance(given, str | bytes)
-    return [spelled(name) for name in (given if is_many else [] if given is None else [given])]  # type: ignore[attr-defined]
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        return list(map(spelled, given))
+    return [] if given is None else [spelled(given)]
 
 
 def _require_variation(screen: Screen, experiment: Experiment) -> None:
@@ -210,7 +214,7 @@ def _measured(shifts: Shifts, placement: Placement) -> Measured:
     pattern, main = np.zeros((arms, len(placement.weights)), bool), np.full(arms, -1)
     for treatment, hits in zip(shifts.treatments, placement.hits, strict=True):
         if hits:
-            pattern[np.ix_(treatment.arms, hits)], main[treatment.arms] = True, hits[0]
+            pattern[np.ix_(treatment.arms, np.array(hits))], main[treatment.arms] = True, hits[0]
     return measure(shifts.experiment, pattern, main)
 
 

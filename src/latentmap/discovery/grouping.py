@@ -125,7 +125,7 @@ def _one_fewer(products: Products, groups: Groups) -> Groups:
     if alike.max() > 1 - _WORST_LINE:
         return _joined(groups, int(np.argmax(alike)))
     lengths = [products.gram[members, members].max() for members in groups]
-    faintest = np.lexsort([lengths, -centres.misfit_errors])[0]
+    faintest = np.lexsort([np.array(lengths), -centres.misfit_errors])[0]
     return [members for number, members in enumerate(groups) if number != faintest]
 
 

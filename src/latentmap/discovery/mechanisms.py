@@ -16,7 +16,7 @@ from scipy import special
 from latentmap.discovery.changes import Shifts
 from latentmap.discovery.placing import Placement
 from latentmap.effects.measuring import Measured
-from latentmap.stats.matrices import Array, sums_by
+from latentmap.stats.matrices import Array, finite_medians, sums_by
 from latentmap.stats.testing import SIGNIFICANT
 
 
@@ -78,7 +78,7 @@ class _Laws:
         self._readings = measured.weights @ experiment.whitening.axes.T if design.evidence == "blocks" else None
         with np.errstate(divide="ignore", invalid="ignore"):
             self._spreads = effects.variances / contrasts.variances[:, None]  # of a replicate of weight 1
-            usual = np.nan_to_num(np.ma.median(np.ma.masked_invalid(self._spreads), axis=0).filled(np.nan), nan=1)
+        usual = finite_medians(self._spreads, 1)
         shares = design.is_usual / np.bincount(design.domain_of_arm, design.is_usual)[design.domain_of_arm]
         levels = contrasts.levels(experiment.means @ measured.weights.T) * (design.baseline != "zero")
         self._levels = sums_by(design.domain_of_arm, shares[:, None] * levels)
@@ -105,7 +105,8 @@ class _Laws:
             values = self._shifts.scores_of_rows[number] @ self._readings[factor]
             deviations = np.abs(values - values.mean())
             spread = deviations.mean(), deviations.var() / len(values)
-        return _Law(*np.array([mean, spread]).T, min(df, 1e6))
+        values, variances = np.array([mean, spread]).T
+        return _Law(values, variances, min(df, 1e6))
 
 
 def _kinds(laws: Iterable[tuple[int, _Law]]) -> dict[int, int]:

@@ -108,7 +108,9 @@ def place(shifts: Shifts, settings: Settings, whole: Placement | None = None) ->
     hits, combined = list(placement.hits), frozenset(combinations.keys() - set(surprising))
     for number, spread in along_factors.items():
         hits[number] = (int(np.argmax(spread.direction)),)
-    for number, own in _joining(shifts, placement, [n for n in np.flatnonzero(is_faint) if not hits[n]]).items():
+    for number, own in _joining(
+        shifts, placement, [n for n in np.flatnonzero(is_faint).tolist() if not hits[n]]
+    ).items():
         hits[number] = own
     for number, own in _as_their_parts(shifts, replace(placement, hits=hits), combinations, combined).items():
         hits[number] = own
@@ -209,7 +211,7 @@ def _grouped(
     directions = {number: spread.direction for number, spread in changed.items()}
     found = Grouping(np.zeros((0, 0)), [])
     if members:
-        like = whole and whole.grouping(np.arange(len(whole.hits)))
+        like = whole.grouping(np.arange(len(whole.hits))) if whole else None
         found = find_factors(shifts.products(np.array(members), damping, directions), _tolerance(shifts), count, like)
     weights, own = np.zeros((len(found.weights), len(shifts.treatments))), dict(zip(members, found.hits, strict=True))
     weights[:, members] = found.weights

@@ -52,7 +52,8 @@ def compare_labels(screen: Screen, experiment: Experiment) -> Pooled:
     own, others = changes + gaps, changes - gaps * (share / rest)[:, None]
 
     def by_label(values: Array) -> Array:
-        return np.bincount(label, is_pooled * moments.counts * values) / np.bincount(label, moments.counts).clip(1)
+        weights = is_pooled * moments.counts
+        return np.asarray(np.bincount(label, weights * values) / np.bincount(label, weights).clip(1))
 
     product = by_label((own * others).sum(axis=1) - of_baseline)
     noises = [by_label(of_arm / part + of_baseline) for part in (share, rest)]

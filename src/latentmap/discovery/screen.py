@@ -113,9 +113,9 @@ def read_screen(data: Any, asked: Request) -> Screen:
         return Design.of(
             conditions[some],
             [labelling.control] if labelling.control and not asked.differences else [],
-            domains=domains and domains.values[some],
-            doses=doses and doses.values[some],
-            units=units and units.values[some],
+            domains=domains.values[some] if domains else None,
+            doses=doses.values[some] if doses else None,
+            units=units.values[some] if units else None,
             covariates={name: column.values[some] for name, column in nuisance.items()},
             differences=asked.differences,
         )
@@ -177,6 +177,7 @@ def _opened(data: Any, asked: Request) -> tuple[Table, Pool, list[str]]:
 
 def _roles(pool: Pool, asked: Request) -> dict[str, str]:
     """Each column that has a role, as the file spells it. Only a unit may also be a covariate."""
+    wanted: dict[str, Sequence[str | None]]
     wanted = {"--by": [asked.by], "--dose": [asked.dose], "--domain": [asked.domain], "--unit": [asked.unit]}
     titles: dict[str, str] = {}
     flags: dict[str, str] = {}

@@ -91,6 +91,8 @@ class Experiment:
         wanted = sorted({feature for own in named.values() for feature in own})
         sample = evenly(source.rows, max(_SAMPLE_CELLS // source.stream.width, 100))
         preprocessor = Preprocessor.of_sample(source.stream.take(sample), counts=source.counts, wanted=wanted)
+        if design.baseline == "zero":
+            preprocessor = replace(preprocessor, origin=0 * preprocessor.origin)
         if not len(preprocessor.columns):
             raise LatentmapError("no feature varies from row to row", "check the file and its columns")
         design, preprocessor, whitening = _within_replicates(design, source, preprocessor)
@@ -143,6 +145,12 @@ class Experiment:
             found.append(noise.p_values(values, noise.contrasts.variances_of(mixing), df_of(noise, mixing)))
         is_told = abs(mixing) @ (self.contrasts.is_confounded | ~self.contrasts.is_measured).astype(float) == 0
         return np.where(is_told, (len(found) * np.min(found, axis=0)).clip(max=1), np.nan)
+
+    def sizes(self, mixing: Matrix) -> Array:
+        """The length of each weighted sum of the changes, less what noise adds, in standard deviations of a row."""
+        noise, white = self.noise, self.noise.whitening.white(mixing @ self.changes)
+        squares = np.einsum("ij,ij->i", white, white) - np.nan_to_num(noise.trace) * self.contrasts.variances_of(mixing)
+        return np.asarray(np.sqrt(squares.clip(0) / np.nan_to_num(noise.trace / white.shape[1], nan=1)))
 
     def among(self, is_kept: Array) -> Experiment:
         """As if only these replicates had been run. What is known of the noise stays."""

@@ -44,9 +44,9 @@ class FactorEffects:
     variances: Array
     unit_errors: Array
 
-    def intervals(self) -> tuple[Array, Array, Array]:
+    def intervals(self, arms: int | slice = slice(None)) -> tuple[Array, Array, Array]:
         """The lower and upper 95% limits, and the p-values against 0."""
-        return interval(self.values, self.standard_errors, self.df, self.unit_errors)
+        return interval(self.values[arms], self.standard_errors[arms], self.df[arms], self.unit_errors)
 
 
 class Reading(NamedTuple):
@@ -87,20 +87,20 @@ class Measured:
     residuals: Array
 
 
-def measure(experiment: Experiment, pattern: Array, main: Array, senses: Array | None = None) -> Measured:
+def measure(experiment: Experiment, pattern: Array, main: Array) -> Measured:
     """Fit the factors' directions to the arms' changes, and read every arm along all of them together.
+
+    A factor's positive sense is the one in which most of its arms move it.
 
     Args:
         experiment: The replicates.
         pattern: (arms, factors): which arms may move which factors. Every factor needs one.
         main: Each arm's main factor, or -1.
-        senses: (factors, coordinates): directions with which the factors are to agree in sign. By default a factor
-            rises under most of its arms.
     """
     noise, changes = experiment.noise, experiment.changes.astype(float)
     trace, trace_of_square = np.nan_to_num([noise.trace, noise.trace_of_square])
     variances = noise.contrasts.variances
-    coefficients, mixing = _fitted(noise, changes, pattern, main, senses)
+    coefficients, mixing = _fitted(noise, changes, pattern, main)
 
     # From here on, each direction has the true length 1, as far as that can be told.
     shared = noise.contrasts.covariance_with(mixing)  # of the arms' noise with the directions'
@@ -126,7 +126,7 @@ def measure(experiment: Experiment, pattern: Array, main: Array, senses: Array |
     # An arm that alone defines a factor has no effect on the others by construction, which is no certainty.
     multipliers = np.maximum(multipliers, variances[:, None] * ratios / 2)
 
-    least_p = np.where(pattern, _p_of_directions(experiment, pattern), 0)
+    least_p = np.where(pattern, p_of_directions(experiment, pattern), 0)
     within = ((experiment.control_rows @ duals.T) ** 2).sum(axis=0) / raw_lengths**2
     reading = Reading(effects, residuals, along / raw_lengths, within, multipliers, extra, least_p)
     found, units = with_intervals(reading, noise.contrasts, noise.scales.df, len(experiment.control_rows))
@@ -189,18 +189,15 @@ def interval(values: Array, standard_errors: Array, df: Array, unit_errors: Arra
     return np.where(values > half, low.clip(0), low), np.where(values < -half, high.clip(max=0), high), p_values
 
 
-def _fitted(noise: Noise, changes: Array, pattern: Array, main: Array, senses: Array | None) -> tuple[Array, Array]:
+def _fitted(noise: Noise, changes: Array, pattern: Array, main: Array) -> tuple[Array, Array]:
     """The arms' coefficients on the pattern, and the (factors, arms) weights that sum the changes to the directions."""
     white = noise.whitening.white(changes)
     doubts = noise.contrasts.variances * np.nan_to_num(noise.trace) + _REMAINDER * (white**2).sum(axis=1)
     is_used = pattern.any(axis=1) & noise.contrasts.is_measured & (doubts > 0)
     roots = np.sqrt(np.divide(1, doubts, out=np.zeros(len(doubts)), where=is_used))
     coefficients = np.zeros(pattern.shape)
-    directions, coefficients[is_used] = fit_directions(
-        white[is_used], pattern[is_used], roots[is_used] ** 2, main[is_used]
-    )
-    votes = roots @ coefficients if senses is None else (directions * noise.whitening.white(senses)).sum(axis=1)
-    coefficients *= np.where(votes < 0, -1, 1)
+    _, coefficients[is_used] = fit_directions(white[is_used], pattern[is_used], roots[is_used] ** 2, main[is_used])
+    coefficients *= np.where(roots @ coefficients < 0, -1, 1)
     return coefficients, np.linalg.pinv(coefficients * roots[:, None], rcond=1e-8) * roots
 
 
@@ -210,7 +207,7 @@ def _inverse_where_told(cosines: Array) -> Array:
     return np.asarray(axes[:, values > _LEAST_OWN] / values[values > _LEAST_OWN] @ axes[:, values > _LEAST_OWN].T)
 
 
-def _p_of_directions(experiment: Experiment, pattern: Array) -> Array:
+def p_of_directions(experiment: Experiment, pattern: Array) -> Array:
     """For each factor, the test that any of the arms to which it was fitted has a change."""
     p_values = experiment.p_values(sparse.eye_array(len(pattern), format="csr"))
     return np.array([np.nanmin(q_values(p_values[own]), initial=1) for own in pattern.T])

@@ -15,7 +15,7 @@ from scipy import optimize, special, stats
 from latentmap.stats.matrices import Array
 
 FEWEST_ROWS = 30
-_LEAST_SHIFT = 2.0  # control standard deviations; under this, two laws make one hump
+LEAST_SHIFT = 2.0  # control standard deviations; under this, two laws make one hump
 _WIDEST_INTERVAL = 0.4
 _MOST_ROWS = 5000
 _GRID = np.linspace(-8, 8, 161)
@@ -76,7 +76,7 @@ def fit_mixture(control: Array, treated: Array) -> Mixture | None:
     starts = [(share, scores.mean() / share, 0) for share in (0.3, 0.9)]
     best = min((optimize.minimize(lambda x: loss(*x), x, bounds=bounds) for x in starts), key=lambda fit: fit.fun)
     share, shift, log_spread = map(float, best.x)
-    if abs(shift) < _LEAST_SHIFT:
+    if abs(shift) < LEAST_SHIFT:
         return None
 
     def is_plausible(other: float) -> bool:
@@ -95,7 +95,7 @@ def fit_mixture(control: Array, treated: Array) -> Mixture | None:
 
 def _last(values: Array, holds: Callable[[float], bool], otherwise: float) -> float:
     """The first of the values at which `holds` has ceased, by bisection; or the last of them."""
-    place = bisect_left(range(len(values)), True, key=lambda i: not holds(values[i]))
+    place = bisect_left(range(len(values)), True, key=lambda i: not holds(float(values[int(i)])))
     return float(values[min(place, len(values) - 1)]) if len(values) else otherwise
 
 

@@ -16,6 +16,7 @@ from latentmap.learning.learners.protocol import FitEncoder, Learner
 from latentmap.learning.model import Model
 from latentmap.learning.storage import folder as storage
 from latentmap.learning.storage.workspace import claimed, finished_before
+from latentmap.learning.summarising import with_summary
 from latentmap.learning.training.cluster import joined
 from latentmap.learning.training.journal import Journal
 from latentmap.learning.training.preparation import prepare
@@ -99,6 +100,8 @@ def fit(
         except KeyboardInterrupt:
             journal.save()
             raise
+        if prepared.data:
+            parts = with_summary(parts, prepared.data)
         parts.training["seconds"] = round(time.monotonic() - started, 1)
         parts.training.update(requested_learner=settings.record["learner"], drop_missing=drop_missing)
         if journal.was_cut_short:

@@ -11,9 +11,9 @@ from scipy.stats import qmc
 
 from latentmap.errors import LatentmapError
 from latentmap.learning.parts import Parts
-from latentmap.learning.priors.combining import combined_changes, conditionals_under
+from latentmap.learning.priors.combining import combined_changes, conditionals_under, stacked_changes
 from latentmap.stats.matrices import Array
-from latentmap.study import Mechanism
+from latentmap.study import Dataset, Mechanism
 
 _ROWS_FOR_A_MEAN = 4096
 _ROWS_FOR_A_LOADING = 128
@@ -43,25 +43,27 @@ def sampled(parts: Parts, datasets: Sequence[str], rows: int, seed: int) -> Iter
             yield parts.encoder.decode(parts.fit.measurement.generate(latents[part], random))
 
 
-def predicted(parts: Parts, datasets: Sequence[str]) -> Array:
-    """Each feature's expected value under the interventions of all these datasets together."""
-    return _mean_under(parts, combined_changes(parts.whole_study, datasets))
+def predicted(parts: Parts, datasets: Sequence[Dataset], domain: str) -> Array:
+    """Each feature's expected value in `domain`, under the interventions of all these datasets together."""
+    return predicted_with_latents(parts, datasets, domain)[0]
 
 
-def unperturbed(parts: Parts, dataset: str) -> Array:
-    """Each feature's expected value in this dataset's domain, without any intervention."""
-    study = parts.whole_study
-    shifts = {change.latent: change for change in study.domains[study.dataset(dataset).domain].shifts}
-    return _mean_under(parts, shifts)
+def predicted_with_latents(parts: Parts, datasets: Sequence[Dataset], domain: str) -> tuple[Array, Array]:
+    """The same, and the latents' expected values in the prior's units. Counts stop at 0."""
+    noise, features, latents = _even_noise(_ROWS_FOR_A_MEAN, len(parts.centre)), [], []
+    for sign, changes in stacked_changes(parts.whole_study, datasets, domain):
+        drawn = _latents(parts, changes, noise)
+        features.append(sign * _mean(parts, drawn))
+        latents.append(sign * drawn.mean(axis=0))
+    return np.sum(features, axis=0).clip(0 if parts.counts else -np.inf), np.sum(latents, axis=0)
 
 
-def additive_guess(parts: Parts, datasets: Sequence[str]) -> Array:
-    """The unperturbed values, plus the change that each dataset brings alone. Counts stop at 0."""
-    study = parts.whole_study
-    combined_changes(study, datasets)  # refuses what cannot be combined
-    distinct = {frozenset(study.changes(name).values()): name for name in datasets}.values()
-    reference = unperturbed(parts, datasets[0])
-    guess = np.asarray(reference + sum(predicted(parts, [name]) - reference for name in distinct))
+def additive_guess(parts: Parts, datasets: Sequence[Dataset], domain: str) -> Array:
+    """The values without interventions, plus the change that each dataset brings alone. Counts stop at 0."""
+    stacked_changes(parts.whole_study, datasets, domain)  # refuses what cannot be combined
+    distinct = {frozenset(dataset.interventions): dataset for dataset in datasets}.values()
+    reference = predicted(parts, [], domain)
+    guess = np.asarray(reference + sum(predicted(parts, [one], domain) - reference for one in distinct))
     return guess.clip(0) if parts.counts else guess
 
 
@@ -91,10 +93,6 @@ def _plainest_latents(parts: Parts, rows: int) -> Array:
 def _latents(parts: Parts, changes: Mapping[str, Mechanism], noise: Array) -> Array:
     prior = parts.fit.prior
     return prior.sample(noise, conditionals_under(parts.study, prior.structure, changes))
-
-
-def _mean_under(parts: Parts, changes: Mapping[str, Mechanism]) -> Array:
-    return _mean(parts, _latents(parts, changes, _even_noise(_ROWS_FOR_A_MEAN, len(parts.centre))))
 
 
 def _mean(parts: Parts, latents: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,18 +20,24 @@ from latentmap.data.formats.annotated import is_anndata
 from latentmap.data.images import Images
 from latentmap.data.inspection import Inspection
 from latentmap.data.matching import matched_rows
-from latentmap.errors import LatentmapError
+from latentmap.effects import tables
+from latentmap.effects.forecasts import guesses
+from latentmap.effects.forecasts.forecasting import Forecaster
+from latentmap.effects.forecasts.suggesting import suggestions
+from latentmap.errors import LatentmapError, LatentmapWarning, unknown
 from latentmap.identification.result import DisentanglementMap, identify
-from latentmap.learning import annotating, editing, forms, generating
+from latentmap.learning import annotating, editing, forms, generating, predicting
 from latentmap.learning.editing import Changes
 from latentmap.learning.encoders.images.pretrained import PretrainedEncoder
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.inspecting import inspection
 from latentmap.learning.opening import usual_part
 from latentmap.learning.parts import Parts
+from latentmap.learning.predicting import Prediction, Request
 from latentmap.learning.priors.propagation import propagation
 from latentmap.learning.storage import folder as storage
 from latentmap.learning.storage.workspace import save_copy
+from latentmap.learning.summarising import summary_of
 from latentmap.stats.matrices import Array, dense
 from latentmap.study import Study
 
@@ -240,24 +247,92 @@ class Model:
         self._parts.warn_if_unfinished()
         return _shown(self._parts, generating.sampled(self._parts, names_of(dataset), rows, seed))
 
-    def predict(self, datasets: str | Sequence[str], *, additive: bool = False) -> Any:
-        """Each feature's expected value when the interventions of these datasets act together.
+    def predict(
+        self,
+        datasets: str | Sequence[str],
+        *,
+        additive: bool = False,
+        dose: float | None = None,
+        domain: str | None = None,
+    ) -> Any:
+        """Each feature's expected value when these interventions act together. `prediction` has the intervals.
 
-        It is at average covariates, and for counts at the mean total of the dataset with the fewest changes.
+        It is at average covariates, and for counts at the reference's mean total. With `differences`, it is a change.
 
         Args:
-            datasets: Their names. They must be of one domain, and have no target in common.
-            additive: Give the simple guess instead: the value without interventions, plus each dataset's own change.
+            datasets: The names of datasets, or of a screen's conditions. No two may be hard on the same latent.
+            additive: Give the simple guess instead: the value without interventions, plus each one's own change.
+            dose: For a study with doses. By default, each condition has its highest.
+            domain: Where they act. They need not have been run there.
 
         Returns:
             A Series by feature, or the mean image.
         """
         self._parts.warn_if_unfinished()
+        request = Request.of(self._parts, names_of(datasets), dose, domain)
         estimate = generating.additive_guess if additive else generating.predicted
-        mean = estimate(self._parts, names_of(datasets))
         if self._parts.has_images:
-            return _shown(self._parts, [mean[None]])[0]
-        return pd.Series(mean, self._feature_index())
+            return _shown(self._parts, [estimate(self._parts, request.datasets, request.domain)[None]])[0]
+        found = predicting.predict(self._parts, self._forecaster, request, self._feature_index())
+        for message in found.warnings:
+            warnings.warn(message, LatentmapWarning, stacklevel=2)
+        if additive and "additive" not in found.values:
+            estimate(self._parts, request.datasets, request.domain)  # says why there is none
+        return found.in_order["additive" if additive else "predicted"].rename(None)
+
+    def prediction(
+        self, datasets: str | Sequence[str], *, dose: float | None = None, domain: str | None = None
+    ) -> Prediction:
+        """What `predict` gives, with 95% intervals for each feature and factor, and the reason to believe it.
+
+        Args:
+            datasets: As in `predict`.
+            dose: As in `predict`.
+            domain: As in `predict`.
+        """
+        if self._parts.has_images:
+            raise LatentmapError("a model of images has no intervals", "use `predict` for the mean image")
+        self._parts.warn_if_unfinished()
+        request = Request.of(self._parts, names_of(datasets), dose, domain)
+        return predicting.predict(self._parts, self._forecaster, request, self._feature_index())
+
+    def effects(self, table: str = "effects") -> pd.DataFrame:
+        """What each condition did to each factor, in standard deviations of a control row, with 95% intervals.
+
+        The columns are `condition`, `domain`, `dose`, `factor`, `effect`, `low`, `high`, the false discovery rate `q`,
+        the number of `units`, and whether the study names the factor as a `target` there.
+
+        Args:
+            table: Or another view: "conditions" (whether each acts at all), "units" (each replicate's own effects),
+                "factors" (whether each repeats), "doses" (half-effect doses), "domains" (where an effect differs),
+                "pairs" (what is left beyond the sum) or "responders" (the share of rows that responded).
+        """
+        if table not in tables.TABLES:
+            raise unknown("table", table, tables.TABLES)
+        return tables.TABLES[table](summary_of(self._parts))
+
+    def suggest(self, factor: str | None = None, top: int = 5) -> pd.DataFrame:
+        """The pairs, and the conditions in other domains, that were not run and are most worth running.
+
+        Args:
+            factor: Rank them by their expected effect on this factor. By default the most uncertain come first.
+            top: How many.
+        """
+        names = summary_of(self._parts).factors.names
+        if self._forecaster is None:
+            raise LatentmapError("a model of images keeps no changes to predict from", "fit measured features")
+        if factor is not None and factor not in names:
+            raise unknown("factor", factor, names)
+        if top < 1:
+            raise LatentmapError(f"cannot list {top} experiments", "ask for 1 or more")
+        return suggestions(self._forecaster, None if factor is None else names.index(factor), top)
+
+    @cached_property
+    def _forecaster(self) -> Forecaster | None:
+        summary = self._parts.summary
+        return (
+            Forecaster(self.study, guesses.Changes(summary, summary.features)) if summary and summary.features else None
+        )
 
     def loadings(self, *, relative: bool = False) -> Any:
         """How much each feature changes for one unit of each latent, with the other latents held.

@@ -15,6 +15,7 @@ import numpy as np
 from latentmap.data.images import images_at_once
 from latentmap.data.reading import opened
 from latentmap.data.rows import Rows
+from latentmap.effects.summary import Summary
 from latentmap.errors import LatentmapError, LatentmapWarning
 from latentmap.learning.encoders.covariates import CovariateEffects
 from latentmap.learning.encoders.images.frame import ImageEncoder
@@ -99,7 +100,7 @@ class Parts:
     seen_format: int
     fingerprint: str | None
     training: dict[str, Any]
-    summary: Any = None
+    summary: Summary | None = None
     inputs: tuple[Path, ...] = ()
 
     @property

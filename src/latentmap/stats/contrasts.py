@@ -17,6 +17,7 @@ from latentmap.stats.matrices import Array, Matrix, dense, sums_by
 from latentmap.stats.regression import Information
 
 _ROUNDING = 1e-6
+_CONFINED = 0.75  # of a change's variance
 
 
 class Contrasts:
@@ -45,7 +46,7 @@ class Contrasts:
         self.precisions = np.bincount(self._arm, self.weights)
         self._spreads = np.divide(1, self.precisions, out=np.zeros(len(design.arms)), where=self.precisions > 0)
         self._averaging = _averaging(self._arm, self.weights)
-        is_in_baseline = {"control": design.is_control, "mean": True, "zero": False}[design.baseline]
+        is_in_baseline = design.is_usual & (design.baseline != "zero")
         self._baseline = _averaging(self._domain, 1.0 * (is_in_baseline & (self.precisions > 0)))
         has_baseline = (self._baseline.sum(axis=1) > 0) | (design.baseline == "zero")
         self.is_measured = (self.precisions > 0) & has_baseline[self._domain]
@@ -105,10 +106,9 @@ class Contrasts:
         return np.asarray(self.own_variances + of_baseline + (self._imbalance**2).sum(axis=1))
 
     @property
-    def inflation(self) -> Array:
-        """By how many times the covariates and the crossed units raise the variance of each change."""
-        plain = self.variances - (self._imbalance**2).sum(axis=1)
-        return np.divide(self.variances, plain, out=np.ones(len(plain)), where=plain > 0)
+    def is_confined(self) -> Array:
+        """For each arm, whether so little links it with its baseline that the covariates swamp its change."""
+        return np.asarray((self._imbalance**2).sum(axis=1) > _CONFINED * self.variances)
 
     def variances_of(self, mixing: Matrix) -> Array:
         """Of weighted sums of the changes of one domain's arms, taking all that is not an arm's own as shared."""

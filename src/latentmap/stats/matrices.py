@@ -31,6 +31,12 @@ def evenly(places: Array, most: int) -> Array:
     return places if len(places) <= most else places[np.sort(np.random.default_rng(0).choice(len(places), most, False))]
 
 
+def finite_medians(values: Array, otherwise: float) -> Array:
+    """Each column's median over its finite entries."""
+    finite = (column[np.isfinite(column)] for column in values.T)
+    return np.array([np.median(column) if len(column) else otherwise for column in finite])
+
+
 def sums_by(groups: Array, values: Array) -> Array:
     """(groups, columns): the sums of the rows of `values`."""
     return np.asarray(sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups))))) @ values)

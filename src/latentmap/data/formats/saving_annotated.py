@@ -164,6 +164,8 @@ def _put(file: Any, elements: Mapping[str, Any]) -> None:
         compression = getattr(file.get(f"{key}/data", file.get(key)), "compression", None)
         options = {"compression": compression} if compression else {}
         anndata.io.write_elem(file[group or "/"], name, _storable(element), dataset_kwargs=options)
+        if group == "obs":  # a table lists its columns
+            file[group].attrs["column-order"] = list(dict.fromkeys([*file[group].attrs["column-order"], name]))
 
 
 def _storable(element: Any) -> Any:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,10 +32,17 @@ from latentmap.learning.exporting.tables import (
 from latentmap.learning.model import Model, as_model, parts_of
 from latentmap.learning.opening import usual_part
 from latentmap.learning.parts import Parts
+from latentmap.learning.summarising import responded
 from latentmap.stats.matrices import Array
 from latentmap.study.sources import LayoutKeys
 
 _NAME_OF_AN_ID = re.compile(r"(?:.*[\W_])?id")
+
+
+class _Encoded(NamedTuple):
+    given: Given
+    latents: Array
+    added: dict[str, pd.Series]
 
 
 def encode_file(
@@ -50,6 +57,7 @@ def encode_file(
     layout: LayoutKeys | None = None,
     drop_missing: bool = False,
     force: bool = False,
+    responders: bool = False,
 ) -> int:
     """Write the latents of each row or image, and return their number. Text files may be larger than the memory.
 
@@ -65,39 +73,42 @@ def encode_file(
         layout: Any of `encoding`, `separator`, `decimal` and `header`, as under a study's `data`.
         drop_missing: Leave out rows with a missing value. In a copy of an .h5ad file they stay, with NaN as latents.
         force: Replace earlier output.
+        responders: Add the column `responded`: each row's probability of having responded to its condition. It is 0
+            for a control, and missing where a weak shift of all rows cannot be told from a strong one of few.
     """
     model, source, keep = as_model(model), as_file(file), [keep] if isinstance(keep, str) else list(keep)
     parts = parts_of(model)
     path = guarded(out, force, [*model.reads, source])
     parts.regime_to_encode(dataset, unbiased)
-    if keep and writing.is_array_name(path):
-        raise LatentmapError("an array has no place for kept columns", "write .csv or .parquet", Place(str(path)))
+    if (keep or responders) and writing.is_array_name(path):
+        raise LatentmapError("an array has no place for further columns", "write .csv or .parquet", Place(str(path)))
     parts.warn_if_unfinished()
     is_anndata, part = saving_annotated.is_anndata_name(path), part or usual_part(model.study, source)
     pieces = read_rows(parts, source, part=part, layout=layout, drop_missing=drop_missing, in_pieces=not is_anndata)
     lengths: list[int] = []
 
-    def encoded() -> Iterator[tuple[Given, Array]]:
+    def encoded() -> Iterator[_Encoded]:
         for given in pieces:
             _kept(given, keep)  # refuses an unknown column before the work
             lengths.append(len(given))
-            yield given, parts.encoded(given, dataset, unbiased)
+            added = {"responded": pd.Series(responded(parts, given, dataset))} if responders else {}
+            yield _Encoded(given, parts.encoded(given, dataset, unbiased), added)
 
     if is_anndata:
-        [(given, latents)] = encoded()
-        _write_anndata(path, source, parts, given, latents, {"dataset": dataset, "unbiased": unbiased})
+        [whole] = encoded()
+        _write_anndata(path, source, parts, whole, {"dataset": dataset, "unbiased": unbiased})
     else:
         writing.write_pieces(path, _tables(path, parts, encoded(), keep))
     return sum(lengths)
 
 
-def _tables(path: Path, parts: Parts, encoded: Iterable[tuple[Given, Array]], keep: list[str]) -> Iterator[Table]:
-    for number, (given, latents) in enumerate(encoded):
+def _tables(path: Path, parts: Parts, encoded: Iterable[_Encoded], keep: list[str]) -> Iterator[Table]:
+    for number, (given, latents, added) in enumerate(encoded):
         if number == 0 and given.matched and _starts_with_ids(given.matched):
             keep = [given.matched.table.title(0), *keep]
         table = Table.of_array(latents, str(path), parts.columns)
         if not writing.is_array_name(path):
-            table = with_columns(table, dict([*_ids(given), *_kept(given, keep)]).items())
+            table = with_columns(table, dict([*added.items(), *_ids(given), *_kept(given, keep)]).items())
         # With its layout, a text file's column becomes numbers where the format has types and that alters nothing.
         yield replace(table, layout=given.matched.table.layout) if given.matched and writing.has_types(path) else table
 
@@ -128,16 +139,19 @@ def _kept(given: Given, keep: list[str]) -> list[tuple[str, pd.Series]]:
     return [(table.title(position), table.column(position)) for position in positions]
 
 
-def _write_anndata(path: Path, source: Path, parts: Parts, given: Given, latents: Array, options: Any) -> None:
+def _write_anndata(path: Path, source: Path, parts: Parts, encoded: _Encoded, options: Any) -> None:
+    given, latents, added = encoded
     elements, matched = annotating.elements(parts, latents, options), given.matched
+    elements |= {f"obs/{name}": column.to_numpy() for name, column in added.items()}
     if matched is None:
         names = next((column for _, column in _ids(given)), None)
         saving_annotated.write_new(path, replace(Table.of_array(latents[:, :0], str(path)), index=names), [], elements)
     elif reading.format_of(source) == "anndata":
-        every_row = np.full((len(latents) + matched.dropped, latents.shape[1]), np.nan)
-        every_row[matched.table.lines - 1] = latents
+        for key in (annotating.LATENTS, *(f"obs/{name}" for name in added)):
+            every_row = np.full((len(latents) + matched.dropped, *elements[key].shape[1:]), np.nan)
+            every_row[matched.table.lines - 1], elements[key] = elements[key], every_row
         elements |= annotating.gene_loadings(parts, matched, saving_annotated.genes_in(source))
-        saving_annotated.write_amended(path, source, elements | {annotating.LATENTS: every_row})
+        saving_annotated.write_amended(path, source, elements)
     else:
         matched = with_names(matched, parts.encoder.features)
         table = matched.table

@@ -7,30 +7,49 @@ from graphlib import CycleError
 
 from latentmap.errors import LatentmapError, listed
 from latentmap.learning.priors.structure import Structure, waves
-from latentmap.study import Mechanism, Study
+from latentmap.study import Dataset, Mechanism, Study
 from latentmap.study.factors import Factor, factors, factors_among
 
 
 def combined_changes(study: Study, datasets: Sequence[str]) -> dict[str, Mechanism]:
-    """The mechanisms that are not the default when these datasets' interventions act together."""
+    """The mechanisms that are not the default when these datasets' interventions act together, for drawing rows."""
     entries = [study.dataset(name) for name in datasets]
-    shifts = {frozenset(study.domains[entry.domain].shifts) for entry in entries}
-    if len(shifts) > 1:
+    if len({frozenset(study.domains[entry.domain].shifts) for entry in entries}) > 1:
         domains = listed(dict.fromkeys(repr(entry.domain) for entry in entries))
         raise LatentmapError(
             f"these datasets are from the different domains {domains}", "combine datasets of one domain"
         )
-    interventions: dict[str, tuple[str, Mechanism]] = {}
-    for entry in entries:
-        for change in entry.interventions:
-            first, earlier = interventions.setdefault(change.latent, (entry.name, change))
-            if earlier != change:
+    [(_, changes)] = stacked_changes(study, entries, entries[0].domain, shifts_add=False)
+    return changes
+
+
+def stacked_changes(
+    study: Study, datasets: Sequence[Dataset], domain: str, *, shifts_add: bool = True
+) -> list[tuple[int, dict[str, Mechanism]]]:
+    """Sets of mechanisms with signs, whose means add up to the mean under all these interventions in `domain`.
+
+    There is only one, unless several soft interventions hit the same latent: then what each adds alone is summed.
+    """
+    usual = {change.latent: change for change in study.domains[domain].shifts}
+    firsts: dict[str, tuple[str, Mechanism]] = {}
+    further: dict[Mechanism, None] = {}
+    for dataset in datasets:
+        for change in dataset.interventions:
+            first, earlier = firsts.setdefault(change.latent, (dataset.name, change))
+            if earlier != change and shifts_add and earlier.kind == change.kind == "soft":
+                further[change] = None
+            elif earlier != change:
                 raise LatentmapError(
-                    f"{first!r} and {entry.name!r} both intervene on {change.latent}. Each replaces its mechanism, "
+                    f"{first!r} and {dataset.name!r} both intervene on {change.latent}. Each replaces its mechanism, "
                     "and the data do not tell what the two would do together",
                     "combine datasets whose targets differ",
                 )
-    return {change.latent: change for change in (*shifts.pop(), *(change for _, change in interventions.values()))}
+    together = usual | {latent: change for latent, (_, change) in firsts.items()}
+    terms = [(1, together)]
+    for change in further:
+        without = usual | {latent: other for latent, other in together.items() if latent != change.latent}
+        terms += [(1, together | {change.latent: change}), (-1, without)]
+    return terms
 
 
 def conditionals_under(study: Study, structure: Structure, changes: Mapping[str, Mechanism]) -> list[int]:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from latentmap.reporting.terminal import checks, drafts, evaluations, maps, plans, uses
+from latentmap.reporting.terminal import checks, drafts, effects, evaluations, maps, plans, uses
 from latentmap.reporting.text import visible
 
 # By the name of the class, since importing every class would make `identify` wait for numpy.
 _WRITERS: dict[str, Callable[[Any], Iterator[str]]] = {
     name: writer
-    for family in (checks, drafts, evaluations, maps, plans, uses)
+    for family in (checks, drafts, effects, evaluations, maps, plans, uses)
     for name, writer in family.WRITERS.items()
 }
 

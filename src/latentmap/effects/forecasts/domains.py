@@ -1,0 +1,68 @@
+"""A condition in a domain where it was not run: the mean of its changes elsewhere, with like domains counting more."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from latentmap.effects.forecasts.guesses import MOST_CASES, Case, Changes, Guess, Trial
+from latentmap.stats.matrices import Array, evenly
+
+_SHARPNESSES = (4.0, 2.0, 8.0, 1.0, 16.0)  # how fast a domain's weight falls with its controls' distance
+
+
+class Domains:
+    def __init__(self, changes: Changes) -> None:
+        self.changes, self._names = changes, changes.features.domains
+        controls = changes.standard(changes.features.baselines)
+        self._distances = np.linalg.norm(controls[:, None] - controls, axis=2)
+        self._distances /= np.median(self._distances[np.triu_indices(len(controls), 1)]) + 1e-30
+
+    def predict(self, domain: str, sources: Sequence[str], known: Sequence[Guess]) -> tuple[Guess, Array, Array]:
+        """From the condition's change in each of the `sources`: ours, the plain mean, and our weights."""
+        return self._weighted(domain, sources, known, self._sharpness)
+
+    @cached_property
+    def trial(self) -> Trial:
+        """Each arm is held out in turn, if its condition was run in another domain at that dose."""
+        width = float(special.stdtrit(max(len(self._names) - 2, 2), 0.975))
+        return self.changes.trial("domains", "the mean of the other domains", self._cases(self._sharpness), width)
+
+    def _weighted(
+        self, domain: str, sources: Sequence[str], known: Sequence[Guess], sharpness: float
+    ) -> tuple[Guess, Array, Array]:
+        changes = self.changes
+        values, errors = np.array(known).transpose(1, 0, 2)
+        distances = self._distances[self._names.index(domain), [self._names.index(name) for name in sources]]
+        # A domain with few rows counts less, as far as its noise exceeds the differences between domains.
+        noise = (changes.standard(errors) ** 2).sum(axis=1)
+        between = np.median((changes.standard(values - np.median(values, axis=0)) ** 2).sum(axis=1)) + 1e-30
+        weights = special.softmax(-sharpness * distances - np.log1p(noise / between))
+        change, broad = weights @ values, (weights + 1 / len(weights)) / 2
+        # With one known domain, nothing tells how much they differ, and the whole change is in doubt.
+        spread = (
+            broad @ changes.typical_square(values - change) if len(known) > 1 else changes.typical_square(change) / 4
+        )
+        doubt = np.sqrt(spread * (1 + weights @ weights) + (weights**2 + weights) @ errors**2)
+        return Guess(change, doubt), values.mean(axis=0), weights
+
+    @cached_property
+    def _sharpness(self) -> float:
+        def error(sharpness: float) -> float:
+            cases = self._cases(sharpness)
+            return float(sum((self.changes.standard(case.ours.change - case.measured) ** 2).sum() for case in cases))
+
+        return min(_SHARPNESSES, key=error) if len(self._names) > 2 else _SHARPNESSES[0]
+
+    def _cases(self, sharpness: float) -> list[Case]:
+        arms, cases = self.changes.arms, []
+        for arm in evenly(np.flatnonzero(~arms.is_control), MOST_CASES).tolist():
+            others = {name: arms.at(arms.conditions[arm], name, arms.doses[arm]) for name in self._names}
+            known = {name: self.changes.measured(one) for name, one in others.items() if one not in (None, arm)}
+            if known:
+                ours, plain, _ = self._weighted(arms.domains[arm], list(known), list(known.values()), sharpness)
+                cases.append(Case(self.changes.of(arm), ours, plain))
+        return cases
