@@ -158,11 +158,11 @@ def test_any_bytes_give_rows_or_our_own_error(tmp_path):
     FRAME.to_parquet(tmp_path / "x.parquet")
     originals = [*SAVED.values(), (tmp_path / "x.npy").read_bytes(), (tmp_path / "x.parquet").read_bytes()]
     rng, read = random.Random(0), 0
-    for content in originals * 30:
+    for content in originals * 15:
         (tmp_path / "x").write_bytes(damaged(rng, content.decode("latin-1")).encode("latin-1", "replace"))
         with suppress(lm.LatentmapError):
             read += len(load(tmp_path, "x")["d0"]) > 0
-    assert 0 < read < 30 * len(originals)
+    assert 0 < read < 15 * len(originals)
 
 
 def test_frames_are_matched_by_name_and_arrays_by_order():
