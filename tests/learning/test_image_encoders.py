@@ -189,12 +189,13 @@ def test_a_pretrained_network_encodes_but_cannot_draw(run, kind):
 
 
 def test_each_image_passes_through_the_network_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("latentmap.learning.summarising._MOST_IMAGES", 20)  # of each dataset, again for the effects
     passed, layers = [], Network.layers
     monkeypatch.setattr(
         Network, "layers", lambda self, pixels, *rest: passed.append(len(pixels)) or layers(self, pixels, *rest)
     )
     fitted(tinted()[0], encoder=tiny_network(tmp_path), learner="linear")
-    assert sum(passed) == 900
+    assert sum(passed) == 900 + 3 * 20
 
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8)

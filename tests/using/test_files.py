@@ -133,7 +133,7 @@ def test_ids_and_kept_columns_follow_the_latents(run, rows, world, title, writte
     run(*encode, "--out", "z.npy")
     assert np.allclose(np.load("z.npy"), world().model.encode(frame.dropna()))
     assert "did you mean 'dose'" in run(*encode, "--keep", "doze", "--out", "y.csv", status=2).stderr
-    assert "no place for kept" in run(*encode, "--keep", "dose", "--out", "y.npy", status=2).stderr
+    assert "no place for further columns" in run(*encode, "--keep", "dose", "--out", "y.npy", status=2).stderr
 
 
 def test_an_index_of_two_levels_is_kept(rows, world):
