@@ -133,7 +133,7 @@ def test_a_small_study_gets_verdicts_and_a_report(rows, tmp_path):
     data = lm.simulate(study, rows, **SENSORS)
     model = lm.fit(study, data, learner="linear", progress=False)
     assert "supported" not in kinds(lm.evaluate(model, data)).values()
-    assert "Verdicts" in lm.report(study, tmp_path / "r.html", model=model, data=data).read_text("utf-8")
+    assert "Did the fit hold?" in lm.report(study, tmp_path / "r.html", model=model, data=data).read_text("utf-8")
 
 
 def test_a_discrete_latent_is_named():

@@ -22,6 +22,7 @@ FORMATS = ("svg", "png", "pdf")
 # From Okabe and Ito's palette, which people with each kind of colour blindness can tell apart.
 BLUE, ORANGE, SKY, YELLOW, GREEN, PINK = "#0072B2", "#D55E00", "#56B4E9", "#F0E442", "#009E73", "#CC79A7"
 INK, GREY, PALE = "#1c2430", "#66707c", "#eef1f4"
+COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, INK, "#E69F00", GREY)  # for datasets or domains, in turn
 DOMAIN = PINK  # of S-nodes and shifts, here and in the editor
 STATES = {
     "disentangled": ("#cfe6f5", "·"),

@@ -9,18 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from latentmap.errors import LatentmapError
-from latentmap.reporting.canvas import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    PINK,
-    SKY,
-    STATES,
-    label,
-    styled,
-)
+from latentmap.reporting.canvas import BLUE, COLOURS, GREY, SKY, STATES, label, styled
 from latentmap.reporting.pictures.grids import cell_grid
 
 if TYPE_CHECKING:
@@ -28,7 +17,6 @@ if TYPE_CHECKING:
     from latentmap.learning.model import Model
 
 _MOST_SCATTERED = 12
-_COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, INK, "#E69F00", GREY)
 
 
 @styled
@@ -72,11 +60,11 @@ def latents(evaluation: Evaluation) -> Figure:
     for number, (latent, block) in enumerate(truth.items(), 1):
         axes, own = figure.add_subplot(ceil(len(truth) / across), across, number), learned[matching[latent]]
         best = np.nan_to_num(np.abs(np.corrcoef(own.T, block[:, 0])[-1, :-1])).argmax()
-        for number_of_colour, colour in enumerate(_COLOURS[: len(names)]):
-            rows = shown & np.isin(datasets, names[number_of_colour :: len(_COLOURS)])
+        for number_of_colour, colour in enumerate(COLOURS[: len(names)]):
+            rows = shown & np.isin(datasets, names[number_of_colour :: len(COLOURS)])
             axes.scatter(block[rows, 0], own[rows, best], s=3, lw=0, color=colour, rasterized=len(truth) > 6)
         axes.set(xlabel=label(f"true {latent}", 24), ylabel=label(f"learned {matching[latent]}", 24))
-    if len(names) <= len(_COLOURS):
+    if len(names) <= len(COLOURS):
         figure.legend(
             figure.axes[0].collections, [label(name, 20) for name in names], loc="outside right upper", markerscale=3
         )

@@ -1,4 +1,4 @@
-"""What the report shows of each factor: the features that it moves, the datasets that move it, and its edits."""
+"""What each factor is made of: the features that it moves and is read from, real images along it, and its edits."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from latentmap.data.images import Images, as_bytes, for_display
 from latentmap.data.rows import Data, Rows
@@ -16,46 +17,23 @@ from latentmap.errors import LatentmapError
 from latentmap.evaluation.evidence import reference_of, taken
 from latentmap.stats.matrices import Array
 from latentmap.study import coordinate_names
-from latentmap.study.nuisance import nuisance_of
 
 if TYPE_CHECKING:
-    from latentmap.learning.exporting.loadings import Loading
     from latentmap.learning.model import Model
 
 _FEATURES_SHOWN, _COORDINATES_SHOWN = 6, 3  # of a factor
-_AVERAGED_ROWS, _LEAST_AVERAGED = 60_000, 300  # of all datasets together, and of one that has so many
-_STANDARD_ERRORS = 3  # a smaller change may be chance
-_NOISIEST_MEAN = 0.3  # a standard error at which a change of one standard deviation barely shows
 _MOST_PICTURED, _MOST_EDITED = 12, 12  # factors
 _EDITED_ROWS, _EDITED_IMAGES = 300, 4
 _SMALLEST_MOVE = 0.05
 _SORTED_IMAGES, _STEPS, _IMAGES_A_STEP, _THUMBNAIL = 1500, 8, 3, 96  # the last in pixels
 
 
-class Effect(NamedTuple):
-    """A dataset's mean of one coordinate, less the reference's."""
+class Makeup(NamedTuple):
+    """A coordinate's strongest features: by their relative `loadings`, and by their signed shares of the `weights`."""
 
     column: str
-    change: float
-    error: float
-    is_target: bool
-
-    @property
-    def size(self) -> float:
-        return abs(self.change)
-
-    @property
-    def is_clear(self) -> bool:
-        return self.size > _STANDARD_ERRORS * self.error
-
-
-class Effects(NamedTuple):
-    """`spreads` are the standard deviations of the reference's rows, by the same estimate, for each column."""
-
-    reference: str
-    by_dataset: dict[str, list[Effect]]
-    is_unbiased: bool
-    spreads: list[float]
+    loadings: list[tuple[str, float]]
+    weights: list[tuple[str, float]]
 
 
 @dataclass
@@ -66,49 +44,23 @@ class Edit:
     dataset: str
     moves: dict[str, float] = field(default_factory=dict)
     sheet: str | None = None
-    unprotected: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     refusal: str | None = None
 
 
-def loadings(model: Model, latents: Sequence[str]) -> list[tuple[str, str, list[Loading]]]:
-    """(latent, coordinate, its strongest features), for a model of tables."""
-    from latentmap.learning.exporting.loadings import top_features  # a page without a model needs no torch
-
-    top = top_features(model, _FEATURES_SHOWN)
-    return [(latent, column, top[column]) for latent, column in _columns(model, latents) if column in top]
-
-
-def effects(model: Model, data: Data, latents: Sequence[str]) -> Effects | None:
-    """From unbiased estimates, unless they are too noisy: the default ones borrow from other latents."""
-    if len(data) < 2:
-        return None
-    exact = _effects(model, data, latents, unbiased=True)
-    errors = [one.error for row in exact.by_dataset.values() for one in row]
-    return exact if np.median(errors) < _NOISIEST_MEAN else _effects(model, data, latents, unbiased=False)
+def makeup(model: Model, latents: Sequence[str]) -> list[Makeup]:
+    """For a model of tables."""
+    if not model.can_draw or not isinstance(loadings := model.loadings(relative=True), pd.DataFrame):
+        return []
+    return [Makeup(name, _strongest(loadings[name]), []) for _, name in _columns(model, latents)]
 
 
-def _effects(model: Model, data: Data, latents: Sequence[str], unbiased: bool) -> Effects:
-    shown, reference = list(_columns(model, latents)), reference_of(model.study, data)
-    places, most = [model.columns.index(column) for _, column in shown], _AVERAGED_ROWS // len(data)
-    means, variances, spreads = {}, {}, {}
-    for name, rows in data.rows.items():
-        chosen = _spread_over(rows, max(most, _LEAST_AVERAGED, _AVERAGED_ROWS // 10 if name == reference else 0))
-        values = model.encode(chosen, unbiased=unbiased)[:, places]
-        means[name], spreads[name] = values.mean(axis=0), values.std(axis=0)
-        variances[name] = values.var(axis=0, ddof=1) / len(values) if len(values) > 1 else np.full(len(shown), np.inf)
-
-    def of(name: str) -> Iterator[Effect]:
-        changes, errors = means[name] - means[reference], np.sqrt(variances[name] + variances[reference])
-        for (latent, column), change, error in zip(shown, changes.tolist(), errors.tolist(), strict=True):
-            is_target = model.study.mechanism(name, latent) != model.study.mechanism(reference, latent)
-            yield Effect(column, change, error, is_target)
-
-    by_dataset = {name: list(of(name)) for name in data if name != reference}
-    return Effects(reference, by_dataset, unbiased, spreads[reference].tolist())
+def _strongest(values: pd.Series) -> list[tuple[str, float]]:
+    return list(values.sort_values(key=abs, ascending=False).head(_FEATURES_SHOWN).items())
 
 
-def strips(model: Model, data: Data, latents: Sequence[str]) -> list[tuple[str, str, str]]:
-    """(latent, coordinate, a PNG of real images in columns from its lowest values to its highest)."""
+def strips(model: Model, data: Data, latents: Sequence[str]) -> list[tuple[str, str]]:
+    """(coordinate, a PNG of real images in columns from its lowest values to its highest)."""
     if not data.has_images:
         return []
     pools = [_spread_over(rows, _SORTED_IMAGES // len(data) + 1) for rows in data.rows.values()]
@@ -117,12 +69,12 @@ def strips(model: Model, data: Data, latents: Sequence[str]) -> list[tuple[str, 
     images = [(source, number) for source in sources for number in range(len(source))]
     ranks = np.linspace(0.01, 0.99, _STEPS) * max(len(values) - _IMAGES_A_STEP, 0) + np.arange(_IMAGES_A_STEP)[:, None]
     found = []
-    for latent, column in list(_columns(model, latents))[:_MOST_PICTURED]:
+    for _, column in list(_columns(model, latents))[:_MOST_PICTURED]:
         chosen = np.argsort(values[:, model.columns.index(column)]).take(ranks.astype(int), mode="clip")
         small = np.stack([_thumbnail(*images[number]) for number in chosen.ravel()])
         framed = np.pad(for_display(small), ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=1)
         lines = [np.hstack(list(line)) for line in np.split(framed, _IMAGES_A_STEP)]
-        found.append((latent, column, _png(np.vstack(lines))))
+        found.append((column, _png(np.vstack(lines))))
     return found
 
 
@@ -141,8 +93,7 @@ def _edit(model: Model, rows: Rows, dataset: str, latent: str, usable: Sequence[
     from latentmap.learning.exporting import editing_sheet
 
     try:
-        exposed = [other for other in model.unprotected([latent], dataset=dataset) if other != nuisance_of(model.study)]
-        edit = Edit(latent, dataset, unprotected=tuple(exposed))
+        edit = Edit(latent, dataset, warnings=model.edit_warnings([latent], dataset=dataset))
         if isinstance(rows.features, Images):
             return replace(edit, sheet=_png(editing_sheet(model, rows.features, dataset, [latent], propagate=True)))
         edited = replace(rows, features=model.edit(rows, dataset=dataset, shift={latent: 1}))

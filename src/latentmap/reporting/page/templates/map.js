@@ -34,8 +34,3 @@ for (const button of buttons) {
 // The first reason is that of the first goal.
 const firstReason = document.querySelector("#reasons article");
 choose(buttons.find((button) => reasonOf(button) === firstReason));
-
-// A factor's verdict may lie in a folded group.
-for (const link of document.querySelectorAll(".chips a")) {
-  link.addEventListener("click", () => (document.querySelector(link.hash).closest("details").open = true));
-}
