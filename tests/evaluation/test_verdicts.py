@@ -40,7 +40,7 @@ def outcomes(evaluation, kind):
 
 def printed(evaluation):
     """Each latent's entry in the terminal, on one line."""
-    entries = re.split(r"\n(?! )", str(evaluation).split("\n\n")[1])
+    entries = re.split(r"\n(?! )", str(evaluation).split("\n\n")[2])[1:]
     return dict(zip(evaluation.verdicts, (" ".join(entry.split()) for entry in entries), strict=False))
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from latentmap.data.images import Images
 from latentmap.data.inspection import Inspection, LinearLaw
 from latentmap.data.rows import Data, Rows
+from latentmap.effects.summary import Summary
 from latentmap.errors import LatentmapError
 from latentmap.evaluation.units import Clustering, effective_rows, unit_size
 from latentmap.identification.result import DisentanglementMap
@@ -42,6 +43,8 @@ class Fitted(Protocol):
     def reliability(self) -> Mapping[str, float]: ...
     @property
     def can_draw(self) -> bool: ...
+    @property
+    def summary(self) -> Summary | None: ...
     def has_seen(self, rows: Any) -> Array: ...
     def inspect(self, rows: Any, dataset: str) -> Inspection: ...
 
@@ -114,6 +117,7 @@ class Evidence:
     is_exact: bool
     advice_on_curves: str
     clustering: Clustering = field(default_factory=Clustering)
+    summary: Summary | None = None
 
     @property
     def study(self) -> Study:
@@ -236,6 +240,7 @@ def gather(model: Fitted, data: Data) -> Evidence:
         is_exact=found.is_exact,
         advice_on_curves=found.advice_on_curves,
         clustering=clustering,
+        summary=model.summary,
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from latentmap.errors import listed
-from latentmap.evaluation import row_guards
+from latentmap.evaluation import effect_guards, row_guards
 from latentmap.evaluation.amendments import Repair
 from latentmap.evaluation.cuts import Cut
 from latentmap.evaluation.diagnostics import Diagnostic
@@ -64,9 +64,11 @@ class Verdict:
 
 def judge(evidence: Evidence, diagnostics: Sequence[Diagnostic], repairs: Sequence[Repair]) -> dict[str, Verdict]:
     findings, verdicts = row_guards.Findings(evidence, diagnostics, repairs), {}
+    replication = effect_guards.Replication(evidence.summary) if evidence.summary else None
     for latent in evidence.study.latents:
         case = row_guards.Case(latent, findings)
         rows = objections(row_guards.GUARDS, case) or _support(evidence, latent, findings.cuts[latent])
+        effects = _for_effects(case, rows, replication)
         caveats = tuple(_caveats(evidence, latent, diagnostics))
         verdicts[latent] = Verdict(
             rows.verdict,
@@ -75,9 +77,25 @@ def judge(evidence: Evidence, diagnostics: Sequence[Diagnostic], repairs: Sequen
             rows.advice,
             has_proof=latent in evidence.promised,
             caveats=caveats,
+            effects=effects.verdict,
+            effects_reasons=effects.reasons,
+            effects_advice=effects.advice,
             guarantee=_guarantee(evidence, latent, case.cut),
         )
     return verdicts
+
+
+def _for_effects(case: row_guards.Case, rows: Ruling, replication: effect_guards.Replication | None) -> Ruling:
+    if case.latent == case.evidence.nuisance:
+        return Ruling("untested", ("It is no latent of the study, and has no effects.",), "")
+    if replication is None:
+        reason = "The model keeps no effects: its study has nothing to compare, or an earlier release made it."
+        return Ruling("untested", (reason,), "Name the reference under `control` if there is one, and fit again.")
+    if case.evidence.study.dims[case.latent] > 1:
+        reason = "It is a vector, whose coordinates may mix freely, so it has no direction that could return."
+        return Ruling("untested", (reason,), "Compare conditions by all of its coordinates together.")
+    own = effect_guards.Case(case, rows, replication, replication.summary.factors.latents.index(case.latent))
+    return objections(effect_guards.GUARDS, own) or effect_guards.support(own)
 
 
 def _guarantee(evidence: Evidence, latent: str, cut: Cut | None) -> str:

@@ -24,6 +24,7 @@ from latentmap.effects import tables
 from latentmap.effects.forecasts import guesses
 from latentmap.effects.forecasts.forecasting import Forecaster
 from latentmap.effects.forecasts.suggesting import suggestions
+from latentmap.effects.summary import Summary
 from latentmap.errors import LatentmapError, LatentmapWarning, unknown
 from latentmap.identification.result import DisentanglementMap, identify
 from latentmap.learning import annotating, editing, forms, generating, predicting
@@ -363,6 +364,14 @@ class Model:
             dataset: Its name.
         """
         return inspection(self._parts, self._read(rows), dataset)
+
+    @property
+    def summary(self) -> Summary | None:
+        """What the fit kept of the replicates, for `evaluate`. It is None where there was nothing to compare."""
+        try:
+            return summary_of(self._parts)
+        except LatentmapError:
+            return None
 
     def has_seen(self, rows: Any) -> Array:
         """For each of the `rows`, whether it took part in the fit."""

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from scipy.special import chdtrc
 
-from latentmap.effects.responders import fit_mixture
+from latentmap.effects.responders import LEAST_SHIFT, fit_mixture
 from latentmap.errors import listed
 from latentmap.evaluation.checks.independence import LEAST_EFFECT
 from latentmap.evaluation.diagnostics import Diagnostic
@@ -41,7 +41,8 @@ def _escapes(evidence: Evidence, latent: str, samples: Sequence[Sample]) -> Diag
         if control and sample.as_control is not None and latent not in evidence.study.dataset(control.name).hard:
             i = evidence.study.spans[latent][0]
             mixture = fit_mixture(control.noise[:, i], sample.as_control[:, i])
-            if mixture and mixture.high < _NEARLY_ALL:
+            # A shift that also widens the law makes one hump, which a mixture can imitate.
+            if mixture and mixture.high < _NEARLY_ALL and abs(mixture.shift) > LEAST_SHIFT * mixture.spread:
                 message = f"about {1 - mixture.share:.0%} of the rows of {sample.name} escape its cut of {latent}"
                 return Diagnostic("hardness", latent, 1 - mixture.share, "failed", message, (latent,), (sample.name,))
     return None

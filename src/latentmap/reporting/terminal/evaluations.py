@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from latentmap.errors import counted, listed
 from latentmap.reporting.text import one_line, section, table, width, wrapped
+from latentmap.study.nuisance import without_nuisance
 
 if TYPE_CHECKING:
     from latentmap.evaluation.evaluating import Evaluation
@@ -17,6 +18,7 @@ _WIDEST_MATRIX = 12
 _WIDEST_NAME = 24
 _CHECKS_SHOWN = 8
 _LARGE_LEAK = 0.1  # more than a supported latent may have
+_SHARED_FROM = 4  # further latents
 _SAID_ONCE_FROM = 2  # a caveat of so many latents stands under the verdicts, and not in each
 
 
@@ -33,7 +35,10 @@ def _scores(scores: Scores) -> Iterator[str]:
 
 def _evaluation(evaluation: Evaluation) -> Iterator[str]:
     yield wrapped(evaluation.headline)
-    yield "\n".join(_verdicts(evaluation))
+    from latentmap.evaluation.verdicts import QUESTIONS  # importing numpy at the top would make `identify` wait
+
+    yield "\n".join([QUESTIONS["effects"], *_for_effects(evaluation)])
+    yield "\n".join([QUESTIONS["verdict"], *_for_rows(evaluation)])
     if evaluation.repairs:
         lines = (f"{wrapped(repair.change, '  - ')}\n      {one_line(repair.line)}" for repair in evaluation.repairs)
         yield "\n".join(
@@ -76,10 +81,32 @@ def leak_warnings(evaluation: Evaluation) -> dict[str, str]:
     return found
 
 
-def _verdicts(evaluation: Evaluation) -> Iterator[str]:
-    verdicts, leaks = evaluation.verdicts, leak_warnings(evaluation)
-    names = {latent: one_line(latent) for latent in verdicts}
-    room = min(max(map(width, names.values()), default=0), _WIDEST_NAME)
+def _entries(entries: Mapping[str, tuple[str, str]]) -> Iterator[str]:
+    """Each latent's verdict and text. Where many latents have the same, it stands once."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for latent, entry in entries.items():
+        alike.setdefault(entry, []).append(latent)
+    room = min(max((width(one_line(latent)) for latent in entries), default=0), _WIDEST_NAME)
+    for latent, (verdict, text) in entries.items():
+        first, *others = alike[verdict, text]
+        is_shared, name = len(others) >= _SHARED_FROM, one_line(latent)
+        if latent == first or not is_shared:
+            also = f" The same holds for {listed(others, len(others))}." if is_shared else ""
+            yield wrapped(text + also, f"{name}{' ' * (room - width(name))}  {verdict:<12}  ")
+
+
+def _for_effects(evaluation: Evaluation) -> Iterator[str]:
+    entries, factors = {}, without_nuisance(evaluation.map.study).latents
+    for latent, found in ((latent, evaluation.verdicts[latent]) for latent in factors):
+        sentences = [*found.effects_reasons, found.guarantee]
+        if found.effects != "supported":
+            sentences = [*found.effects_reasons[:1], found.effects_advice]
+        entries[latent] = found.effects, " ".join(sentences)
+    return _entries(entries)
+
+
+def _for_rows(evaluation: Evaluation) -> Iterator[str]:
+    verdicts, leaks, entries = evaluation.verdicts, leak_warnings(evaluation), {}
     uses = Counter(caveat for found in verdicts.values() for caveat in found.caveats)
     common = [caveat for caveat, count in uses.items() if count >= _SAID_ONCE_FROM]
     for latent, found in verdicts.items():
@@ -90,8 +117,8 @@ def _verdicts(evaluation: Evaluation) -> Iterator[str]:
             *(caveat for caveat in found.caveats if caveat not in common),
             *([] if latent in leaks and is_supported else [found.advice]),
         ]
-        name = names[latent] + " " * (room - width(names[latent]))
-        yield wrapped(" ".join(sentences), f"{name}  {found.verdict:<12}  ")
+        entries[latent] = found.verdict, " ".join(sentences)
+    yield from _entries(entries)
     for caveat in common:
         yield wrapped(f"{listed(q for q, found in verdicts.items() if caveat in found.caveats)}: {caveat}")
 
