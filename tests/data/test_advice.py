@@ -104,6 +104,11 @@ def test_both_ways_round_a_bad_cell(run, cell):
     discover(run, "--drop-missing")
 
 
+def test_an_empty_column_of_labels_offers_no_value(run):
+    FRAME.assign(arm="").to_csv("rows")
+    assert advice(discover(run, status=2)) == "fill it in"
+
+
 def test_the_layer_that_is_offered_for_counts(run):
     cells(np.log1p(COUNTS))()
     [key] = re.findall(r"`(layer: \w+)`", advice(run("check", study(top="measurement: counts"), status=2)))

@@ -56,6 +56,11 @@ def test_a_square_matrix_needs_no_row_names(text):
     assert parse_graph(text) == parse_graph("A -> B -> C")
 
 
+def test_a_flaw_in_a_matrix_without_row_names_is_placed():
+    with pytest.raises(ValueError, match="line 2: 'NA' under 'C' is not a number"):
+        parse_graph("A,B,C\n0,1,NA\n0,0,1\n0,0,0")
+
+
 def test_a_labelled_matrix_runs_from_row_to_column():
     assert parse_graph(",A,B\nA,0,1\nB,0,0\n") == Graph(("A", "B"), (("A", "B"),))
 

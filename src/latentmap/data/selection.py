@@ -183,6 +183,8 @@ class _Finder:
         return self._found[key]
 
     def _unknown(self, value: str, place: Place) -> LatentmapError:
+        if not any(self.labels.names):
+            return LatentmapError(f"no row has the value {value!r}, since this column is empty", "fill it in", place)
         return self.table.unknown("value", value, self.labels.names[:SUGGESTED_AMONG], place)
 
     def _same_number(self, value: str) -> list[str]:

@@ -84,6 +84,8 @@ def _is_square_below_names(rows: _Rows) -> bool:
     if not 1 < len(names) == len(body) or any(len(row) != len(names) for row in body):
         return False
     entries = {_entry(cell) for cell in set().union(*body)}
+    if None in entries and sum(_entry(cell) is None for row in body for cell in row) < len(names):
+        entries.remove(None)  # so that the flaw gets its own message
     return all(_entry(name) is None for name in names) and (entries <= {0, 1} or _TAIL in entries <= {0, *_CODES})
 
 
