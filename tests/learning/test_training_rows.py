@@ -35,10 +35,11 @@ def test_no_way_to_the_rows_gives_one_that_is_held_out(screen):
     samplers = rows.stored("numbers").samplers()
     given = [
         rows.sample(10_000).numbers,
-        *(piece.numbers for some in (rows, rows.half()) for _, piece in some.stream()),
+        rows.half().sample(10_000).numbers,
         *(batch.x.numpy() for sampler in samplers for batch in sampler.sweep()),
         *(sampler.draw(np.random.default_rng(0), 5000).x.numpy() for sampler in samplers),
     ]
     seen = np.unique(np.concatenate([numbers[..., 0].ravel() for numbers in given]))
     assert (len(seen), len(held_out)) == (7200, 800)
     assert not np.isin(held_out, seen).any()
+    assert rows.moments().merged().means[0] == pytest.approx(given[0].mean(axis=0))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -16,7 +17,7 @@ from latentmap.learning.encoders.covariates import CovariateEffects
 from latentmap.learning.encoders.images.hub import Weights
 from latentmap.learning.learners import choice
 from latentmap.learning.learners.encoding import Request, fit_encoder
-from latentmap.learning.learners.protocol import Encoding, FitEncoder, Learner, Problem
+from latentmap.learning.learners.protocol import Encoding, FitEncoder, Learned, Learner, Problem
 from latentmap.learning.measurement.counts import CountLaw
 from latentmap.learning.parts import Fit, Parts
 from latentmap.learning.training.journal import Journal
@@ -88,18 +89,20 @@ def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal
     """`study` is the user's, with any datasets that have no rows."""
     trainer = Trainer(journal, settings.seed)
     encoding = settings.encoding(prepared, trainer)
-    covariates = CovariateEffects.fit(prepared.regressors, encoding.rows)
+    screen = prepared.screen
+    covariates = CovariateEffects.fit(prepared.regressors, screen.by_arm(encoding.rows) if screen else encoding.rows)
     rows = encoding.rows.through(covariates.removed)
-    problem = Problem(prepared.study, rows, trainer, settings.effort, settings.prior, encoding.is_embedding)
+    problem = Problem(prepared.study, rows, trainer, settings.effort, settings.prior, encoding.is_embedding, screen)
     learner, why = encoding.choice or choice.choose(problem, settings.learner, settings.preset)
     learned = learner.fit(problem)
 
     modelled = with_nuisance(prepared.study, learned.fit.prior.structure.size)
-    if modelled is not prepared.study and journal.cluster.leads:
+    if len(modelled.latents) > len(study.latents) and journal.cluster.leads:
         *_, extra = modelled.latents
+        changes = "differs between the domains" if extra in prepared.study.latents else "never changes"
         warnings.warn(
             f"The data vary in {counted(modelled.dims[extra], 'direction')} more than the latents do, so the model "
-            f"has a block {extra!r} that never changes. Its map is that of the study with this block.",
+            f"has a block {extra!r} that {changes}. Its map is that of the study with this block.",
             LatentmapWarning,
             stacklevel=3,
         )
@@ -112,7 +115,7 @@ def learn(study: Study, prepared: Prepared, settings: Settings, journal: Journal
         "finished": not journal.was_cut_short,
         "processes": journal.cluster.size,
         "chosen": learned.description,
-        "tried": list(learned.tried) or [{"model": learned.description, "loss": _validation_loss(learned.fit, rows)}],
+        "tried": list(learned.tried or _validated(learned, rows)),
         "curves": [*trainer.curves_of(["autoencoder"]), *learned.curves],
     }
     return Parts(
@@ -143,11 +146,12 @@ def _units(fit: Fit, rows: TrainingRows) -> tuple[Array, Array]:
     return latents.mean(axis=0), np.maximum(latents.std(axis=0), 1e-12)
 
 
-def _validation_loss(fit: Fit, rows: TrainingRows) -> float:
-    numbers, _, regimes = rows.sample(_VALIDATION_ROWS, VALIDATION)
-    largest = np.argsort(-np.bincount(regimes), kind="stable")[:_VALIDATION_REGIMES]
-    losses = [fit.measurement.loss(numbers[regimes == r], fit.prior, r) for r in largest.tolist() if r in regimes]
-    return float(np.concatenate(losses).mean())
+def _validated(learned: Learned, rows: TrainingRows) -> Iterator[dict[str, Any]]:
+    if (rows.parts == VALIDATION).any():
+        fit, (numbers, _, regimes) = learned.fit, rows.sample(_VALIDATION_ROWS, VALIDATION)
+        largest = np.argsort(-np.bincount(regimes), kind="stable")[:_VALIDATION_REGIMES]
+        losses = [fit.measurement.loss(numbers[regimes == r], fit.prior, r) for r in largest.tolist() if r in regimes]
+        yield {"model": learned.description, "loss": float(np.concatenate(losses).mean())}
 
 
 def _count_law(study: Study, fit: Fit, rows: TrainingRows, covariates: CovariateEffects) -> CountLaw:

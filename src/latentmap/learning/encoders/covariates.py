@@ -14,8 +14,6 @@ from latentmap.stats import covariates
 from latentmap.stats.covariates import Regressor
 from latentmap.stats.matrices import Array
 
-_UNSEEN = 1e-9  # the variance within regimes, for each row, below which a contrast of covariates cannot be told
-
 
 @dataclass(frozen=True, eq=False)
 class CovariateEffects:
@@ -33,19 +31,8 @@ class CovariateEffects:
         """A regression within the regimes, so that no effect of an intervention is taken for a covariate's."""
         if not regressors:
             return cls.none()
-        size = covariates.design_matrix(regressors, rows.covariates[:1]).shape[1]
-        products, sums = np.zeros((size, size + rows.width)), np.zeros((len(rows.counts), size + rows.width))
-        origin = rows.sample(10).numbers.mean(axis=0)  # a large offset would swamp the sums
-        for regime, piece in rows.stream():
-            design = covariates.design_matrix(regressors, piece.covariates)
-            both = np.hstack([design, piece.numbers - origin])
-            products += design.T @ both
-            sums[regime] += both.sum(axis=0)
-        products, sums = map(rows.scratch.cluster.array_total, (products, sums))
-        within = (products - sums[:, :size].T / rows.counts @ sums) / rows.counts.sum()
-        variances, axes = np.linalg.eigh(within[:, :size])
-        axes, variances = axes[:, variances > _UNSEEN], variances[variances > _UNSEEN]
-        return cls(regressors, axes / variances @ axes.T @ within[:, size:])
+        fitted = rows.regression(lambda piece: covariates.design_matrix(regressors, piece.covariates), within=True)
+        return cls(regressors, fitted.slopes)
 
     def coded(self, given: Given) -> Array:
         return covariates.coded(self.regressors, given.covariates, len(given))

@@ -10,9 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from latentmap.errors import LatentmapError
+from latentmap.data.splitting import VALIDATION
+from latentmap.errors import LatentmapError, counted
 from latentmap.learning.learners.flow.learner import FlowLearner
 from latentmap.learning.learners.linear.learner import WORK, LinearFit, LinearLearner, fit_linear
+from latentmap.learning.learners.linear.shifts import ShiftLearner
 from latentmap.learning.learners.misfit import NEGLIGIBLE, misfit
 from latentmap.learning.learners.neural import NeuralLearner
 from latentmap.learning.learners.protocol import Choice, Learner, Problem
@@ -21,12 +23,13 @@ from latentmap.study import Study
 
 LEARNERS: dict[str, Learner] = {learner.name: learner for learner in (LinearLearner(), NeuralLearner(), FlowLearner())}
 
+_FEWEST_TRAINING_ROWS = 3
 _CURVED = 0.025  # of the features' signal
 _CURVED_COUNTS = 0.1  # the logarithm of small counts is always a little curved
 _CURVATURE_AGAINST_NOISE = 0.5  # with less, straightening the features would hardly show
 _BEND_OF_CLUSTERS = 0.05  # an unnamed batch leaves up to this much in a linear model that is right
 _LARGEST_FLOW, _LARGEST_NETWORK = 24, 48  # coordinates; beyond these, training takes long and gains little
-_EFFORT_OF_A_GLANCE = 1 / 8
+_EFFORT_OF_A_TRIAL = 1 / 8
 _SHARE_OF_PROGRESS = 0.15  # of the progress bar, for the linear fit that decides
 
 
@@ -36,30 +39,59 @@ def require_compatible(learner: str | Learner, prior: str, preset: str) -> None:
 
 
 def choose(problem: Problem, learner: str | Learner, preset: str) -> Choice:
+    screen, first = problem.screen, None
+    if screen and learner in ("auto", "linear") and not _option_of_the_flow(problem.prior, preset):
+        shifts, why = ShiftLearner.of(problem, screen), screen.why
+        if not why:
+            _require_rows(problem)
+            first = _first_fit("linear", problem)
+            why = (
+                "The likelihood prefers other factors than the draft's"
+                if shifts.contradicts(first.fit, problem)
+                else None
+            )
+        if why:
+            return Choice(shifts, f"{why}, so the factors are fitted to the changes of the means.")
+    _require_rows(problem)
     if option := _option_of_the_flow(problem.prior, preset):
         return Choice(FlowLearner(as_in_paper=preset == "paper"), f"You asked for {option}, which is a flow's.")
     if learner != "auto":
-        asked = LEARNERS[learner] if isinstance(learner, str) else learner
+        asked = LinearLearner(first) if first else LEARNERS[learner] if isinstance(learner, str) else learner
         return Choice(asked, f"You asked for the {asked.name} learner.")
     if problem.study.assume.mixing == "linear":
-        return Choice(LinearLearner(), "The study assumes that the mixing is linear.")
-    return _by_misfit(problem)
+        return Choice(LinearLearner(first), "The study assumes that the mixing is linear.")
+    return _by_misfit(problem, first)
+
+
+def _require_rows(problem: Problem) -> None:
+    """The other learners need each dataset's spread, and rows on which to compare models."""
+    rows, fix = problem.rows, "leave the choice of learner to `auto`" if problem.screen else None
+    if rows.counts.min() < _FEWEST_TRAINING_ROWS:
+        name = problem.study.regimes[rows.counts.argmin()][0]
+        cause = f"{name!r} has {counted(rows.counts.min(), 'row')} left for training, and this fit needs 3"
+        raise LatentmapError(cause, fix or "give it more rows, or more groups; a study without edges needs only one")
+    if not (rows.parts == VALIDATION).any():
+        raise LatentmapError("no rows are left for validation", fix or "`split_by` needs 3 groups or more")
 
 
 def _option_of_the_flow(prior: str, preset: str) -> str | None:
     return "the paper's preset" if preset == "paper" else "a neural prior" if prior == "neural" else None
 
 
-def _by_misfit(problem: Problem) -> Choice:
-    study, journal, structure = problem.study, problem.trainer.journal, obeying(problem.study)
-    journal.expect(WORK, until=_SHARE_OF_PROGRESS)
+def _first_fit(name: str, problem: Problem) -> LinearFit:
+    problem.trainer.journal.expect(WORK, until=_SHARE_OF_PROGRESS)
+    return fit_linear(name, problem, obeying(problem.study))
+
+
+def _by_misfit(problem: Problem, first: LinearFit | None) -> Choice:
+    journal, structure = problem.trainer.journal, obeying(problem.study)
     # Where noise cannot be told, the linear model settles slowly, and it is seldom the one that is kept.
-    is_glance = not _can_tell_noise(problem.rows.width, study, structure)
-    effort = problem.effort * (_EFFORT_OF_A_GLANCE if is_glance else 1)
-    first = fit_linear("glance" if is_glance else "linear", replace(problem, effort=effort), structure)
+    is_trial = not first and not _can_tell_noise(problem.rows.width, problem.study, structure)
+    effort = problem.effort * (_EFFORT_OF_A_TRIAL if is_trial else 1)
+    first = first or _first_fit("trial" if is_trial else "linear", replace(problem, effort=effort))
     if journal.out_of_time():
         return Choice(LinearLearner(first), "Time ran out before anything but the linear model was tried.")
-    return _simplest_adequate(first, problem, structure, reusable=None if is_glance else first)
+    return _simplest_adequate(first, problem, structure, reusable=None if is_trial else first)
 
 
 def _simplest_adequate(first: LinearFit, problem: Problem, structure: Structure, reusable: LinearFit | None) -> Choice:

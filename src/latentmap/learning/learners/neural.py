@@ -39,7 +39,7 @@ _SEGMENT_STEPS = 200
 _EFFORT_OF_SECOND = 0.6  # that fit only serves `evaluate` for comparison
 _HIGHEST_BETA = 3
 _SAFE_SHARE = 0.75  # of the way to the β at which the weakest latent would fall silent
-_TOLL_OF_NUISANCE = 0.5  # what a nat costs more in the nuisance, so that spare codes fall silent first
+_NUISANCE_PENALTY = 0.5  # what a nat costs more in the nuisance, so that spare codes fall silent first
 _UNREDUCED_UP_TO = 128  # features; more are modelled through their directions above the noise
 _QUIETEST_START = 0.05  # of an input's spread; with less noise, the network could not move
 _SILENT = 0.2  # a code's variance, as a share of its noise's
@@ -146,13 +146,13 @@ class _Training:
         prior, size = Prior(start.structure).to(self.device), start.structure.size
         prior.conditionals.assign(start.conditionals.coefficients)
         local_spread = LocalSpread(self.rows.width, size, _HIDDEN).to(self.device)
-        toll = torch.zeros(size, device=self.device)
-        toll[self.structure.size :] = _TOLL_OF_NUISANCE if round_.prunes else 0
+        penalty = torch.zeros(size, device=self.device)
+        penalty[self.structure.size :] = _NUISANCE_PENALTY if round_.prunes else 0
 
         def loss_of(x: Tensor, regimes: Tensor, weights: Tensor, random: np.random.Generator) -> Tensor:
             noise = torch.from_numpy(random.standard_normal((*x.shape[:2], size), np.float32)).to(self.device)
             noise, entropy = (noise, 0) if round_.prunes else local_spread(x, noise)
-            return ((coder.loss(x, prior, regimes, noise, beta=beta, toll=toll) - entropy) * weights).sum()
+            return ((coder.loss(x, prior, regimes, noise, beta=beta, penalty=penalty) - entropy) * weights).sum()
 
         def loss(random: np.random.Generator) -> Tensor:
             return loss_of(*training.draw(random, _BATCH), random.spawn(cluster.size)[cluster.rank])

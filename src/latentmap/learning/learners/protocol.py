@@ -12,6 +12,7 @@ from latentmap.learning.priors.prior import Prior
 from latentmap.learning.training.loop import Trainer
 from latentmap.learning.training.preparation import Prepared
 from latentmap.learning.training.rows import TrainingRows
+from latentmap.learning.training.screens import Screen
 from latentmap.stats.matrices import Array
 from latentmap.study import Study
 
@@ -26,6 +27,7 @@ class Problem:
     effort: float = 1
     prior: str = "auto"
     is_embedding: bool = False
+    screen: Screen | None = None
 
     @property
     def length(self) -> float:

@@ -11,6 +11,8 @@ from latentmap.learning.measurement.noisy import Noisy
 from latentmap.learning.priors.prior import Prior
 from latentmap.stats.matrices import Array
 
+_FLAT = 1e8  # the variance of a prior that says nothing
+
 
 @dataclass(frozen=True, eq=False)
 class NoisyLinear(Noisy):
@@ -52,3 +54,27 @@ class NoisyLinear(Noisy):
     def _decomposition(self) -> tuple[Array, Array]:
         axes, mixing = np.linalg.qr(self.loadings[self.used] / self.noise[self.used, None])
         return axes, mixing
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring(NoisyLinear):
+    """The measurement of a screen. Where a row's dataset is unknown, its latents are weighted sums of its features.
+
+    Weighing the row against every condition would draw it to the nearest one, which is wrong for a new compound. So
+    all rows have one prior: independent normals with these `means` and `variances`. The first `factors` coordinates
+    are the study's. The others count as noise, even for `invert`: they are many, and no condition moves them.
+    """
+
+    means: Array
+    variances: Array
+    factors: int
+
+    def infer(self, numbers: Array, prior: Prior, regime: int | None = None) -> Array:
+        return self._posterior(numbers, self.variances) if regime is None else super().infer(numbers, prior, regime)
+
+    def invert(self, numbers: Array) -> Array:
+        return self._posterior(numbers, np.where(np.arange(len(self.means)) < self.factors, _FLAT, self.variances))
+
+    def _posterior(self, numbers: Array, variances: Array) -> Array:
+        gain = np.linalg.solve(self.precision + np.diag(1 / variances), self.mixing.T)
+        return np.asarray(self.means + (self.scores(numbers) - self.mixing @ self.means) @ gain.T)

@@ -52,12 +52,12 @@ class Coder(nn.Module):
         return self.log_sharpness.exp()[:, None] * (self.tilt.triu(1) + torch.eye(len(self.tilt)).to(self.tilt))
 
     def loss(
-        self, y: Tensor, prior: Prior, regimes: Tensor, noise: Tensor, *, beta: float = 1, toll: Tensor | float = 0
+        self, y: Tensor, prior: Prior, regimes: Tensor, noise: Tensor, *, beta: float = 1, penalty: Tensor | float = 0
     ) -> Tensor:
         """The negative evidence lower bound of each row of (groups, rows, inputs), with this draw of `noise`.
 
         With `beta` above 1, each nat that the codes carry costs that many times more, as in a β-VAE (Higgins et al.
-        2017). `toll` adds a share to this for single coordinates.
+        2017). `penalty` adds a share to this for single coordinates.
         """
         coefficients, used, root = prior.conditionals.coefficients, prior.table[regimes], self.root
         slopes, shift = residuals(coefficients, prior.targets).rows(used)
@@ -68,7 +68,7 @@ class Coder(nn.Module):
         jitter = noise @ spread
         error = (self.decoder(mean + jitter) - y) * torch.exp(-self.log_noise)
         distortion = error.square().sum(2) / 2 + (self.log_noise.sum() + y.shape[2] * math.log(2 * math.pi) / 2)
-        narrowing = ((coefficients.log_scale[used] + factor.diagonal(dim1=1, dim2=2).log()) * (1 + toll)).sum(1)
+        narrowing = ((coefficients.log_scale[used] + factor.diagonal(dim1=1, dim2=2).log()) * (1 + penalty)).sum(1)
         surprise = ((mean @ slopes.mT + shift[:, None]).square() + (jitter @ slopes.mT).square() - 1).sum(2) / 2
         loss: Tensor = distortion / beta + surprise + narrowing[:, None]
         return loss

@@ -10,12 +10,13 @@ from typing import Any
 from torch import Tensor
 
 from latentmap.effects import summary
+from latentmap.learning.measurement.linear import Scoring
 from latentmap.learning.parts import Parts
 from latentmap.learning.storage import format_2, tree
 from latentmap.study import Study
 
 FORMAT = 3
-KINDS: dict[str, type[Any]] = {**format_2.KINDS, **summary.KINDS}
+KINDS: dict[str, type[Any]] = {**format_2.KINDS, **summary.KINDS, "scoring measurement": Scoring}
 
 
 def written(parts: Parts, study: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Tensor]]:

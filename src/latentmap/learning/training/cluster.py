@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed
 
 from latentmap.errors import LatentmapError, unknown
-from latentmap.stats.matrices import Array
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
+Shared = TypeVar("Shared")
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,12 @@ class Cluster:
         distributed.all_reduce(shared)
         return shared.to(value.device)
 
-    def array_total(self, value: Array) -> Array:
-        """The sum of an array over all processes."""
-        return self.total(torch.from_numpy(value)).numpy()
+    def gathered(self, value: Shared) -> list[Shared]:
+        """Each process's value, the first one's first."""
+        values = [value] * self.size
+        if self.size > 1:
+            distributed.all_gather_object(values, value)
+        return values
 
     def anyone(self, flag: bool) -> bool:
         return bool(self.total(torch.tensor(float(flag))))

@@ -15,15 +15,15 @@ from latentmap.data import splitting
 from latentmap.data.checks import check
 from latentmap.data.loading import load_data
 from latentmap.data.rows import Data
-from latentmap.errors import LatentmapError, LatentmapWarning
+from latentmap.errors import LatentmapWarning
 from latentmap.learning.training.rows import TrainingRows
 from latentmap.learning.training.scratch import Scratch
+from latentmap.learning.training.screens import Screen
 from latentmap.stats import covariates
 from latentmap.stats.covariates import Regressor
 from latentmap.stats.matrices import Array, Matrix
 from latentmap.study import Study
-
-_FEWEST_TRAINING_ROWS = 3
+from latentmap.study.nuisance import with_domain_nuisance
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +31,11 @@ class Prepared:
     """What a fit starts from.
 
     Attributes:
-        study: With the datasets that have rows only.
+        study: With the datasets that have rows only, and with any block in which a draft's domains differ.
         data: As read. Only the first process has it.
         seen: The fingerprints of the rows that shape the model. Only the first process has them.
         fingerprint: Stands for all that decides the result: the study, the rows and the settings.
+        screen: The design, where the study is one whose factors are told by the changes of means.
     """
 
     study: Study
@@ -45,6 +46,7 @@ class Prepared:
     twin_ids: Mapping[str, str]
     has_images: bool
     regressors: tuple[Regressor, ...]
+    screen: Screen | None
     scratch: Scratch
     _index: Array
     _codes: Array
@@ -62,45 +64,30 @@ class Prepared:
 
 def prepare(study: Study, given: Any, drop_missing: bool, settings: Mapping[str, Any], scratch: Scratch) -> Prepared:
     """All processes call this together. `given` is the `data` of `fit`, and `settings` go into the fingerprint."""
-    facts: dict[str, Any] = {}
+    facts: Any = None
     data, seen, index, codes = None, *np.zeros((3, 0))
     if scratch.cluster.leads:
         data = load_data(study, given, drop_missing=drop_missing, optional=study.datasets)
         for finding in check(study, data).findings:
             warnings.warn(str(finding), LatentmapWarning, stacklevel=4)
         study = study.with_datasets(data)
+        if not data.has_images:
+            study = with_domain_nuisance(study, next(iter(data.values())).shape[1])
         prints, index = _split(study, data)
-        _, parts, _ = index
+        _, parts, ranks = index
         is_held_out = parts == splitting.HELD_OUT
+        screen = Screen.of(study, data, np.argsort(ranks)[~is_held_out[np.argsort(ranks)]])
         seen = np.setdiff1d(prints[~is_held_out], prints[is_held_out])
         regressors = covariates.described(study.covariates, [rows.covariates for rows in data.rows.values()])
         codes = np.vstack([covariates.coded(regressors, rows.covariates, len(rows)) for rows in data.rows.values()])
-        facts = {
-            "datasets": list(data),
-            "features": data.columns,
-            "twin_ids": dict(data.twin_ids),
-            "has_images": data.has_images,
-            "regressors": [asdict(regressor) for regressor in regressors],
-        }
-        facts |= {"fingerprint": _fingerprint(study, [facts, settings], [prints, index, codes])}
-    facts = scratch.shared("facts", facts)
+        of_data = data.columns, dict(data.twin_ids), data.has_images
+        description = [list(data), *of_data, list(map(asdict, regressors)), settings]
+        facts = study, _fingerprint(study, description, [prints, index, codes]), *of_data, regressors, screen
+    study, fingerprint, features, twin_ids, has_images, regressors, screen = scratch.shared(facts)
+    index, codes = (np.array(scratch.mapped(name, [x], len(x))) for name, x in (("index", index), ("codes", codes)))
     return Prepared(
-        study=study.with_datasets(facts["datasets"]),
-        data=data,
-        seen=seen,
-        fingerprint=facts["fingerprint"],
-        features=facts["features"] and tuple(facts["features"]),
-        twin_ids=facts["twin_ids"],
-        has_images=facts["has_images"],
-        regressors=tuple(map(_regressor, facts["regressors"])),
-        scratch=scratch,
-        _index=np.array(scratch.mapped("index", [index], len(index))),
-        _codes=np.array(scratch.mapped("covariates", [codes], len(codes))),
+        study, data, seen, fingerprint, features, twin_ids, has_images, regressors, screen, scratch, index, codes
     )
-
-
-def _regressor(shared: Mapping[str, Any]) -> Regressor:
-    return Regressor(shared["name"], tuple(shared["levels"]), tuple(shared["centre"]), shared["spread"])
 
 
 def _split(study: Study, data: Data) -> tuple[Array, Array]:
@@ -109,12 +96,6 @@ def _split(study: Study, data: Data) -> tuple[Array, Array]:
     prints = np.concatenate(list(by_dataset.values()))
     parts = np.concatenate(list(splitting.split(data.rows, by_dataset, study.regime_of).values()))
     regimes = np.repeat([study.regime_of[name] for name in data], [len(rows) for rows in data.rows.values()])
-    counts = np.bincount(regimes[parts == splitting.TRAINING], minlength=len(study.regimes))
-    if counts.min() < _FEWEST_TRAINING_ROWS:
-        name = study.regimes[counts.argmin()][0]
-        raise LatentmapError(f"no rows of {name!r} are left for training", "give it more rows, or more groups")
-    if not (parts == splitting.VALIDATION).any():
-        raise LatentmapError("no rows are left for validation", "`split_by` needs 3 groups or more")
     return prints, np.stack([regimes, parts, np.argsort(np.argsort(prints, kind="stable"))])
 
 

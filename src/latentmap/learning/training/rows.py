@@ -11,12 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from latentmap.data.splitting import HELD_OUT, TRAINING, VALIDATION
+from latentmap.data.streaming import Stream
 from latentmap.learning.training.batches import Sampler
 from latentmap.learning.training.scratch import Scratch
 from latentmap.stats.matrices import Array, Matrix, dense, slices
+from latentmap.stats.moments import GroupMoments, Products
+from latentmap.stats.regression import Information
 
-_CELLS_AT_ONCE = 2_000_000
-_ROWS_AT_ONCE, _FEWEST_AT_ONCE = 2048, 64
+_CELLS_AT_ONCE = 4_000_000
+_ROWS_AT_ONCE = 2048
 _ROWS_FOR_FULL_EFFORT = 10_000
 
 
@@ -26,6 +29,14 @@ class Piece(NamedTuple):
     numbers: Array
     covariates: Array
     regimes: Array
+
+
+class Regression(NamedTuple):
+    """numbers ≈ intercepts + inputs · slopes, which leaves each number a standard deviation of `residual`."""
+
+    intercepts: Array
+    slopes: Array
+    residual: Array
 
 
 class SampleSize(NamedTuple):
@@ -67,7 +78,17 @@ class TrainingRows:
 
     @cached_property
     def width(self) -> int:
-        return int(self._piece(np.arange(1)).numbers.shape[1])
+        return int(self[np.arange(1)].shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """With this and indexing, the rows serve as a matrix of their numbers."""
+        return len(self.parts), self.width
+
+    def __getitem__(self, rows: Array) -> Array:
+        pieces = Stream(self.matrices).map(self.numbers_of, rows, self.covariates[rows])
+        first, *others = (numbers for _, numbers in pieces)
+        return np.vstack([first, *others]) if others else first
 
     def training_length(self, effort: float) -> float:
         """Few rows are exhausted by fewer gradient steps."""
@@ -83,13 +104,30 @@ class TrainingRows:
         parts[np.concatenate([rows[1::2] for rows in self._members(TRAINING)])] = HELD_OUT
         return replace(self, parts=parts)
 
-    def stream(self, most: int | None = None) -> Iterator[tuple[int, Piece]]:
-        """This process's share of the training rows, or of about `most` of them, in pieces of one regime each."""
-        cluster, step = self.scratch.cluster, max(_CELLS_AT_ONCE // self.matrices[0].shape[1], _FEWEST_AT_ONCE)
-        for regime, rows in enumerate(self._members(TRAINING)):
-            rows = rows if most is None else rows[: math.ceil(len(rows) * most / self.counts.sum())]
-            own = rows[cluster.rank :: cluster.size]
-            yield from ((regime, self._piece(own[start : start + step])) for start in range(0, len(own), step))
+    def moments(self, products: Products = "none", most: int | None = None) -> GroupMoments:
+        """By regime, of the training rows or of about `most` of them."""
+        total = self._no_moments(self.width, products)
+        for numbers, _, regimes in self._own_share(most):
+            total += GroupMoments.of(np.asarray(numbers, float), regimes, products)
+        return GroupMoments.total(self.scratch.cluster.gathered(total))
+
+    def regression(self, inputs_of: Callable[[Piece], Array], *, within: bool, most: int | None = None) -> Regression:
+        """Of every number on some inputs: `within` the regimes, or across them."""
+        first = self.sample(1)
+        size, origin = inputs_of(first).shape[1], first.numbers[0]  # a large offset would swamp the sums
+        moments, products = self._no_moments(size + self.width, "squares"), np.zeros((size, size + self.width))
+        for piece in self._own_share(most):
+            both = np.hstack([inputs_of(piece), piece.numbers - origin], dtype=float)
+            moments += GroupMoments.of(both, piece.regimes * within, "squares")
+            products += both[:, :size].T @ both
+        moments = GroupMoments.total(self.scratch.cluster.gathered(moments))
+        products = np.sum(self.scratch.cluster.gathered(products), axis=0)
+        scale = np.sqrt(products.diagonal().clip(1e-300))[:, None]
+        gram, cross = np.hsplit((products - moments.means[:, :size].T * moments.counts @ moments.means) / scale, [size])
+        scaled = Information.of(gram / scale.T, 1).solve(cross)
+        left = moments.scatter[:, size:].sum(axis=0) - (scaled * cross).sum(axis=0)
+        (inputs, numbers), slopes = np.split(moments.merged().means[0], [size]), scaled / scale
+        return Regression(origin + numbers - inputs @ slopes, slopes, np.sqrt(left.clip(0) / moments.counts.sum()))
 
     def sample(self, most: int, part: int = TRAINING) -> Piece:
         """The rows that `chosen` names."""
@@ -126,15 +164,18 @@ class TrainingRows:
         rows = rows[np.lexsort([self.ranks[rows], self.regimes[rows]])]
         return np.split(rows, np.searchsorted(self.regimes[rows], np.arange(1, self.regimes.max() + 1)))
 
+    def _own_share(self, most: int | None) -> Iterator[Piece]:
+        """This process's share of the training rows, or of about `most` of them, regime after regime."""
+        cluster, share = self.scratch.cluster, 1 if most is None else most / self.counts.sum()
+        rows = np.concatenate([own[: math.ceil(len(own) * share)] for own in self._members(TRAINING)])
+        rows, step = rows[cluster.rank :: cluster.size], max(_CELLS_AT_ONCE // self.matrices[0].shape[1], 64)
+        return (self._piece(rows[start : start + step]) for start in range(0, len(rows), step))
+
+    def _no_moments(self, width: int, products: Products) -> GroupMoments:
+        return GroupMoments.of(np.zeros((0, width)), 0, products).padded(np.arange(len(self.counts)))
+
     def _piece(self, rows: Array) -> Piece:
-        owners = np.searchsorted(self._starts, rows, side="right") - 1
-        by_owner = {int(owner): rows[owners == owner] for owner in np.unique(owners)}
-        numbers = [
-            self.numbers_of(self.matrices[owner][own - self._starts[owner]], self.covariates[own])
-            for owner, own in by_owner.items()
-        ]
-        rows = np.concatenate(list(by_owner.values()))
-        return Piece(numbers[0] if len(numbers) == 1 else np.vstack(numbers), self.covariates[rows], self.regimes[rows])
+        return Piece(self[rows], self.covariates[rows], self.regimes[rows])
 
     @cached_property
     def _starts(self) -> Array:

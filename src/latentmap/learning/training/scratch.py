@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from latentmap import files
-from latentmap.learning.training.cluster import Cluster
+from latentmap.learning.training.cluster import Cluster, Shared
 from latentmap.stats.matrices import Array, Matrix, dense, row_pieces
 
 
@@ -21,11 +20,9 @@ class Scratch:
     def __init__(self, folder: Path, cluster: Cluster) -> None:
         self.folder, self.cluster = folder, cluster
 
-    def shared(self, name: str, value: Any) -> Any:
-        """Whatever JSON can hold."""
-        path = self.folder / f"{name}.json"
-        self._first_does(lambda: files.write_text(path, json.dumps(value)))
-        return json.loads(path.read_text())
+    def shared(self, value: Shared) -> Shared:
+        """For what is small. It needs no file."""
+        return self.cluster.gathered(value)[0]
 
     def mapped(self, name: str, pieces: Iterable[Array], rows: int) -> Array:
         """The pieces, one below the other, as a memory map."""
@@ -45,7 +42,7 @@ class Scratch:
     def mapped_matrix(self, name: str, matrices: Sequence[Matrix]) -> Matrix:
         """Like `mapped`, and sparse matrices stay sparse."""
         shape = [sum(matrix.shape[0] for matrix in matrices), *(matrices[0].shape[1:] if matrices else ())]
-        shape, is_sparse = self.shared(name, [shape, all(map(sparse.issparse, matrices))])
+        shape, is_sparse = self.shared((shape, all(map(sparse.issparse, matrices))))
         dtype = np.result_type(np.int8, *(matrix.dtype for matrix in matrices))
         if not is_sparse:
             pieces = (dense(piece).astype(dtype) for matrix in matrices for piece in row_pieces(matrix))

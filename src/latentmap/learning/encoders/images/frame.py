@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol, cast
 
 import numpy as np
 import torch
@@ -43,8 +43,7 @@ class Frame:
 
     @classmethod
     def fit(cls, prepared: Prepared) -> Frame:
-        shared = prepared.scratch.shared("frame", prepared.data and asdict(_frame_of(sources_of(prepared))))
-        return cls(**shared | {name: tuple(shared[name]) for name in ("shape", "low", "high")})
+        return prepared.scratch.shared(_frame_of(sources_of(prepared)) if prepared.data else cast(Frame, None))
 
     def pixels(self, images: Images) -> Array:
         """(images, height, width, channels) with white at 1."""

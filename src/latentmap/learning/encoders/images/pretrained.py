@@ -108,7 +108,7 @@ class _Embedding:
         scratch, own = self.prepared.scratch, work() if self.journal.cluster.leads else {}
         shared = {
             key: np.array(scratch.mapped(f"{name} {key}", [own[key]] if own else [], rows))
-            for key, rows in scratch.shared(name, [(key, len(value)) for key, value in own.items()])
+            for key, rows in scratch.shared([(key, len(value)) for key, value in own.items()])
         }
         self.journal.record(name, {key: torch.from_numpy(value) for key, value in shared.items()})
         return shared

@@ -66,7 +66,10 @@ def reduce(rows: TrainingRows, least: int) -> Reduction:
     """`least` is the number of the study's coordinates."""
     scaling = _scaling(rows, least)
     require_directions(len(scaling.used), least)
-    count, covariance, means = _covariance_and_means(rows, scaling)
+    scaled, most_rows = rows.through(lambda numbers, _: scaling(numbers)), _COVARIANCE_CELLS // len(scaling.used)
+    moments = scaled.moments("pooled", most_rows)
+    count, covariance = int(moments.counts.sum()), moments.merged().pooled_covariance()
+    means = (moments if count == rows.counts.sum() else scaled.moments()).means
     kept = _independent(covariance) if count > 2 * len(covariance) else np.flatnonzero(covariance.diagonal() > 0)
     require_directions(len(kept), least)
     scaling = Scaling(scaling.centre, scaling.spread, scaling.used[kept])
@@ -82,13 +85,9 @@ def reduce(rows: TrainingRows, least: int) -> Reduction:
 
 
 def moments_of(rows: TrainingRows) -> Moments:
-    """Each process adds up its own share of the rows. The weights are the regimes' shares."""
-    sums = np.zeros((len(rows.counts), rows.width + 1, rows.width + 1))
-    for regime, piece in rows.stream():
-        extended = np.column_stack([piece.numbers, np.ones(len(piece.numbers))])
-        sums[regime] += extended.T @ extended
-    total = rows.scratch.cluster.total(torch.from_numpy(sums))
-    return Moments.of_sums(total, torch.from_numpy(rows.counts / rows.counts.sum()))
+    """The weights are the regimes' shares."""
+    found, counts = rows.moments("each"), rows.counts
+    return Moments(*map(torch.from_numpy, (counts / counts.sum(), found.means, found.scatter / counts[:, None, None])))
 
 
 def feature_basis(rows: TrainingRows, reduction: Reduction) -> tuple[Array, Array, Array]:
@@ -102,17 +101,9 @@ def feature_basis(rows: TrainingRows, reduction: Reduction) -> tuple[Array, Arra
     basis[:, scaling.used] = reduction.basis * scaling.spread[scaling.used]
     if not len(others := np.setdiff1d(np.arange(rows.width), scaling.used)):
         return offset, basis, left
-    size = len(basis) + 1
-    gram, products, squares = np.zeros((size, size)), np.zeros((size, len(others))), np.zeros(len(others))
-    for _, piece in rows.stream(max(_COVARIANCE_CELLS // rows.width, _ROWS_A_SLOPE * size)):
-        inputs = np.column_stack([reduction.scores(piece.numbers), np.ones(len(piece.numbers))])
-        targets = piece.numbers[:, others] - offset[others]
-        gram, products, squares = gram + inputs.T @ inputs, products + inputs.T @ targets, squares + (targets**2).sum(0)
-    gram, products, squares = map(rows.scratch.cluster.array_total, (gram, products, squares))
-    scale = np.sqrt(gram.diagonal())[:, None]
-    slopes = np.linalg.lstsq(gram / scale / scale.T, products / scale)[0] / scale
-    basis[:, others], offset[others] = slopes[:-1], offset[others] + slopes[-1]
-    left[others] = np.sqrt(np.maximum(squares - (slopes * products).sum(axis=0), 0) / gram[-1, -1])
+    most = max(_COVARIANCE_CELLS // rows.width, _ROWS_A_SLOPE * len(basis))
+    fitted = rows.regression(lambda piece: reduction.scores(piece.numbers), within=False, most=most)
+    offset[others], basis[:, others], left[others] = (values[..., others] for values in fitted)
     return offset, basis, left
 
 
@@ -128,40 +119,9 @@ def _scaling(rows: TrainingRows, least: int) -> Scaling:
     most = max(_MOST_FEATURES, 2 * least)
     if len(scaling.used) <= most:
         return scaling
-    means = _covariance_and_means(rows, scaling, with_covariance=False)[2]
+    means = rows.through(lambda numbers, _: scaling(numbers)).moments().means
     movement = rows.counts @ (means - rows.counts @ means / rows.counts.sum()) ** 2
     return Scaling(centre, spread, np.sort(scaling.used[np.argsort(-movement, kind="stable")[:most]]))
-
-
-def _covariance_and_means(
-    rows: TrainingRows, scaling: Scaling, with_covariance: bool = True
-) -> tuple[int, Array, Array]:
-    """The pooled covariance, from as many rows as it needs, with their number; and each regime's mean, from all."""
-    cluster, size = rows.scratch.cluster, len(scaling.used)
-    share = min(_COVARIANCE_CELLS / size / rows.counts.sum(), 1) if with_covariance else 0
-    wanted = np.ceil(share * rows.counts / cluster.size).astype(int)
-    sums, total = np.zeros((len(rows.counts), size)), np.zeros(size + 1)
-    products, waiting = np.zeros((size, size) if with_covariance else (0, 0)), list[Array]()
-
-    def add_waiting() -> None:  # one large product is much faster than many small ones
-        if waiting:
-            stacked = np.vstack(waiting)
-            products[:] += stacked.T @ stacked
-            total[:] += [*stacked.sum(axis=0), len(stacked)]
-            waiting.clear()
-
-    for regime, piece in rows.stream():
-        standard = scaling(piece.numbers)
-        sums[regime] += standard.sum(axis=0)
-        if wanted[regime] > 0:
-            waiting.append(standard[: wanted[regime]].copy())
-            wanted[regime] -= len(waiting[-1])
-        if sum(map(len, waiting)) > size:
-            add_waiting()
-    add_waiting()
-    sums, total, products = map(cluster.array_total, (sums, total, products))
-    count, mean = max(int(total[-1]), 1), total[: len(products)] / max(total[-1], 1)
-    return count, products / count - np.outer(mean, mean), sums / rows.counts[:, None]
 
 
 def _independent(covariance: Array) -> Array:

@@ -23,6 +23,7 @@ from latentmap.learning.training.torch_state import one_thread
 _STEPS_A_ROUND = 250  # a round is what a checkpoint keeps
 _ROUNDS = 8
 _SETTLED = 0.05  # nats, over all rows
+_SETTLED_A_PARAMETER = 0.005
 _SAME_OPTIMUM = 1  # nats, over all rows
 _NO_NOISE = math.log(1e-14)
 _FAINTEST_NUISANCE = 0.05  # its variance, as a share of the noise's
@@ -54,8 +55,10 @@ class Solver:
         self.whitener = (axes / variances.clamp(min=1e-12).sqrt()) @ axes.T / scale
         white = moments.mapped(self.whitener, torch.zeros_like(scale))
         self.likelihood = Likelihood(structure, white, rows, self.whitener @ noise_axes)
-        self.starts = Starts(structure, white, self.likelihood.noise_axes)
+        self.starts = Starts(structure, white, rows, self.likelihood.noise_axes)
         self._descents = 0
+        # Chance alone gains half a nat a parameter. With edges, small gains can still lead along a flat valley.
+        self._negligible_gain = 0 if any(structure.contexts) else _SETTLED_A_PARAMETER * len(scale) * structure.size
 
     def solve(self, nuisance: int, starts: int, effort: float, *, learns_noise: bool = False) -> Estimate:
         """The best of several starts. The first follows the changes in the moments, and the others are random.
@@ -85,7 +88,7 @@ class Solver:
             return likelihood.loss(trial if learns_noise else trial._replace(log_noise=estimate.log_noise))
 
         def tolerance(loss: float) -> float:
-            return _SETTLED * likelihood.overdispersion(loss) / self.rows
+            return max(_SETTLED * likelihood.overdispersion(loss), self._negligible_gain) / self.rows
 
         def one_round(start: Tensor) -> Tensor:
             """The point reached, followed by 1 if it has settled: the checkpoint keeps one tensor."""

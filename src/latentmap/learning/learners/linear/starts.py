@@ -13,11 +13,13 @@ from latentmap.learning.priors.structure import Structure
 
 _LEAST_SIGNAL = 0.05  # of a direction's variance; a response of 0 would have no gradient
 _OVERLAP = 0.5  # the share of a new latent's direction that earlier ones may explain
+_ROWS_A_DIRECTION = 4  # with fewer, a regime's covariance changes most along its noise
+_NOTHING_LEFT = 1e-9
 
 
 class Starts:
-    def __init__(self, structure: Structure, moments: Moments, noise_axes: Tensor) -> None:
-        self.structure, self.moments, self.noise_axes = structure, moments, noise_axes
+    def __init__(self, structure: Structure, moments: Moments, rows: int, noise_axes: Tensor) -> None:
+        self.structure, self.moments, self.rows, self.noise_axes = structure, moments, rows, noise_axes
         self.table = torch.tensor(structure.table)
         self.offset = moments.means[structure.plainest]
         self.identity = torch.eye(len(self.offset), dtype=torch.float64)
@@ -35,15 +37,19 @@ class Starts:
         fewest_companions = torch.where(differs > 0, differs.sum(1, keepdim=True), torch.inf).amin(0)
         directions, left = self.identity.new_zeros(self.structure.size, len(self.identity)), self.identity
         usual = (covariances[plainest] + self.identity) / 2
+        is_resolved = shares * self.rows >= _ROWS_A_DIRECTION * len(left)
         for i in fewest_companions.argsort(stable=True).tolist():
-            own = differs[:, i] > 0
-            moved, reshaped = means[own] - self.offset, covariances[own] - usual
-            change = torch.einsum(
-                "r,rij->ij", relevance[own, i], moved[:, :, None] * moved[:, None] + reshaped @ reshaped / 2
-            )
-            direction = torch.linalg.eigh(change).eigenvectors[:, -1]
-            if not own.any() or (left @ direction).square().sum() < 1 - _OVERLAP:
-                direction = torch.linalg.eigh(left @ (change + 1e-6 * self.signal_root) @ left).eigenvectors[:, -1]
+            own, roots = differs[:, i] > 0, relevance[:, i].sqrt()
+            moved = (means[own] - self.offset) * roots[own, None]
+            reshaped = (covariances[own & is_resolved] - usual) * roots[own & is_resolved, None, None] / 2**0.5
+            changes = torch.cat([moved, reshaped.flatten(0, 1)])
+            direction = _main_axis(changes) if own.any() else 0 * self.offset
+            if (left @ direction).square().sum() < 1 - _OVERLAP:
+                remaining = changes @ left
+                is_left = remaining.square().sum() > _NOTHING_LEFT * changes.square().sum()
+                direction = (
+                    _main_axis(remaining) if is_left else torch.linalg.eigh(left @ self.signal_root @ left)[1][:, -1]
+                )
             directions[i], unexplained = direction, left @ direction
             left = left - unexplained.outer(unexplained) / unexplained.square().sum()
         return self._along(directions, nuisance)
@@ -75,3 +81,10 @@ class Starts:
         log_scale = (variances / shares).clamp(min=_LEAST_SIGNAL).log() / 2
         coefficients = Coefficients(readout.new_zeros(len(shares), size), pooled_means / shares, log_scale)
         return Estimate(coefficients, Affine(response, self.offset), readout.new_zeros(self.noise_axes.shape[1]))
+
+
+def _main_axis(rows: Tensor) -> Tensor:
+    """Of length 1, or 0 if all `rows` are."""
+    if len(rows) >= rows.shape[1]:
+        return torch.as_tensor(torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -1])
+    return torch.nn.functional.normalize(torch.linalg.eigh(rows @ rows.T).eigenvectors[:, -1] @ rows, dim=0)
