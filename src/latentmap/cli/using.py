@@ -37,7 +37,11 @@ def encode(
     dataset: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Use this dataset's prior for every row.")
     ] = None,
-    unbiased: Annotated[bool, typer.Option("--unbiased", help="Use no prior: no leak on average, more noise.")] = False,
+    unbiased: Annotated[bool, typer.Option("--unbiased", help="Use no prior: right on average, noisier rows.")] = False,
+    control: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[COLUMN=]LABEL", help="A new batch's control rows, which tell its offset. Repeatable."),
+    ] = None,
     responders: Annotated[
         bool, typer.Option("--responders", help="Add each row's probability of having responded to its condition.")
     ] = False,
@@ -61,6 +65,7 @@ def encode(
         unbiased=unbiased,
         keep=keep or (),
         responders=responders,
+        control=control or None,
         part=part,
         layout=layout_keys(layout),
         drop_missing=drop_missing,
@@ -73,6 +78,9 @@ def loadings(
     model: ModelFolder,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A table; for images, a .png or an array.")],
     top: Annotated[int, typer.Option(help="How many features to show for each latent.")] = 6,
+    weights: Annotated[
+        bool, typer.Option("--weights", help="Write how much each feature weighs in each latent's estimate instead.")
+    ] = False,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -81,9 +89,9 @@ def loadings(
     Example: latentmap loadings model --out loadings.csv
     """
     loaded = opened_model(model)
-    found = lm.loadings_file(loaded, out, top=top, force=force)
+    found = lm.loadings_file(loaded, out, top=top, force=force, weights=weights)
     text = found if found.by_column else f"One image for each latent, in this order: {', '.join(loaded.columns)}"
-    show(as_json, {"out": str(out)} | found.to_json(), f"{text}\n\nAll loadings: {out}")
+    show(as_json, {"out": str(out)} | found.to_json(), f"{text}\n\nAll {'weights' if weights else 'loadings'}: {out}")
 
 
 def edit(

@@ -58,6 +58,14 @@ def predicted_with_latents(parts: Parts, datasets: Sequence[Dataset], domain: st
     return np.sum(features, axis=0).clip(0 if parts.counts else -np.inf), np.sum(latents, axis=0)
 
 
+def baseline(parts: Parts, domain: str) -> Array:
+    """The mean of the measurement's numbers in this domain, without any intervention."""
+    shifts = {change.latent: change for change in parts.study.domains[domain].shifts}
+    latents = _latents(parts, shifts, _even_noise(_ROWS_FOR_A_MEAN, len(parts.centre)))
+    sums = [parts.fit.measurement.generate(latents[part]).sum(axis=0) for part in parts.slices(len(latents))]
+    return np.asarray(np.sum(sums, axis=0) / len(latents))
+
+
 def additive_guess(parts: Parts, datasets: Sequence[Dataset], domain: str) -> Array:
     """The values without interventions, plus the change that each dataset brings alone. Counts stop at 0."""
     stacked_changes(parts.whole_study, datasets, domain)  # refuses what cannot be combined
@@ -72,20 +80,20 @@ def loadings(parts: Parts) -> Array:
 
     Where the measurement is curved, this is the average over the plainest regime.
     """
-    latents, halves = _plainest_latents(parts, _ROWS_FOR_A_LOADING), np.diag(parts.spread / 2)
+    latents, halves = reference_latents(parts, _ROWS_FOR_A_LOADING), np.diag(parts.spread / 2)
     return np.stack([_mean(parts, latents + half) - _mean(parts, latents - half) for half in halves])
 
 
 def feature_spreads(parts: Parts) -> Array:
     """Each feature's standard deviation in the plainest regime, noise included. Counts are at the usual total."""
-    latents = _plainest_latents(parts, _ROWS_FOR_A_SPREAD)
+    latents = reference_latents(parts, _ROWS_FOR_A_SPREAD)
     if parts.counts is None:
         return np.asarray(parts.fit.measurement.generate(latents, np.random.default_rng(0)).std(axis=0))
     rates = parts.counts.expected(latents)
     return np.asarray(np.sqrt(rates.var(axis=0) + (rates + parts.counts.dispersions * rates**2).mean(axis=0)))
 
 
-def _plainest_latents(parts: Parts, rows: int) -> Array:
+def reference_latents(parts: Parts, rows: int) -> Array:
     prior = parts.fit.prior
     return prior.sample(_even_noise(rows, len(parts.centre)), prior.structure.table[prior.structure.plainest])
 

@@ -27,11 +27,11 @@ from latentmap.effects.forecasts.suggesting import suggestions
 from latentmap.effects.summary import Summary
 from latentmap.errors import LatentmapError, LatentmapWarning, unknown
 from latentmap.identification.result import DisentanglementMap, identify
-from latentmap.learning import annotating, editing, forms, generating, predicting
+from latentmap.learning import annotating, editing, forms, generating, predicting, weighing
 from latentmap.learning.editing import Changes
-from latentmap.learning.encoders.images.pretrained import PretrainedEncoder
 from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.inspecting import inspection
+from latentmap.learning.new_batches import Control, NewBatches
 from latentmap.learning.opening import usual_part
 from latentmap.learning.parts import Parts
 from latentmap.learning.predicting import Prediction, Request
@@ -100,7 +100,7 @@ class Model:
     @property
     def can_draw(self) -> bool:
         """False for a model with a pretrained encoder: it encodes images, but cannot decode, edit or sample any."""
-        return not isinstance(self._parts.encoder, PretrainedEncoder)
+        return self._parts.encoder.can_decode
 
     @property
     def training(self) -> Mapping[str, Any]:
@@ -122,7 +122,13 @@ class Model:
         return (*self._parts.reads, *(self._folder / name for name in storage.FILES if self._folder))
 
     def encode(
-        self, rows: Any, *, dataset: str | None = None, unbiased: bool = False, part: str | None = None
+        self,
+        rows: Any,
+        *,
+        dataset: str | None = None,
+        unbiased: bool = False,
+        part: str | None = None,
+        control: Control | None = None,
     ) -> Array:
         """The latents of each row, as (rows, coordinates). Over the training data, each has mean 0 and variance 1.
 
@@ -134,11 +140,19 @@ class Model:
                 compare datasets that were each encoded under their own name: the priors alone would part them.
             unbiased: Use no prior. On average this leaks nothing from other latents, but it is noisier.
             part: The sheet, array, layer or embedding to read, such as "layers/counts".
+            control: For a new batch or instrument, its control rows, from which its offset is estimated: their label
+                in the study's column `by`, "COLUMN=LABEL", a list of these, or true or false for each row.
         """
-        return self._parts.encoded(self._read(rows, part), dataset, unbiased)
+        return self._parts.encoded(self._read(rows, part, control, dataset), dataset, unbiased)
 
     def annotate(
-        self, adata: Any, *, dataset: str | None = None, unbiased: bool = False, part: str | None = None
+        self,
+        adata: Any,
+        *,
+        dataset: str | None = None,
+        unbiased: bool = False,
+        part: str | None = None,
+        control: Control | None = None,
     ) -> None:
         """Add the latents to an AnnData, in place.
 
@@ -150,13 +164,14 @@ class Model:
             dataset: As in `encode`.
             unbiased: As in `encode`.
             part: As in `encode`.
+            control: As in `encode`.
         """
         if not is_anndata(adata):
             cause = f"this takes an AnnData, not a {type(adata).__name__}"
             raise LatentmapError(cause, "use `encode` for other rows, or `encode_file` for a file")
         if adata.isbacked and adata.is_view:
             raise LatentmapError("a view of a backed AnnData cannot be changed", "annotate `adata.to_memory()`")
-        given = self._read(adata, part)
+        given = self._read(adata, part, control, dataset)
         latents = self._parts.encoded(given, dataset, unbiased)
         annotating.add_to(adata, self._parts, given, latents, {"dataset": dataset, "unbiased": unbiased})
 
@@ -356,6 +371,27 @@ class Model:
             changes = np.divide(changes, spreads, out=np.zeros_like(changes), where=spreads > 0)
         return pd.DataFrame(changes.T, self._feature_index(), list(self.columns))
 
+    def weights(self, *, relative: bool = False, dataset: str | None = None, unbiased: bool = False) -> Any:
+        """How much each of `encode`'s columns changes for one unit of each feature, with the other features held.
+
+        A feature that a latent does not move can still weigh much, where it serves to cancel the noise of others.
+        For counts, a unit is one of log(1 + scaled count). Where the estimate is curved, this is its average slope
+        in the reference dataset.
+
+        Args:
+            relative: For one standard deviation of each feature instead, so that features can be compared.
+            dataset: As in `encode`.
+            unbiased: As in `encode`.
+
+        Returns:
+            A DataFrame with a row for each feature, and `columns`.
+        """
+        self._parts.warn_if_unfinished()
+        slopes, spreads = weighing.weights(self._parts, self._parts.regime_to_encode(dataset, unbiased), unbiased)
+        if not relative:
+            slopes = np.divide(slopes, spreads, out=np.zeros_like(slopes), where=spreads > 0)
+        return pd.DataFrame(slopes.T, self._feature_index(), list(self.columns))
+
     def inspect(self, rows: Any, dataset: str) -> Inspection:
         """What `evaluate` judges: row by row, the latents, the noise behind them, and the `loss`.
 
@@ -388,9 +424,13 @@ class Model:
         names = self.features or [str(number + 1) for number in range(self._parts.encoder.size)]
         return pd.Index(names, name="feature")
 
-    def _read(self, rows: Any, part: str | None = None) -> Given:
+    def _read(
+        self, rows: Any, part: str | None = None, control: Control | None = None, dataset: str | None = None
+    ) -> Given:
         self._parts.warn_if_unfinished(stacklevel=4)
         given = self._parts.read(rows, part)
+        if control is not None:
+            given = NewBatches.fit(self._parts, [given], control, dataset).corrected(given)
         self._parts.covariates.require_known(given)
         return given
 

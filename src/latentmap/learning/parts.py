@@ -145,7 +145,8 @@ class Parts:
 
     def numbers(self, given: Given) -> Array:
         """What the measurement takes. Give it a piece at a time."""
-        return self.covariates.removed(self.encoder.encode(given.features), self.covariates.coded(given))
+        numbers = self.covariates.removed(self.encoder.encode(given.features), self.covariates.coded(given))
+        return numbers - given.offsets[0][given.offsets[1]] if given.offsets else numbers
 
     def pieces(self, given: Given) -> list[Given]:
         """Consecutive rows, few enough to be dense."""

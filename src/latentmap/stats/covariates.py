@@ -45,7 +45,8 @@ class Regressor:
         if unseen := [label for label in labels if label not in self.levels]:
             raise LatentmapError(
                 f"the fit never saw {listed(map(repr, unseen), most=4)} in this covariate, so its effect is unknown",
-                f"use {listed(map(repr, self.levels), most=6)}; or fit again with these rows; "
+                "to encode a new batch, name its control rows with --control (`control=` in Python); "
+                f"or use {listed(map(repr, self.levels), most=6)}; or fit again with these rows; "
                 "or leave the column out, to take the average effect",
                 place,
             )

@@ -14,18 +14,23 @@ from latentmap.stats.matrices import Array
 
 @dataclass(frozen=True, eq=False)
 class Given:
-    """Rows that a user gave: a matrix or images, and their covariates. `matched` ties a matrix to its table."""
+    """Rows that a user gave: a matrix or images, and their covariates. `matched` ties a matrix to its table.
+
+    `offsets` are what each new batch adds to the encoder's numbers, and each row's place among these batches.
+    """
 
     features: Any
     covariates: Mapping[str, Array] = field(default_factory=dict)
     matched: MatchedRows | None = None
+    offsets: tuple[Array, Array] | None = None
 
     def __len__(self) -> int:
         return len(self.features) if isinstance(self.features, Images) else int(self.features.shape[0])
 
     def take(self, rows: slice) -> Given:
         features = self.features.take(rows) if isinstance(self.features, Images) else self.features[rows]
-        return Given(features, {name: column[rows] for name, column in self.covariates.items()})
+        offsets = self.offsets and (self.offsets[0], self.offsets[1][rows])
+        return Given(features, {name: column[rows] for name, column in self.covariates.items()}, offsets=offsets)
 
 
 class Encoder(Protocol):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ from latentmap.learning.exporting.tables import (
     with_names,
 )
 from latentmap.learning.model import Model, as_model, parts_of
+from latentmap.learning.new_batches import NewBatches
 from latentmap.learning.opening import usual_part
 from latentmap.learning.parts import Parts
 from latentmap.learning.summarising import responded
@@ -58,6 +60,7 @@ def encode_file(
     drop_missing: bool = False,
     force: bool = False,
     responders: bool = False,
+    control: str | Sequence[str] | None = None,
 ) -> int:
     """Write the latents of each row or image, and return their number. Text files may be larger than the memory.
 
@@ -75,6 +78,7 @@ def encode_file(
         force: Replace earlier output.
         responders: Add the column `responded`: each row's probability of having responded to its condition. It is 0
             for a control, and missing where a weak shift of all rows cannot be told from a strong one of few.
+        control: The labels of a new batch's control rows, as in `Model.encode`. The file is then read twice.
     """
     model, source, keep = as_model(model), as_file(file), [keep] if isinstance(keep, str) else list(keep)
     parts = parts_of(model)
@@ -84,7 +88,9 @@ def encode_file(
         raise LatentmapError("an array has no place for further columns", "write .csv or .parquet", Place(str(path)))
     parts.warn_if_unfinished()
     is_anndata, part = saving_annotated.is_anndata_name(path), part or usual_part(model.study, source)
-    pieces = read_rows(parts, source, part=part, layout=layout, drop_missing=drop_missing, in_pieces=not is_anndata)
+    options: dict[str, Any] = {"part": part, "layout": layout, "drop_missing": drop_missing}
+    read = partial(read_rows, parts, source, **options, in_pieces=not is_anndata, may_be_new=control is not None)
+    pieces = read() if control is None else map(NewBatches.fit(parts, read(), control, dataset).corrected, read())
     lengths: list[int] = []
 
     def encoded() -> Iterator[_Encoded]:

@@ -29,11 +29,13 @@ class Loading(NamedTuple):
 class TopFeatures(Printable):
     """What `top_features` gives, in a form that prints. It is empty for images.
 
-    The columns in `nuisance` are those of the block that the learner added. The text leaves them out.
+    The columns in `nuisance` are those of the block that the learner added. The text leaves them out. If they
+    `are_weights`, each `change` is the latent's for one unit of the feature, and `relative` for one standard deviation.
     """
 
     by_column: dict[str, list[Loading]]
     nuisance: tuple[str, ...] = ()
+    are_weights: bool = False
 
     def to_json(self) -> dict[str, Any]:
         """What `loadings --json` prints."""
@@ -41,7 +43,7 @@ class TopFeatures(Printable):
 
 
 def loadings_file(
-    model: Model | files.PathLike, out: files.PathLike, *, top: int = 6, force: bool = False
+    model: Model | files.PathLike, out: files.PathLike, *, top: int = 6, force: bool = False, weights: bool = False
 ) -> TopFeatures:
     """Write `Model.loadings`, and return the features that each latent moves most.
 
@@ -50,27 +52,28 @@ def loadings_file(
         out: A table, whose first column is `feature`. For images, a .png or an array.
         top: How many features to return for each latent.
         force: Replace earlier output.
+        weights: Write `Model.weights` instead, and return the features that weigh most in each latent's estimate.
     """
     model = as_model(model)
     if top < 1:
         raise LatentmapError(f"cannot list {top} features", "ask for 1 or more")
-    if parts_of(model).has_images:
+    if parts_of(model).has_images and not weights:
         images.write_loadings(model, out, force=force)
         return TopFeatures({})
     path = guarded(out, force, model.reads, may_be_anndata=False)
-    loadings = model.loadings()
+    loadings = model.weights() if weights else model.loadings()
     columns = loadings if writing.is_array_name(path) else loadings.reset_index(allow_duplicates=True)
     writing.write_table(path, Table.of_frame(columns.reset_index(drop=True), str(path)))
     nuisance = nuisance_of(model.study)
     added = coordinate_names(model.study.dims)[nuisance] if nuisance else ()
-    return TopFeatures(top_features(model, top), tuple(added))
+    return TopFeatures(top_features(model, top, weights=weights), tuple(added), weights)
 
 
-def top_features(model: Model, most: int = 5) -> dict[str, list[Loading]]:
+def top_features(model: Model, most: int = 5, *, weights: bool = False) -> dict[str, list[Loading]]:
     """For each of a table model's `columns`, the `most` features that it moves furthest for their own spread."""
     if parts_of(model).has_images:
         return {}
-    changes, relative = model.loadings(), model.loadings(relative=True)
+    changes, relative = ((model.weights if weights else model.loadings)(relative=flag) for flag in (False, True))
     top = {}
     for column in model.columns:
         order = (-relative[column].abs()).argsort(kind="stable").iloc[:most]

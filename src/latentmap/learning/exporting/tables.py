@@ -41,9 +41,19 @@ def as_file(file: files.PathLike) -> Path:
 
 
 def read_rows(
-    parts: Parts, file: Path, *, part: str | None, layout: LayoutKeys | None, drop_missing: bool, in_pieces: bool
+    parts: Parts,
+    file: Path,
+    *,
+    part: str | None,
+    layout: LayoutKeys | None,
+    drop_missing: bool,
+    in_pieces: bool,
+    may_be_new: bool = False,
 ) -> Iterator[Given]:
-    """The rows of the file, whole or some at a time. After the last, a warning counts those that were left out."""
+    """The rows of the file, whole or some at a time. After the last, a warning counts those that were left out.
+
+    Unless they `may_be_new`, a level of a covariate that the fit never saw is refused.
+    """
     if parts.has_images:
         yield parts.read(file, part, drop_missing)
         return
@@ -51,7 +61,9 @@ def read_rows(
     options: dict[str, Any] = {"part": part, "expected": parts.expected_names, "layout": stated}
     with without_a_study():
         tables = reading.pieces(file, **options) if in_pieces else [reading.opened(file, str(file), **options)]
-        yield from _usable(parts, (with_clear_decimals(parts.study, table) for table in tables), drop_missing)
+        yield from _usable(
+            parts, (with_clear_decimals(parts.study, table) for table in tables), drop_missing, may_be_new
+        )
 
 
 def with_names(matched: MatchedRows, features: tuple[str, ...] | None) -> MatchedRows:
@@ -77,7 +89,7 @@ def named_ids(table: Table) -> list[tuple[str, pd.Series]]:
     return [] if table.ids is None else [(str(table.ids.name or "id"), table.ids)]
 
 
-def _usable(parts: Parts, tables: Iterable[Any], drop_missing: bool) -> Iterator[Given]:
+def _usable(parts: Parts, tables: Iterable[Any], drop_missing: bool, may_be_new: bool) -> Iterator[Given]:
     rows, kept, refusal = 0, 0, None
     for table in tables:
         rows += len(table)
@@ -88,7 +100,8 @@ def _usable(parts: Parts, tables: Iterable[Any], drop_missing: bool) -> Iterator
                 raise
             refusal = refusal or error
             continue
-        parts.covariates.require_known(given, warn=not kept)
+        if not may_be_new:
+            parts.covariates.require_known(given, warn=not kept)
         kept += len(given)
         yield given
     if refusal and not kept:

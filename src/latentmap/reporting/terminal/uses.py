@@ -16,7 +16,9 @@ def _top_features(found: TopFeatures) -> Iterator[str]:
     if not found.by_column:
         return
     yield wrapped(
-        "The features that one unit of each latent moves most, in their own standard deviations. "
+        "The features that weigh most in each latent's estimate: its change for one standard deviation of each."
+        if found.are_weights
+        else "The features that one unit of each latent moves most, in their own standard deviations. "
         "A latent's sign is arbitrary."
     )
     named = {column: loadings for column, loadings in found.by_column.items() if column not in found.nuisance}
