@@ -42,14 +42,14 @@ def choose(problem: Problem, learner: str | Learner, preset: str) -> Choice:
     screen, first = problem.screen, None
     if screen and learner in ("auto", "linear") and not _option_of_the_flow(problem.prior, preset):
         shifts, why = ShiftLearner.of(problem, screen), screen.why
-        if not why:
+        is_shown = bool(why) or shifts.shows_most_factors(problem)
+        if is_shown and not why and screen.is_large:
+            why = "The study is large and has no edges"
+        elif is_shown and not why:
             _require_rows(problem)
             first = _first_fit("linear", problem)
-            why = (
-                "The likelihood prefers other factors than the draft's"
-                if shifts.contradicts(first.fit, problem)
-                else None
-            )
+            if shifts.contradicts(first.fit, problem):
+                why = "The likelihood prefers other factors than the draft's"
         if why:
             return Choice(shifts, f"{why}, so the factors are fitted to the changes of the means.")
     _require_rows(problem)

@@ -70,11 +70,23 @@ class Scoring(NoisyLinear):
     factors: int
 
     def infer(self, numbers: Array, prior: Prior, regime: int | None = None) -> Array:
-        return self._posterior(numbers, self.variances) if regime is None else super().infer(numbers, prior, regime)
+        return self._read(numbers, self._gains[0]) if regime is None else super().infer(numbers, prior, regime)
 
     def invert(self, numbers: Array) -> Array:
-        return self._posterior(numbers, np.where(np.arange(len(self.means)) < self.factors, _FLAT, self.variances))
+        return self._read(numbers, self._gains[1])
 
-    def _posterior(self, numbers: Array, variances: Array) -> Array:
-        gain = np.linalg.solve(self.precision + np.diag(1 / variances), self.mixing.T)
-        return np.asarray(self.means + (self.scores(numbers) - self.mixing @ self.means) @ gain.T)
+    def _read(self, numbers: Array, gain: Array) -> Array:
+        return np.asarray(self.means + (numbers - self._centre) @ gain)
+
+    @cached_property
+    def _centre(self) -> Array:
+        return self.generate(self.means)
+
+    @cached_property
+    def _gains(self) -> Array:
+        """(2, features, coordinates): with the factors' prior, and without."""
+        flat = np.where(np.arange(len(self.means)) < self.factors, _FLAT, self.variances)
+        gains, weighted = np.zeros((2, *self.loadings.shape)), self.loadings[self.used].T / self.noise[self.used] ** 2
+        for gain, variances in zip(gains, (self.variances, flat), strict=True):
+            gain[self.used] = np.linalg.solve(self.precision + np.diag(1 / variances), weighted).T
+        return gains

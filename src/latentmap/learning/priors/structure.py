@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from graphlib import TopologicalSorter
 
 from latentmap.learning.priors.ordering import best_order, orders_by_hard_targets
 from latentmap.study import Mechanism, Study
-from latentmap.study.factors import factors_among
+from latentmap.study.factors import Factor, factors_among
+
+_Entry = tuple[Hashable, tuple[int, ...]]  # a conditional's key, and its context
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Structure:
     table: tuple[tuple[int, ...], ...]
 
     @classmethod
-    def from_keys(cls, regimes: Iterable[Sequence[tuple[Hashable, tuple[int, ...]]]]) -> Structure:
+    def from_keys(cls, regimes: Iterable[Sequence[_Entry]]) -> Structure:
         """From each coordinate's (key, context) in each regime. Equal keys share a conditional."""
         numbers: dict[tuple[int, Hashable, tuple[int, ...]], int] = {}
         table = tuple(
@@ -71,19 +73,26 @@ def waves(contexts: Sequence[Collection[int]]) -> list[list[int]]:
 def obeying(study: Study) -> Structure:
     """Eq. 85 for each regime: a latent given its c-component so far and that component's parents."""
     spans, orders = study.spans, orders_by_hard_targets(study)
+
+    @cache
+    def conditionals(latent: str, changes: tuple[Mechanism, ...], component: tuple[str, ...]) -> list[_Entry]:
+        [factor] = factors_among(study.graph, {change.latent: change for change in changes}, component)
+        context = [i for other in factor.scope if other != latent for i in spans[other]]
+        number = numbers.setdefault(factor, len(numbers))
+        return [(number, tuple(sorted([*context, *range(spans[latent].start, i)]))) for i in spans[latent]]
+
+    numbers: dict[Factor, int] = {}
     regimes = []
     for name, *_ in study.regimes:
         changes, hard = study.changes(name), study.dataset(name).hard
-        entries: dict[int, tuple[Hashable, tuple[int, ...]]] = {}
+        entries: dict[str, list[_Entry]] = {}
         earlier: set[str] = set()
         for latent in orders[hard]:
-            component = (latent,) if latent in hard else study.graph.c_component(latent, among=earlier)
-            [factor] = factors_among(study.graph, changes, component)
-            context = [i for other in factor.scope if other != latent for i in spans[other]]
-            for i in spans[latent]:
-                entries[i] = (factor, tuple(sorted([*context, *range(spans[latent].start, i)])))
+            is_alone = latent in hard or not study.graph.spouses[latent]
+            component = (latent,) if is_alone else tuple(study.graph.c_component(latent, among=earlier))
+            entries[latent] = conditionals(latent, tuple(changes[q] for q in component if q in changes), component)
             earlier |= {latent} - hard
-        regimes.append([entries[i] for i in sorted(entries)])
+        regimes.append([entry for latent in spans for entry in entries[latent]])
     return Structure.from_keys(regimes)
 
 
@@ -103,7 +112,7 @@ def given_parents(study: Study) -> Structure:
     regimes = []
     for regime, (name, *_) in enumerate(study.regimes):
         cut, changes = study.cut_graph(name), study.changes(name)
-        entries: list[tuple[Hashable, tuple[int, ...]]] = []
+        entries: list[_Entry] = []
         for latent, span in spans.items():
             key = regime if cut.spouses[latent] else changes.get(latent) or Mechanism(latent)
             context = [i for parent in cut.parents[latent] for i in spans[parent]]

@@ -16,14 +16,15 @@ from latentmap.stats.matrices import Array
 from latentmap.study import Study
 
 _FEWEST_ROWS = 5
-_MOST_REGIMES = 200
+_MOST_LATENTS, _MOST_REGIMES = 100, 200
 
 
 @dataclass(frozen=True, eq=False)
 class Screen:
     """The design of the `rows` that are not held out, with their `covariates`.
 
-    `why` says why the likelihood of each dataset's mean and covariance cannot serve. If it is None, that may.
+    `why` says why the likelihood of each dataset's mean and covariance cannot serve. If it is None, that may, though
+    it is slow where the study `is_large`.
     """
 
     design: Design
@@ -31,17 +32,22 @@ class Screen:
     covariates: Mapping[str, Array]
     features: tuple[str, ...]
     why: str | None
+    is_large: bool
 
     @classmethod
     def of(cls, study: Study, data: Data, rows: Array) -> Screen | None:
         """None where the changes of the means cannot tell the factors, or need not."""
-        if data.has_images or not _is_told_by_shifts(study) or not ((why := _why(study, data)) or study.drafted):
+        if data.has_images or not _is_told_by_shifts(study):
+            return None
+        why = _why(study, data)
+        is_large = len(study.latents) > _MOST_LATENTS or (study.drafted and len(study.regimes) > _MOST_REGIMES)
+        if not (why or is_large or study.drafted):
             return None
         parts = data.rows.values()
         covariates = {
             name: np.concatenate([part.covariates[name] for part in parts])[rows] for name in study.covariates
         }
-        return cls(design_of(study, data, rows), rows, covariates, data.columns or (), why)
+        return cls(design_of(study, data, rows), rows, covariates, data.columns or (), why, is_large)
 
     def regime_of_arm(self, rows: TrainingRows) -> Array:
         return np.asarray(rows.regimes[self.rows[np.unique(self.design.arm_of_row, return_index=True)[1]]])
@@ -73,6 +79,5 @@ def _why(study: Study, data: Data) -> str | None:
         "Some conditions have too few rows to show their spread": np.median(sizes) < 2 * BLOCKS
         or min(sizes) < _FEWEST_ROWS,
         "The draft's domains may differ in any way": study.drafted and len(study.domains) > 1,
-        "The draft has very many datasets": study.drafted and len(study.regimes) > _MOST_REGIMES,
     }
     return next((reason for reason, holds in reasons.items() if holds), None)

@@ -34,9 +34,10 @@ from latentmap.stats.testing import SIGNIFICANT, q_values
 from latentmap.stats.whitening import Whitening, feature_scale
 from latentmap.study.nuisance import without_nuisance
 
-_SAMPLE = SampleSize(cells=30_000_000, fewest=3000, most=50_000)
+_SAMPLE = SampleSize(cells=20_000_000, fewest=3000, most=50_000)
 _FAINTEST = 0.05  # of the noise's variance, for any latent
 _ROWS_A_FEATURE = 4  # with fewer, the covariance must be shrunk
+_MOST_FACTORS = 0.9
 _ROWS_TO_COMPARE = 3000
 _AGREEMENT = 0.8  # the correlation of two fits' scores
 _PRIOR_DF = 20  # with which a conditional's spread is drawn toward the usual one
@@ -62,17 +63,18 @@ class ShiftLearner:
         journal.advance("fitting the linear model", 0)
         return cls(screen, experiment, structure, _fit(problem, screen, experiment, structure))
 
+    def shows_most_factors(self, problem: Problem) -> bool:
+        """Whether they change a mean clearly. A change of spread alone is for the likelihood to find."""
+        pattern, _ = _pattern(problem, self.screen, self.experiment.contrasts.is_measured)
+        is_clear = q_values(self.experiment.p_values(sparse.eye_array(len(pattern), format="csr"))) < SIGNIFICANT
+        return bool(pattern[is_clear].any(axis=0).sum() > _MOST_FACTORS * pattern.any(axis=0).sum())
+
     def contradicts(self, other: Fit, problem: Problem) -> bool:
-        """Whether the `other` fit scores rows differently, though a change of the mean shows each factor clearly."""
-        experiment = self.experiment
-        pattern, _ = _pattern(problem, self.screen, experiment.contrasts.is_measured)
-        is_clear = q_values(experiment.p_values(sparse.eye_array(len(pattern), format="csr"))) < SIGNIFICANT
-        is_hit = pattern.any(axis=0)
-        if (is_hit != pattern[is_clear].any(axis=0)).any():
-            return False
+        """Whether the `other` fit gives the rows other scores on any factor that a condition moves."""
+        pattern, _ = _pattern(problem, self.screen, self.experiment.contrasts.is_measured)
         numbers = problem.rows.sample(_ROWS_TO_COMPARE).numbers
         ours, theirs = (fit.measurement.infer(numbers, fit.prior).T for fit in (self.first, other))
-        return any(abs(np.corrcoef(ours[i], theirs[i])[0, 1]) < _AGREEMENT for i in np.flatnonzero(is_hit))
+        return any(abs(np.corrcoef(ours[i], theirs[i])[0, 1]) < _AGREEMENT for i in np.flatnonzero(pattern.any(axis=0)))
 
     def fit(self, problem: Problem) -> Learned:
         screen, experiment, structure, fit = self.screen, self.experiment, self.structure, self.first
@@ -254,8 +256,9 @@ def _prior(
     rows, targets = totals(counts[:, None]).clip(1), list(structure.targets)
     means = totals(counts[:, None] * latents) / rows
     between = totals(counts[:, None] * (latents - means[table]) ** 2) / rows
-    squares = np.zeros(table.shape)
-    np.add.at(squares, spread.arms, (spread.residuals @ spread.whitening.dual(loadings).T) ** 2)
+    scores = spread.residuals @ spread.whitening.dual(loadings).T
+    squares = sums_by(spread.arms, scores**2)
+    squares = np.pad(squares, ((0, len(table) - len(squares)), (0, 0)))
     squares *= spread.df.sum() / squares.sum(axis=0).clip(1e-300)
     df = totals(np.bincount(spread.arms, spread.df, len(table))[:, None])
     wider = (totals(squares) - df) / (df + _PRIOR_DF) * spread.score_variances(loadings)[targets]
