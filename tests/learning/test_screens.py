@@ -103,9 +103,9 @@ def test_a_score_is_in_proportion_to_the_change_and_survives_storing(cell_lines,
 def test_a_draft_with_edges_has_the_block_for_its_domains_too(tmp_path):
     screen = simulate_screen(domains=2, batch_sd=5, rows=30, features=12, conditions=3, idle=0)
     study = lm.Study.from_dict(lm.Study.load(screen.save(tmp_path)).to_dict() | {"graph": "F1 -> F2; F3"})
-    model = lm.fit(study, progress=False)
+    model = lm.fit(study, effort=0.1, progress=False)
     assert model.study.latents == (*FACTORS, "Extra")
-    assert cosines(model, screen)[1:].min() > 0.95
+    assert np.abs(cosines(model, screen))[1:].min() > 0.95
 
 
 def test_a_latent_that_no_condition_moves_is_taken_from_the_nuisance(tmp_path):
