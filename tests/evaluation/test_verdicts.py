@@ -132,7 +132,9 @@ def test_a_small_study_gets_verdicts_and_a_report(rows, tmp_path):
     study = lm.Study.from_dict(pair("A -> B", "hard"))
     data = lm.simulate(study, rows, **SENSORS)
     model = lm.fit(study, data, learner="linear", progress=False)
-    assert "supported" not in kinds(lm.evaluate(model, data)).values()
+    evaluation = lm.evaluate(model, data)
+    assert "supported" not in kinds(evaluation).values()
+    assert (outcomes(evaluation, "noise") == {"not run"}) == (rows == 10)
     assert "Did the fit hold?" in lm.report(study, tmp_path / "r.html", model=model, data=data).read_text("utf-8")
 
 
@@ -219,6 +221,12 @@ def test_a_hard_intervention_that_rows_escape_is_not_supported_as_hard(shift, si
     evaluation = judged(pair("A -> B", "hard"), measured(latents, random))
     assert [sign in check.message for check in evaluation.diagnostics if check.kind == "hardness"] == [False, True]
     assert kinds(evaluation)["B"] != "supported"
+
+
+def test_a_cut_that_widens_a_latent_is_no_sign_of_escape():
+    random, latents = np.random.default_rng(0), of_a_cause_and_its_effect(0.5, is_cut=True)[0]
+    latents["b"][:, 1] = random.normal(1.8, 1.2, 1000)
+    assert outcomes(judged(pair("A -> B", "hard"), measured(latents, random)), "hardness") == {"passed"}
 
 
 def in_wells(wells, offset):

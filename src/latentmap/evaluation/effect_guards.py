@@ -135,7 +135,7 @@ GUARDS: tuple[Guard[Case], ...] = (
     Guard(
         "no replicate",
         "untested",
-        _none_is("repeated", "Nothing was repeated of {}, so nothing shows that its effects would return."),
+        _none_is("repeated", "There is only one replicate of {}, so nothing shows that its effects would return."),
         "Repeat these conditions in further wells, donors or days.",
     ),
     Guard(

@@ -157,5 +157,7 @@ def blind_spots(evidence: Evidence) -> Iterator[str]:
     yield "An intervention that also moves something which no other dataset moves. The two are learned as one latent."
     if evidence.is_exact:
         yield "Noise in features that are hardly more than the latents. A flow takes it for part of the latents."
+    if evidence.summary:
+        yield "A batch or a place on the plate that all units of a condition share, and that is no covariate."
     yield "Anything else that moves the features just as a latent does. It becomes part of that latent."
     yield "Whether a latent is what its name says. It is whatever its datasets change."

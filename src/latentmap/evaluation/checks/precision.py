@@ -26,6 +26,10 @@ def noise(evidence: Evidence) -> Iterator[Diagnostic]:
         message = "the noise is unknown, since whatever else is in an image also moves a pretrained network's features"
         yield Diagnostic("noise", "the encoder", 0, "not run", message, evidence.factors)
         return
+    if not evidence.samples:
+        message = "the noise of a row is unknown, since no dataset has enough rows to show it"
+        yield Diagnostic("noise", "the rows", 0, "not run", message, evidence.factors)
+        return
     if np.array_equal(drawn, estimated) and min(evidence.reliability.values()) == 1:
         return  # a flow without spare features, whose noise cannot be seen
     among, crossed, rows = correlations(drawn, drawn), correlations(drawn, estimated), len(drawn)

@@ -84,7 +84,7 @@ def curvature(evidence: Evidence) -> Iterator[Diagnostic]:
     for latent in evidence.promised:
         own = evidence.study.spans[latent]
         is_foreign = ~np.isin(first, own) & ~np.isin(second, own)
-        share = float(max((one[own] * other[own])[:, is_foreign].sum(axis=1).max(), 0))
+        share = float((one[own] * other[own])[:, is_foreign].sum(axis=1).max().clip(0, 1))
         error = max(is_foreign.sum(), 1) ** 0.5 / (worth / 2)
         found = outcome(
             share > _CURVED, float(ndtr(-share / error)), len(evidence.owners), error < _LARGEST_STANDARD_ERROR

@@ -96,13 +96,17 @@ def _entries(entries: Mapping[str, tuple[str, str]]) -> Iterator[str]:
 
 
 def _for_effects(evaluation: Evaluation) -> Iterator[str]:
-    entries, factors = {}, without_nuisance(evaluation.map.study).latents
-    for latent, found in ((latent, evaluation.verdicts[latent]) for latent in factors):
-        sentences = [*found.effects_reasons, found.guarantee]
-        if found.effects != "supported":
-            sentences = [*found.effects_reasons[:1], found.effects_advice]
-        entries[latent] = found.effects, " ".join(sentences)
-    return _entries(entries)
+    entries, guarantees = {}, dict[str, list[str]]()
+    for latent in without_nuisance(evaluation.map.study).latents:
+        found = evaluation.verdicts[latent]
+        if found.effects == "supported":
+            entries[latent] = found.effects, " ".join(found.effects_reasons)
+            guarantees.setdefault(found.guarantee, []).append(latent)
+        else:
+            entries[latent] = found.effects, " ".join([*found.effects_reasons[:1], found.effects_advice])
+    yield from _entries(entries)
+    for guarantee, latents in guarantees.items():
+        yield wrapped(f"What the map adds for {'each of ' * bool(latents[1:])}{listed(latents)}: {guarantee}")
 
 
 def _for_rows(evaluation: Evaluation) -> Iterator[str]:
