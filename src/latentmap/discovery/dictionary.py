@@ -2,11 +2,12 @@
 
     change, scaled to length 1 = sum of effects · directions + a remainder
 
-The effects carry a lasso's penalty (Mairal et al. 2009). The number of factors is the smallest whose silhouette
-(Rousseeuw 1987) is within a standard error of the best.
+The effects carry a lasso's penalty (Mairal et al. 2009). The number of factors is the one that parts the changes best.
 """
 
 from __future__ import annotations
+
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -18,32 +19,26 @@ from latentmap.stats.matrices import Array
 _PENALTY = 0.2
 _ROUNDS = 25
 _MOST_CHANGES = 1000  # to which the directions are fitted; the others are only placed
-_STEP = 1.15  # from one number of factors that is tried to the next
+_MOST_A_ROOT = 3  # factors that are tried, over the root of the number of changes
+_STEP = 1.25  # from one number of factors that is tried to the next
 _ALONE = 0.25  # a change stands alone if no factor explains this share of it
 _SECOND = 0.25  # of what the main factor leaves, that a second must explain
 
 
-def sparse_factors(products: Products, count: int | None, most: int | None = None) -> Grouping:
+def sparse_factors(products: Products, count: int | None) -> Grouping:
     """Fit the dictionary.
 
     Args:
         products: Of the changes.
         count: The number of factors. By default it is chosen, and clear changes that stand alone get one each.
-        most: The largest number that is tried.
     """
     clearest = np.lexsort([-products.gram.diagonal(), products.misfit_errors])[:_MOST_CHANGES]
     cosines = products.among(clearest).cosines()
     values, axes = np.linalg.eigh(cosines)  # the correction for noise can make some negative
     vectors = axes[:, values > 1e-6] * np.sqrt(values[values > 1e-6])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    starts = _representatives(vectors, count or most or len(vectors) // 2)
-    tried = [len(starts)] if count else np.unique(np.ceil(_STEP ** np.arange(2, 99)).clip(max=len(starts))).astype(int)
-    fits, widths = [], []
-    for size in tried:
-        fits.append(_fitted(vectors, vectors[starts[:size]]))
-        widths.append(silhouettes(vectors @ vectors.T, np.abs(vectors @ fits[-1].T).argmax(axis=1)))
-    means = np.mean(widths, axis=1)
-    directions = fits[int(np.argmax(means >= means.max() - widths[means.argmax()].std() / np.sqrt(len(vectors))))]
+    starts = _representatives(vectors, count or int(min(len(vectors) / 2, _MOST_A_ROOT * np.sqrt(len(vectors)))))
+    directions = _fitted(vectors, vectors[starts]) if count else _best_of_all_sizes(vectors, starts)
 
     weights = np.zeros((len(directions), len(products.gram)))
     weights[:, clearest] = (
@@ -58,15 +53,35 @@ def sparse_factors(products: Products, count: int | None, most: int | None = Non
     return Grouping(weights, hits, has_remainders=True)
 
 
-def silhouettes(cosines: Array, groups: Array) -> Array:
-    """How much nearer each change is to its own group than to the next, from -1 to 1. Alone in its group, it has 0."""
+def separation(cosines: Array, groups: Array) -> float:
+    """The mean silhouette (Rousseeuw 1987): how much nearer a change is to its own group than to the next.
+
+    It is discounted by the share of the changes that the groups use up. Otherwise it hardly falls as true groups are
+    split into smaller ones, such as a mechanism into its compounds.
+    """
     own = np.unique(groups, return_inverse=True)[1]
     changes, sizes = np.arange(len(own)), np.bincount(own)
     sums = (sparse.csr_array((np.ones(len(own)), (own, changes))) @ (1 - np.abs(cosines))).T
     within, between = sums[changes, own] / np.maximum(sizes[own] - 1, 1), sums / sizes
     between[changes, own] = 1
     nearest = between.min(axis=1)
-    return np.asarray((sizes[own] > 1) * (nearest - within) / np.maximum(np.maximum(within, nearest), 1e-9))
+    widths = (sizes[own] > 1) * (nearest - within) / np.maximum(np.maximum(within, nearest), 1e-9)
+    return float(widths.mean() * np.sqrt(1 - len(sizes) / len(own)))
+
+
+def _best_of_all_sizes(vectors: Array, starts: list[int]) -> Array:
+    """The sizes are tried in growing steps, and then more finely round the best."""
+    cosines, fits = vectors @ vectors.T, {}
+
+    @cache
+    def score(size: int) -> float:
+        fits[size] = _fitted(vectors, vectors[starts[:size]])
+        return separation(cosines, np.abs(vectors @ fits[size].T).argmax(axis=1))
+
+    def best_of(sizes: Array) -> int:
+        return max(sorted({int(size) for size in sizes.round().clip(1, len(starts))}), key=score)
+
+    return fits[best_of(best_of(2 * _STEP ** np.arange(30)) * _STEP ** np.linspace(-1, 1, 13))]
 
 
 def _representatives(vectors: Array, count: int) -> list[int]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from latentmap.discovery.changes import Products
-from latentmap.discovery.dictionary import silhouettes, sparse_factors
+from latentmap.discovery.dictionary import separation, sparse_factors
 from latentmap.discovery.grouping import Grouping, Tolerance, along_lines, centres_of, nearest_factors, tight_lines
 from latentmap.stats.matrices import Array
 
 # The squared cosines of the lines with their nearest neighbours: more than a few confounded factors would give.
 _CROWDED_SUM, _CROWDED_MEAN = 2.5, 0.1
+_WELL_APART = 0.6  # a `separation`
 _SHARED = 0.25  # the cosine that three in four pairs of lines exceed, where one response is common to all
 _LEAST_PART, _ERRORS = 0.02, 3.5  # of a change's squared length, and standard errors, for a part of it to count
 _FEWEST_BESIDE = 3  # factors beside a shared response; fewer would be a bent line
@@ -40,15 +41,17 @@ def _lines_or_dictionary(
     lines = along_lines(products, tolerance)
     overlaps = (products.of_sums(lines.weights).cosines() ** 2 - np.eye(len(lines.weights))).max(axis=1)
     if like is None and overlaps.sum() > _CROWDED_SUM and overlaps.mean() > _CROWDED_MEAN:
-        fitted = sparse_factors(products, count, most=min(len(lines.weights), len(lines.hits) // 2))
-        cosines = products.cosines()
-        if count or _width(cosines, fitted) > _width(cosines, lines):
+        fitted, cosines = sparse_factors(products, count), products.cosines()
+        least = _separation(cosines, fitted)
+        if len(lines.weights) > len(fitted.weights):  # near copies, such as a compound's doses, make lines too
+            least = max(least, _WELL_APART)
+        if count or _separation(cosines, lines) < least:
             return fitted
     return along_lines(products, tolerance, count) if count else lines
 
 
-def _width(cosines: Array, found: Grouping) -> float:
-    return float(silhouettes(cosines, np.array([own[0] for own in found.hits])).mean())
+def _separation(cosines: Array, found: Grouping) -> float:
+    return separation(cosines, np.array([own[0] for own in found.hits]))
 
 
 def _beside_a_shared_response(products: Products, tolerance: Tolerance, like: Grouping | None) -> Grouping | None:
@@ -68,7 +71,8 @@ def _beside_a_shared_response(products: Products, tolerance: Tolerance, like: Gr
         return None
     rests = products.among(own)
     rests = Products(rests.gram - np.outer(along[own], along[own]), rests.noise, rests.square_errors)
-    found = _lines_or_dictionary(rests, tolerance, None, like)
+    # The rests sum to nothing, so each would pass for a mixture of the others.
+    found = _lines_or_dictionary(rests, tolerance._replace(plane=-np.inf), None, like)
     if len(found.weights) < _FEWEST_BESIDE:
         return None
 

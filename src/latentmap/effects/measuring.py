@@ -25,6 +25,7 @@ from latentmap.stats.testing import VariancePrior, q_values
 _LEAST_SIGNAL = 0.1  # of a direction's squared length; the correction for noise stops here, or it would divide by 0
 _LEAST_OWN = 0.05  # of a direction's squared length that must lie outside the others' span, for it to be read apart
 _REMAINDER = 0.1  # of a change's squared length. It is taken to be off its factors, so no strong arm decides alone
+_FEWEST_DF = 12  # with which some arms make a prior of their own
 _NORMAL_QUANTILE = float(special.ndtri(0.975))
 
 
@@ -57,6 +58,7 @@ class Reading(NamedTuple):
         residuals: (replicates, factors), as `Contrasts.residuals` gives them.
         along: The same of the values whose spread is the unit. `within` is their variance within a control replicate.
         multipliers: A change's variance is this multiple of the residuals' variance, plus `extra`.
+        targeted: (arms, factors): where the study intervenes. Replicates scatter more there.
         least_p: No effect is surer than this, since its direction may be noise.
     """
 
@@ -65,8 +67,9 @@ class Reading(NamedTuple):
     along: Array
     within: Array
     multipliers: Array
-    extra: Array | float = 0.0
-    least_p: Array | float = 0.0
+    extra: Array
+    targeted: Array
+    least_p: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +131,11 @@ def measure(experiment: Experiment, pattern: Array, main: Array) -> Measured:
 
     least_p = np.where(pattern, p_of_directions(experiment, pattern), 0)
     within = ((experiment.control_rows @ duals.T) ** 2).sum(axis=0) / raw_lengths**2
-    reading = Reading(effects, residuals, along / raw_lengths, within, multipliers, extra, least_p)
+    # A whitening flatters the replicates that it was fitted to, and serves others less well than the true one would.
+    # The spread that the true one gives lies halfway between.
+    seen = noise.contrasts.residuals(experiment.means @ duals.T)
+    flattery = ((seen**2).sum(axis=0) / np.maximum((along**2).sum(axis=0), 1e-300)).clip(0, 1)
+    reading = Reading(effects, residuals, along / raw_lengths * flattery**0.25, within, multipliers, extra, pattern, least_p)
     found, units = with_intervals(reading, noise.contrasts, noise.scales.df, len(experiment.control_rows))
     scatter = residuals / units / np.sqrt(noise.contrasts.weights.clip(1e-300))[:, None]
     per_unit = units[:, None]
@@ -148,7 +155,7 @@ def with_intervals(reading: Reading, contrasts: Contrasts, scale_df: Array, rows
     shares = design.is_usual / np.bincount(design.domain_of_arm, design.is_usual)[design.domain_of_arm]
     with np.errstate(divide="ignore", invalid="ignore"):
         # Welch and Satterthwaite: an arm's own spread and its baseline's, each with its own degrees of freedom.
-        spreads, errors = _spreads(reading.residuals, contrasts, scale_df)
+        spreads, errors = _spreads(reading.residuals, reading.targeted, contrasts, scale_df)
         of_baseline, its_errors = (
             sums_by(design.domain_of_arm, shares[:, None] * x)[design.domain_of_arm] for x in (spreads, errors)
         )
@@ -157,7 +164,7 @@ def with_intervals(reading: Reading, contrasts: Contrasts, scale_df: Array, rows
         own = own * spreads / spread
         df = np.minimum(1 / (own**2 * errors + (1 - own) ** 2 * its_errors), total)
 
-        spreads, errors = _spreads(reading.along, contrasts, scale_df)
+        spreads, errors = _spreads(reading.along, reading.targeted, contrasts, scale_df)
         is_usual = design.is_usual[design.arm_of_replicate] & (contrasts.weights > 0)
         arms, sizes = design.arm_of_replicate[is_usual], design.sizes[is_usual]
         between = np.nan_to_num(np.average(spreads[arms] / contrasts.weights[is_usual, None], 0, sizes))
@@ -213,14 +220,21 @@ def p_of_directions(experiment: Experiment, pattern: Array) -> Array:
     return np.array([np.nanmin(q_values(p_values[own]), initial=1) for own in pattern.T])
 
 
-def _spreads(residuals: Array, contrasts: Contrasts, scale_df: Array) -> tuple[Array, Array]:
-    """Each arm's moderated variance of each column, and one over its degrees of freedom."""
+def _spreads(residuals: Array, targeted: Array, contrasts: Contrasts, scale_df: Array) -> tuple[Array, Array]:
+    """Each arm's moderated variance of each column, and one over its degrees of freedom.
+
+    An effect's size varies between replicates, so the arms that hit a factor lend nothing to those that do not.
+    """
     arm = contrasts.design.arm_of_replicate
     df = np.bincount(arm, contrasts.free)
     own = sums_by(arm, residuals**2) / np.maximum(df, 1e-9)[:, None]
-    priors = [VariancePrior.fit(column, df) for column in own.T]
-    spreads = np.column_stack([prior.moderate(x, df).variances for prior, x in zip(priors, own.T, strict=True)])
-    prior_df = np.array([prior.df for prior in priors])
+    spreads, prior_df = np.zeros((2, *own.shape))
+    for factor, (column, is_hit) in enumerate(zip(own.T, targeted.T, strict=True)):
+        for is_member in (is_hit, ~is_hit):
+            lenders = is_member if df[is_member].sum() >= _FEWEST_DF else np.ones(len(df), bool)
+            prior = VariancePrior.fit(column[lenders], df[lenders])
+            spreads[is_member, factor] = prior.moderate(column[is_member], df[is_member]).variances
+            prior_df[is_member, factor] = prior.df
     # What the prior lends is in units of the arm's weights, which are themselves estimates.
     lent = prior_df / (prior_df + df[:, None])
     return spreads, 1 / np.minimum(prior_df + df[:, None], df.sum()) + lent**2 / scale_df[:, None]

@@ -144,7 +144,7 @@ def _of_latents(experiment: Experiment, latents: Array, targeted: Array) -> tupl
         (squares.sum(axis=1, keepdims=True) - squares) * latents.var(axis=0) / np.median(np.bincount(design.arm_of_row))
     )
     least_p = np.where(targeted, p_of_directions(experiment, targeted), 0)
-    reading = Reading(changes, residuals, residuals, within, contrasts.variances[:, None], leaks, least_p)
+    reading = Reading(changes, residuals, residuals, within, contrasts.variances[:, None], leaks, targeted, least_p)
     effects, units = with_intervals(reading, contrasts, experiment.noise.scales.df, rows)
     return effects, units, residuals / units / np.sqrt(contrasts.weights.clip(1e-300))[:, None]
 

@@ -19,6 +19,7 @@ from latentmap.stats.whitening import Whitening, feature_scale
 _FOLDS = 10
 _MOST_CELLS, _MOST_SIDE = 4_000_000, 800  # of the residuals from which a whitening is fitted
 _MOST_PROBES = 400
+_PRIOR_DF = 20  # for an arm's rough scale
 _OUTLYING = 4  # times the usual squared length of a residual
 
 
@@ -118,7 +119,8 @@ def _cross_fitted(contrasts: Contrasts, means: Array, residuals: Array) -> tuple
 
     def fitted(to: Contrasts) -> Whitening:
         chosen = evenly(np.flatnonzero(to.free), most)
-        return Whitening.of_residuals(to.residuals(means)[chosen], to.free[chosen].sum(), scale)
+        evened = _evened(to.residuals(means)[chosen], arm[chosen], to.free[chosen])
+        return Whitening.of_residuals(evened, to.free[chosen].sum(), scale)
 
     # Small arms go whole, since an arm that loses one of two replicates has no residual left.
     goes_whole = (design.replicates[arm] < _FOLDS / 2) & (len(design.arms) >= _FOLDS)
@@ -130,8 +132,19 @@ def _cross_fitted(contrasts: Contrasts, means: Array, residuals: Array) -> tuple
     return fitted(contrasts), duals
 
 
+def _evened(residuals: Array, arm: Array, free: Array) -> Array:
+    """With all arms about equally noisy, so that a few noisy ones do not decide the whitening."""
+    squares = residuals**2
+    sums = (squares / squares.sum(axis=0).clip(1e-30)).sum(axis=1) * free.sum()
+    scales = (np.bincount(arm, sums) + _PRIOR_DF) / (np.bincount(arm, free) * residuals.shape[1] + _PRIOR_DF)
+    return np.asarray(residuals / np.sqrt(scales[arm, None]).astype(residuals.dtype))
+
+
 def _dimensions(contrasts: Contrasts, residuals: Array, duals: Array, sums: Array) -> float:
-    """Satterthwaite's: one over the mean squared cosine between two independent residuals."""
+    """Satterthwaite's: one over the mean squared cosine between two independent residuals.
+
+    Real wells have more large cosines than normal ones would. Then the number that fits the largest 1% is taken.
+    """
     chosen = evenly(np.flatnonzero((contrasts.free > 0) & (sums > 0)), _MOST_PROBES)
     covariance, lengths = contrasts.residual_covariance(chosen), np.sqrt(sums[chosen])
     correlations = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
@@ -140,7 +153,10 @@ def _dimensions(contrasts: Contrasts, residuals: Array, duals: Array, sums: Arra
     if not is_apart.any():
         return 1.0
     excess = ((cosines - correlations) ** 2)[is_apart].sum() / ((1 - correlations**2) ** 2)[is_apart].sum()
-    return float(np.clip(1 / max(excess, 1e-12), 1, residuals.shape[1]))
+    found, apart = 1 / max(excess, 1e-12), cosines[np.abs(correlations) < 0.1]
+    if len(apart) > _MOST_PROBES:
+        found = min(found, special.chdtri(1, 0.01) / max(np.quantile(apart**2, 0.99), 1e-12))
+    return float(np.clip(found, 1, residuals.shape[1]))
 
 
 def _scales(of_replicates: Array, of_arms: Array, df: Array, dimensions: float) -> Moderated:
