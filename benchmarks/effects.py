@@ -43,16 +43,16 @@ def beside_the_truth(screen, draft, effects):
 
 
 def scores(effects):
-    """The share of the intervals that cover, without and with a true effect; and the share of false discoveries."""
+    """The share of all intervals that cover, of those without and with a true effect, and of false discoveries."""
     covers, is_null = effects["true"].between(effects["low"], effects["high"]), effects["true"] == 0
-    found = effects["q"] < 0.05
-    return [covers[is_null].mean(), covers[~is_null].mean(), (found & is_null).sum() / max(found.sum(), 1)]
+    false = is_null[effects["q"] < 0.05].groupby(effects["seed"]).mean()
+    return [covers.mean(), covers[is_null].mean(), covers[~is_null].mean(), false.mean()]
 
 
 def simulated(design, units, seed):
     screen = simulate_screen(12, 3, 30, idle=8, units=units, control_units=24, effect=8, seed=seed, **DESIGNS[design])
     draft, model = fitted(screen.table, **screen.keywords)
-    return beside_the_truth(screen, draft, model.effects())
+    return beside_the_truth(screen, draft, model.effects()).assign(seed=seed)
 
 
 def cells_with_shams(seed, shams=8):
@@ -83,10 +83,13 @@ def main(wanted):
     if "simulated" in wanted:
         lines = []
         for design in DESIGNS:
-            for units in (2, 3, 6):
-                lines.append([design, units, *scores(pd.concat(simulated(design, units, seed) for seed in range(100, 110)))])
+            for units in (2, 6):
+                found = pd.concat((simulated(design, units, seed) for seed in range(100, 120)), ignore_index=True)
+                lines.append([design, units, *scores(found)])
                 print(lines[-1], file=sys.stderr)
-        print_table(["Units", "Of each condition", "Cover no effect", "Cover an effect", "False discoveries"], lines)
+        print_table(
+            ["Units", "Each", "Cover", "Where there is no effect", "Where there is", "False discoveries"], lines
+        )
     if "shams" in wanted and not (DATA / "bbbc021").exists():
         print(f"Skipped the real screens: there is no {DATA / 'bbbc021'}. Set LATENTMAP_DATA.")
     elif "shams" in wanted:

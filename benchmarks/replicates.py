@@ -145,7 +145,9 @@ def main(wanted):
     if "idle" in wanted:
         found = [idle(seed) for seed in range(100, 120)]
         for key in ("units", "rows"):
-            print(f"With {key} as the evidence, {sum(row[key] > 0 for row in found)} of 20 idle screens show an effect.")
+            print(
+                f"With {key} as the evidence, {sum(row[key] > 0 for row in found)} of 20 idle screens show an effect."
+            )
     if "streamed" in wanted:
         RESULTS.mkdir(exist_ok=True)
         for rows in (200_000, 2_000_000):

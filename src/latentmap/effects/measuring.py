@@ -126,6 +126,9 @@ def measure(experiment: Experiment, pattern: Array, main: Array) -> Measured:
     multipliers = left * ratios.clip(1) + ratios * effects * (2 * left_with + effects * among.diagonal())
     remainders = (((changes - effects @ directions) @ noise.probes().T) ** 2).sum(axis=1, keepdims=True)
     extra = (inverse @ among @ inverse).diagonal() * (remainders - left * trace_of_square).clip(0)
+    # Noise that an arm shares with a direction enters as a square, and so does the estimate that is subtracted for it.
+    subtracted = 2 * trace**2 / noise.scales.df.clip(1)[:, None]
+    extra += (left_with @ inverse) ** 2 * (trace_of_square + subtracted)
     # An arm that alone defines a factor has no effect on the others by construction, which is no certainty.
     multipliers = np.maximum(multipliers, variances[:, None] * ratios / 2)
 
@@ -135,7 +138,9 @@ def measure(experiment: Experiment, pattern: Array, main: Array) -> Measured:
     # The spread that the true one gives lies halfway between.
     seen = noise.contrasts.residuals(experiment.means @ duals.T)
     flattery = ((seen**2).sum(axis=0) / np.maximum((along**2).sum(axis=0), 1e-300)).clip(0, 1)
-    reading = Reading(effects, residuals, along / raw_lengths * flattery**0.25, within, multipliers, extra, pattern, least_p)
+    reading = Reading(
+        effects, residuals, along / raw_lengths * flattery**0.25, within, multipliers, extra, pattern, least_p
+    )
     found, units = with_intervals(reading, noise.contrasts, noise.scales.df, len(experiment.control_rows))
     scatter = residuals / units / np.sqrt(noise.contrasts.weights.clip(1e-300))[:, None]
     per_unit = units[:, None]
