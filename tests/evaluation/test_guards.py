@@ -135,6 +135,7 @@ def test_strict_needs_something_to_support_and_no_contradiction():
 def test_a_failure_comes_first_in_the_terminal():
     assert str(evaluation(evidence(), check("mechanism", "B"))).startswith("The fit does not hold")
     assert str(evaluation(evidence(), check("noise", "B"))).startswith("The fit fails the check of noise")
+    assert "more than the study's factors" in evaluation(evidence(), check("mechanism", "Extra")).headline
     assert str(evaluation(evidence())).startswith("Supported")
 
 

@@ -27,7 +27,7 @@ from latentmap.files import PathLike
 from latentmap.identification.result import DisentanglementMap
 from latentmap.progress import late_progress
 from latentmap.study import Study
-from latentmap.study.nuisance import without_nuisance
+from latentmap.study.nuisance import nuisance_of, without_nuisance
 
 _LARGEST_LOSS = 1e4
 _STUDY_FILES = (".yaml", ".yml", ".json")
@@ -87,8 +87,11 @@ class Evaluation(Printable):
         for_rows = sum(one.verdict == "supported" for one in factors)
         failure = ""
         if self.contradicted:
-            scope, where = " for single rows" if for_effects else "", listed(self.contradicted, 4)
-            failure = f"The fit does not hold{scope}: the data contradict the study at {where}. "
+            cause = f"the data contradict the study at {listed(self.contradicted, 4)}"
+            if self.contradicted == (nuisance_of(self.map.study),):
+                cause = f"some datasets differ in more than the study's factors (see {self.contradicted[0]})"
+            is_of_rows = for_effects and all(one.effects != "contradicted" for one in factors)
+            failure = f"The fit does not hold{' for single rows' if is_of_rows else ''}: {cause}. "
         elif failed := sorted({check.kind for check in self.diagnostics if not check.passed}):
             failure = f"The fit fails the {'checks' if failed[1:] else 'check'} of {listed(failed)}. "
         return (
