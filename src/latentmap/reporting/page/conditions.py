@@ -167,7 +167,7 @@ class Conditions:
     def unsettled(self) -> pd.DataFrame:
         """The main effects that are not clear yet, with the units that would show them if they are as they look."""
         mains = self.mains[self.mains["q"].notna() & ~(self.mains["is_clear"] & self.mains["acts"])]
-        mains = mains[mains["target"] | (mains["low"] * mains["high"] > 0)]
+        mains = mains[mains["target"] | (mains["q"] < 0.5)]  # the rest are more likely noise than not
         level = FALSE_DISCOVERY_RATE * (self.effects["is_clear"].sum() + 1) / (len(self.effects) + 1)  # as p-value
         errors = (mains["high"] - mains["low"]) / (2 * special.ndtri(0.975))
         growth = ((special.ndtri(POWER) - special.ndtri(level / 2)) * errors / mains["size"]) ** 2

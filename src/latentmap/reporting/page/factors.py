@@ -52,7 +52,9 @@ def makeup(model: Model, latents: Sequence[str]) -> list[Makeup]:
     """For a model of tables."""
     if not model.can_draw or not isinstance(loadings := model.loadings(relative=True), pd.DataFrame):
         return []
-    return [Makeup(name, _strongest(loadings[name]), []) for _, name in _columns(model, latents)]
+    weights = model.weights(relative=True)
+    shares = weights / weights.abs().sum()
+    return [Makeup(name, _strongest(loadings[name]), _strongest(shares[name])) for _, name in _columns(model, latents)]
 
 
 def _strongest(values: pd.Series) -> list[tuple[str, float]]:
