@@ -107,7 +107,7 @@ def write_page(study: Study, path: Path, model: Model | None, data: Any, drop_mi
 
 
 def _require_fitted_to(model: Model, study: Study) -> None:
-    own = model.study
+    own = without_nuisance(model.study)
     same_edges = (own.graph.directed, own.graph.bidirected) == (study.graph.directed, study.graph.bidirected)
     same_design = set(own.datasets) <= set(study.datasets) and all(
         own.changes(n) == study.changes(n) for n in own.datasets
@@ -138,7 +138,7 @@ def _of_the_model(study: Study, model: Model, data: Any, drop_missing: bool) -> 
     evaluation = evaluate(model, rows)
     return found | {
         "evaluation": evaluation,
-        **_marks(evaluation),
+        **_marks(study, evaluation),
         **_of_the_data(fitted.with_datasets(rows), rows, drop_missing),
         "comparison": comparison(evaluation, evaluation.scores) if evaluation.scores else None,
         "leak_warnings": leak_warnings(evaluation),
@@ -147,10 +147,10 @@ def _of_the_model(study: Study, model: Model, data: Any, drop_missing: bool) -> 
     }
 
 
-def _marks(evaluation: Evaluation) -> dict[str, Any]:
+def _marks(study: Study, evaluation: Evaluation) -> dict[str, Any]:
     """The `marks` of contradicted latents and their coordinates; the `voided` ones are no measure of effects."""
-    columns, marks, voided = coordinate_names(evaluation.map.study.dims), {}, set()
-    for latent in evaluation.contradicted:
+    columns, marks, voided = coordinate_names(study.dims), {}, set()
+    for latent in (latent for latent in evaluation.contradicted if latent in columns):
         names, verdicts = {latent, *columns[latent]}, evaluation.verdicts[latent]
         is_usable = verdicts.effects == "supported"
         marks |= dict.fromkeys(names, "contradicted for single rows" if is_usable else "contradicted")
@@ -165,14 +165,11 @@ def _of_the_effects(study: Study, model: Model) -> dict[str, Any]:
             return {}
     except LatentmapError as error:
         return {"no_effects": str(error)}
-    controls, fits = dict.fromkeys(study.control or study.references), dose_fits(conditions)
+    controls, fits = [f"“{name}”" for name in study.control or study.references], dose_fits(conditions)
     return {
         "conditions": conditions,
-        "reference": listed(controls, 3) or "the mean of the conditions",
-        "groups": {
-            factor: [list(own.loc[sign * own["effect"] > 0, "condition"]) for sign in (1, -1)]
-            for factor, own in conditions.groups.items()
-        },
+        "reference": "the control" if study.differences else listed(controls, 3) or "the mean of the conditions",
+        "groups": conditions.alike,
         "dose_charts": dose_charts(conditions, fits),
         "dose_fits": fits,
         "suggestions": _suggestions(model),

@@ -19,6 +19,7 @@ ARM = ["condition", "domain", "dose"]
 _OF_ARM = [*ARM, "acts", "hidden_by_batch"]
 _MOST_ROWS = 3000  # of a table, beyond each condition's main effect
 _HEAT_ROWS, _HEAT_COLUMNS = 250, 50
+_BLOCK = "block of rows"
 _MOST_POINTS = 12  # of one effect
 _MOST_GROWTH = 20  # nobody repeats an experiment more often than this
 
@@ -72,9 +73,14 @@ class Conditions:
 
     @cached_property
     def outliers(self) -> list[str]:
-        """The replicates that were left out, each with its condition."""
-        found = self.units[self.units["outlier"]].drop_duplicates([*ARM, "unit"])
-        return [f"{one.unit} ({one.condition})" for one in found.itertuples()]
+        """The replicates that were left out of each condition: their names, or else their number."""
+        found = self.units[self.units["outlier"]].drop_duplicates([*ARM, "unit"]).groupby("condition")["unit"]
+        return [f"{', '.join(map(str, own)) if self.study.unit else len(own)} of {name}" for name, own in found]
+
+    @cached_property
+    def replicate(self) -> str:
+        """What one is called."""
+        return "replicate" if self.study.unit else "row" if self.units["rows"].max() == 1 else _BLOCK
 
     @cached_property
     def units(self) -> pd.DataFrame:
@@ -86,15 +92,15 @@ class Conditions:
         idle = self.effects[self.effects["condition"].isin(self.idle)]
         return float(idle[["low", "high"]].abs().max(axis=1).groupby(idle["condition"]).max().median())
 
-    @property
+    @cached_property
     def is_tested(self) -> bool:
         return bool(self.effects["q"].notna().any())
 
-    @property
+    @cached_property
     def has_doses(self) -> bool:
         return bool(self.effects["dose"].notna().any())
 
-    @property
+    @cached_property
     def has_domains(self) -> bool:
         return bool(self.effects["domain"].nunique() > 1)
 
@@ -102,6 +108,16 @@ class Conditions:
     def groups(self) -> dict[str, pd.DataFrame]:
         """The `leads` that move their main factor, by that factor. The factor of the strongest comes first."""
         return dict(list(self.leads[self.leads["acts"] & self.leads["is_shown"]].groupby("factor", sort=False)))
+
+    @cached_property
+    def alike(self) -> dict[str, list[list[str]]]:
+        """For each factor, the conditions that raise it and that lower it as their main one; the largest group first."""
+        mains = self.mains[self.mains["acts"] & self.mains["is_shown"]]
+        found: dict[str, list[list[str]]] = {}
+        for (factor, is_lowered, name), own in mains.groupby(["factor", mains["effect"] < 0, "condition"], sort=False):
+            where = f" ({', '.join(own['domain'])})" if len(own) < self.mains["domain"].nunique() else ""
+            found.setdefault(factor, [[], []])[int(is_lowered)].append(name + where)
+        return dict(sorted(found.items(), key=lambda item: -sum(map(len, item[1]))))
 
     @cached_property
     def grouped(self) -> pd.DataFrame:
@@ -128,12 +144,13 @@ class Conditions:
         hits = hits.sort_values(["acts", "size"], ascending=False)
         units = self.units
         own = units.merge(hits[[*ARM, "factor"]]).groupby([*ARM, "factor"], dropna=False)["effect"]
-        controls = units[units["control"]].groupby("factor")["effect"]
+        # Blocks of rows differ in size, so their spreads cannot be compared.
+        controls = units[units["control"] & (self.replicate != _BLOCK)].groupby(["domain", "factor"])["effect"]
         band = pd.DataFrame({"control_low": controls.quantile(0.025), "control_high": controls.quantile(0.975)})
         responders = self.table("responders")[[*ARM, "share", "low", "high"]]
         return (
             hits.merge(own.agg(_some_points).rename("points").reset_index(), how="left")
-            .merge(band, how="left", left_on="factor", right_index=True)
+            .merge(band.reset_index(), how="left")
             .merge(responders.rename(columns={"low": "share_low", "high": "share_high"}), how="left")
         )
 
