@@ -143,7 +143,7 @@ def test_a_screens_page_answers_its_questions_in_order(screen):
     assert re.findall(r'<section id="(\w+)"', page.read_text("utf-8")) == order
     assert "10 of 12 conditions clearly act" in section(page, "effects")
     assert re.search(r"No clear effect: idle\d and idle\d", section(page, "effects"))
-    groups = dict(re.findall(r"(F\d) \D*\d+ ((?:drug\S+ ?)+)", section(page, "alike")))
+    groups = dict(re.findall(r"(F\d) \D*\d+ (drug[^F]+)", section(page, "alike")))
     assert all(f"drug{n}" in groups[truth.targets[f"drug{n}"][0]] for n in range(1, 9))
     assert all(words in section(page, "contexts") for words in ("half the effect", "differs between", "combinations"))
     assert all(name in section(page, "next") for name in model.suggest()["condition"])

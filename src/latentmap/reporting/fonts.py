@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
@@ -54,7 +55,7 @@ def without_boxes(figure: Figure) -> Figure:
     for text in figure.findobj(Text):
         text.set_text(numbered(text.get_text()))
     key = (f"[{number}] " + " ".join(f"U+{ord(letter):04X}" for letter in run) for run, number in numbers.items())
-    left, bottom = (figure.get_tightbbox().min - (0, 0.15)) / figure.get_size_inches()
+    left, bottom = np.subtract(figure.get_tightbbox().min, (0, 0.15)) / figure.get_size_inches()
     lines = "\n".join(textwrap.fill(entry, 80) for entry in key)
     figure.text(left, bottom, lines, va="top", fontsize=7)
     return figure

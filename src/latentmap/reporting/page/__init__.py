@@ -149,7 +149,7 @@ def _of_the_model(study: Study, model: Model, data: Any, drop_missing: bool) -> 
 
 def _marks(study: Study, evaluation: Evaluation) -> dict[str, Any]:
     """The `marks` of contradicted latents and their coordinates; the `voided` ones are no measure of effects."""
-    columns, marks, voided = coordinate_names(study.dims), {}, set()
+    columns, marks, voided = coordinate_names(study.dims), dict[str, str](), set[str]()
     for latent in (latent for latent in evaluation.contradicted if latent in columns):
         names, verdicts = {latent, *columns[latent]}, evaluation.verdicts[latent]
         is_usable = verdicts.effects == "supported"

@@ -68,6 +68,11 @@ class Conditions:
         return list(self.leads.loc[~self.leads["acts"], "condition"])
 
     @property
+    def unplaced(self) -> list[str]:
+        """Those that act, but clearly move no factor."""
+        return list(self.leads.loc[self.leads["acts"] & ~self.leads["is_shown"], "condition"])
+
+    @property
     def like_batches(self) -> list[str]:
         return list(self.mains.loc[self.mains["hidden_by_batch"], "condition"].unique())
 
@@ -111,7 +116,7 @@ class Conditions:
 
     @cached_property
     def alike(self) -> dict[str, list[list[str]]]:
-        """For each factor, the conditions that raise it and that lower it as their main one; the largest group first."""
+        """For each factor, the conditions that raise it and that lower it as their main one. Large groups lead."""
         mains = self.mains[self.mains["acts"] & self.mains["is_shown"]]
         found: dict[str, list[list[str]]] = {}
         for (factor, is_lowered, name), own in mains.groupby(["factor", mains["effect"] < 0, "condition"], sort=False):

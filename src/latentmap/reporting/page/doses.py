@@ -19,7 +19,7 @@ class Series(NamedTuple):
 
     domain: str
     line: str
-    points: list[tuple[float, ...]]
+    points: list[tuple[float, float, float, float]]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from latentmap.study import Study
 
 LARGEST_DRAWN = 80  # latents; of more, the map is a list
 _EXAMPLE_COORDINATES, _EXAMPLE_REGIMES = 5, 12  # of a larger study, a counterexample is too long to read
-_EXPLAINING = 150_000  # latents times datasets, summed over the pairs that get a whole proof
+_EXPLAINING = 150_000  # latents times changed mechanisms, summed over the pairs that get a whole proof
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ def _explanations(result: DisentanglementMap, goals: tuple[Pair, ...]) -> dict[P
     """In a large study, the goals and as many other pairs as is quick get a whole proof; the rest an outline."""
     study = result.study
     pairs = dict.fromkeys([*goals, *study.goal_pairs("all")])
-    whole = _EXPLAINING // (len(study.latents) * max(len(study.regimes), 1))
+    changes = sum(len(study.changes(name)) for name, *_ in study.regimes)
+    whole = _EXPLAINING // (len(study.latents) * (changes + 1))
     return {pair: result.explain(*pair, brief=number >= whole) for number, pair in enumerate(pairs)}
 
 
