@@ -35,6 +35,7 @@ class PretrainedEncoder(Framed):
     layer: int
     centre: Array
     projection: Array
+    can_decode = False
 
     @property
     def size(self) -> int:
