@@ -13,6 +13,7 @@ import pandas as pd
 from benchmarks.effects import fitted
 from benchmarks.harness import print_table
 from benchmarks.replicates import DATA, SEEDS
+from latentmap.study.labels import combinations
 
 
 def compared(cases):
@@ -29,7 +30,7 @@ def compared(cases):
 
 def pairs(share, seed):
     changes = pd.read_parquet(DATA / "norman" / "changes.parquet").astype({"condition": str})
-    run = changes["condition"][changes["condition"].str.contains("+", regex=False)]
+    run = changes["condition"][changes["condition"].isin(combinations(changes["condition"]))]
     held_out = run.sample(frac=share, random_state=seed)
     model = fitted(changes.drop(held_out.index), by="condition", differences=True)[1]
     started, table = time.perf_counter(), changes.set_index("condition")

@@ -127,7 +127,7 @@ def _turning_dose(shifts: Shifts, arms: Array, damping: float) -> float | None:
     for place in range(1, len(clear)):
         both = products.of_sums(np.array([np.arange(len(clear)) < place, np.arange(len(clear)) == place], float))
         cosine = both.cosines()[0, 1]
-        error = np.sqrt((both.noise / both.gram.diagonal()).sum()) + both.misfit_errors.sum() / 2
+        error = np.sqrt((both.noise / both.gram.diagonal()).sum() + (both.misfit_errors**2).sum() / 4)
         if cosine + 2 * error < _TURNED:
             return shifts.experiment.design.arms[int(clear[place])].dose
     return None

@@ -25,6 +25,7 @@ from latentmap.stats.testing import VariancePrior, q_values
 _LEAST_SIGNAL = 0.1  # of a direction's squared length; the correction for noise stops here, or it would divide by 0
 _LEAST_OWN = 0.05  # of a direction's squared length that must lie outside the others' span, for it to be read apart
 _REMAINDER = 0.1  # of a change's squared length. It is taken to be off its factors, so no strong arm decides alone
+_ERRORS = 3  # standard errors by which a direction's squared length must exceed 0
 _FEWEST_DF = 12  # with which some arms make a prior of their own
 _NORMAL_QUANTILE = float(special.ndtri(0.975))
 
@@ -113,6 +114,9 @@ def measure(experiment: Experiment, pattern: Array, main: Array) -> Measured:
     directions, among = mixing @ changes, mixing @ shared
     duals, raw_lengths = noise.whitening.dual(directions), np.sqrt(squares + 1e-30) / lengths
     cosines = duals @ directions.T - trace * among
+    # A direction that may be all noise must not disturb the reading of the others.
+    is_real = among.diagonal() * np.sqrt(2 * trace_of_square) * _ERRORS <= raw_lengths**2 - trace * among.diagonal()
+    cosines *= np.outer(is_real, is_real)
     np.fill_diagonal(cosines, 1)
     inverse = _inverse_where_told(cosines)
     effects = coefficients + (changes @ duals.T - trace * shared - coefficients @ cosines) @ inverse
@@ -121,10 +125,11 @@ def measure(experiment: Experiment, pattern: Array, main: Array) -> Measured:
     along = noise.duals @ directions.T
     residuals = along @ inverse
     ratios = (along**2).sum(axis=0) / np.maximum((residuals**2).sum(axis=0), 1e-300)
-    left_with = shared - effects @ among
-    left = (variances - (effects * (shared + left_with)).sum(axis=1))[:, None]
-    multipliers = left * ratios.clip(1) + ratios * effects * (2 * left_with + effects * among.diagonal())
-    remainders = (((changes - effects @ directions) @ noise.probes().T) ** 2).sum(axis=1, keepdims=True)
+    real = effects * is_real
+    left_with = shared - real @ among
+    left = (variances - (real * (shared + left_with)).sum(axis=1))[:, None]
+    multipliers = left * ratios.clip(1) + ratios * real * (2 * left_with + real * among.diagonal())
+    remainders = (((changes - real @ directions) @ noise.probes().T) ** 2).sum(axis=1, keepdims=True)
     extra = (inverse @ among @ inverse).diagonal() * (remainders - left * trace_of_square).clip(0)
     # Noise that an arm shares with a direction enters as a square, and so does the estimate that is subtracted for it.
     subtracted = 2 * trace**2 / noise.scales.df.clip(1)[:, None]
@@ -206,11 +211,11 @@ def _fitted(noise: Noise, changes: Array, pattern: Array, main: Array) -> tuple[
     white = noise.whitening.white(changes)
     doubts = noise.contrasts.variances * np.nan_to_num(noise.trace) + _REMAINDER * (white**2).sum(axis=1)
     is_used = pattern.any(axis=1) & noise.contrasts.is_measured & (doubts > 0)
-    roots = np.sqrt(np.divide(1, doubts, out=np.zeros(len(doubts)), where=is_used))
-    coefficients = np.zeros(pattern.shape)
-    _, coefficients[is_used] = fit_directions(white[is_used], pattern[is_used], roots[is_used] ** 2, main[is_used])
-    coefficients *= np.where(roots @ coefficients < 0, -1, 1)
-    return coefficients, np.linalg.pinv(coefficients * roots[:, None], rcond=1e-8) * roots
+    mixing, coefficients = np.zeros(pattern.T.shape), np.zeros(pattern.shape)
+    fitted = fit_directions(white[is_used], pattern[is_used], 1 / doubts[is_used], main[is_used])
+    signs = np.where(doubts[is_used] ** -0.5 @ fitted.effects < 0, -1, 1)
+    mixing[:, is_used], coefficients[is_used] = signs[:, None] * fitted.mixing, signs * fitted.effects
+    return coefficients, mixing
 
 
 def _inverse_where_told(cosines: Array) -> Array:

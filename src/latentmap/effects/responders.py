@@ -5,8 +5,6 @@ The idea is Mixscape's (Papalexi et al., Nature Genetics 2021). Here the control
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +17,7 @@ LEAST_SHIFT = 2.0  # control standard deviations; under this, two laws make one 
 _WIDEST_INTERVAL = 0.4
 _MOST_ROWS = 5000
 _GRID = np.linspace(-8, 8, 161)
-_SHARES = np.linspace(0.005, 1, 200)
+_LEAST_SHARE = 0.005
 _SPREADS = (np.log(0.1), np.log(3))
 
 
@@ -72,31 +70,28 @@ def fit_mixture(control: Array, treated: Array) -> Mixture | None:
         idle, moved = _log_densities(law, scores, shift, np.exp(log_spread))
         return -float(np.logaddexp(np.log(max(1 - share, 1e-300)) + idle, np.log(share) + moved).sum())
 
-    bounds = [(_SHARES[0], 1), (None, None), _SPREADS]
+    bounds = [(_LEAST_SHARE, 1), (None, None), _SPREADS]
     starts = [(share, scores.mean() / share, 0) for share in (0.3, 0.9)]
-    best = min((optimize.minimize(lambda x: loss(*x), x, bounds=bounds) for x in starts), key=lambda fit: fit.fun)
+    best = min(
+        (optimize.minimize(lambda x: loss(*x), x, bounds=bounds, tol=1e-7) for x in starts), key=lambda fit: fit.fun
+    )
     share, shift, log_spread = map(float, best.x)
     if abs(shift) < LEAST_SHIFT:
         return None
 
-    def is_plausible(other: float) -> bool:
-        profile = optimize.minimize(lambda x: loss(other, *x), best.x[1:], bounds=bounds[1:]).fun
+    def limit(side: int) -> float:
+        """Where the profile likelihood falls to the 95% level, if it is a parabola on this side."""
+        other = float(np.clip(share + side * len(scores) ** -0.5, _LEAST_SHARE, 1))
+        start = shift * share / other, log_spread
+        fall = optimize.minimize(lambda x: loss(other, *x), start, bounds=bounds[1:], tol=1e-6).fun - best.fun
         # The control's law is itself an estimate.
-        return bool(
-            2 * (profile - best.fun) <= stats.chi2.ppf(0.95, 1) * (1 + (1 - share) * len(scores) / len(control))
-        )
+        allowed = stats.chi2.ppf(0.95, 1) / 2 * (1 + (1 - share) * len(scores) / len(control))
+        return float(np.clip(share + (other - share) * np.sqrt(allowed / max(fall, 1e-9)), 0, 1))
 
-    below, above = np.split(_SHARES, [np.searchsorted(_SHARES, share)])
-    low, high = _last(below[::-1], is_plausible, share), _last(above, is_plausible, share)
+    low, high = limit(-1), limit(1)
     if high - low > _WIDEST_INTERVAL:
         return None
     return Mixture(share, low, high, shift, float(np.exp(log_spread)), centre, scale, law)
-
-
-def _last(values: Array, holds: Callable[[float], bool], otherwise: float) -> float:
-    """The first of the values at which `holds` has ceased, by bisection; or the last of them."""
-    place = bisect_left(range(len(values)), True, key=lambda i: not holds(float(values[int(i)])))
-    return float(values[min(place, len(values) - 1)]) if len(values) else otherwise
 
 
 def _thinned(scores: Array) -> Array:

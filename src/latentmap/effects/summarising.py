@@ -181,6 +181,7 @@ def _arms(experiment: Experiment) -> Arms:
         design.is_control,
         np.bincount(design.arm_of_replicate, contrasts.weights > 0).astype(int),
         np.bincount(design.arm_of_row),
+        contrasts.precisions,
         contrasts.variances,
         contrasts.own_variances,
         experiment.sizes(each),

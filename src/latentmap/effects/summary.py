@@ -24,6 +24,7 @@ class Arms:
         domains: They are "" in a study of one domain.
         doses: NaN for a control, and in a study without doses.
         units: Its number of replicates, without outliers.
+        precisions: The sum of its replicates' weights.
         variances: Of its change, as a multiple of the noise's. `own` is the part that is not its baseline's.
         sizes: The length of its whole change in standard deviations of a row, less what noise adds.
         p_values: Of the test that it changes nothing but its own transcript; or NaN, where there is none.
@@ -36,6 +37,7 @@ class Arms:
     is_control: Array
     units: Array
     rows: Array
+    precisions: Array
     variances: Array
     own: Array
     sizes: Array

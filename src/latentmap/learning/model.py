@@ -41,6 +41,7 @@ from latentmap.learning.storage.workspace import save_copy
 from latentmap.learning.summarising import summary_of
 from latentmap.stats.matrices import Array, dense
 from latentmap.study import Study
+from latentmap.study.nuisance import without_nuisance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -347,7 +348,9 @@ class Model:
     def _forecaster(self) -> Forecaster | None:
         summary = self._parts.summary
         return (
-            Forecaster(self.study, guesses.Changes(summary, summary.features)) if summary and summary.features else None
+            Forecaster(without_nuisance(self.study), guesses.Changes(summary, summary.features))
+            if summary and summary.features
+            else None
         )
 
     def loadings(self, *, relative: bool = False) -> Any:

@@ -21,6 +21,7 @@ from latentmap.learning.priors.combining import stacked_changes
 from latentmap.learning.summarising import summary_of
 from latentmap.stats.matrices import Array
 from latentmap.study import Dataset, Study
+from latentmap.study.labels import parts_of
 
 _POOR = 0.25  # the share of a dataset's squared change that the model may miss
 _BEYOND_NOISE = 3  # times what the noise of the dataset's mean explains
@@ -105,7 +106,7 @@ class Request(NamedTuple):
 
     @classmethod
     def of(cls, parts: Parts, names: Sequence[str], dose: float | None, domain: str | None) -> Request:
-        """A name is that of a dataset, of a condition, or of a label that a condition pools."""
+        """A name is that of a dataset, of a condition, or of a label that a condition pools; or joins such names."""
         study = parts.whole_study
         if dose is not None and not study.dose:
             raise LatentmapError(
@@ -117,7 +118,9 @@ class Request(NamedTuple):
             if len(study.domains) == 1:
                 raise LatentmapError("this study has only one domain", "leave out the domain")
             raise unknown("domain", domain, study.domains)
-        runs = [_runs(study, name) for name in names]
+        known = set(known_names(study))
+        written = [part for name in names for part in (name not in known and parts_of(name, known)) or (name,)]
+        runs = [_runs(study, name) for name in written]
         if domain is None:
             domain = _only_domain(study, names, runs)
         return cls(

@@ -17,17 +17,18 @@ _NEGLIGIBLE = 1e-8
 
 
 class Directions(NamedTuple):
-    """`directions` is (factors, columns), each of length 1 or, where the changes leave it open, 0."""
+    """`mixing` is (factors, arms), and sums the changes to the directions. `effects` is (arms, factors)."""
 
-    directions: Array
+    mixing: Array
     effects: Array
 
 
-def fit_directions(changes: Array, pattern: Array, weights: Array, main: Array | None = None) -> Directions:
+def fit_directions(changes: Array, pattern: Array, weights: Array, main: Array) -> Directions:
     """Alternating least squares.
 
     If all arms that move one factor also move another, the changes leave open how much of the other's direction is in
-    the first's. It is then given none, so that the scores of the two are uncorrelated.
+    the first's. It is then given none, so that the scores of the two are uncorrelated. A response that is shared in
+    this way, and is no arm's main one, lies along the main axis of its arms.
 
     Args:
         changes: (arms, columns), whitened.
@@ -36,21 +37,39 @@ def fit_directions(changes: Array, pattern: Array, weights: Array, main: Array |
         main: Each arm's main factor. A factor starts along the arms whose main factor it is.
 
     >>> changes, pattern = np.array([[2.0, 0], [0, 1], [-2, 3]]), np.array([[1, 0], [0, 1], [1, 1]], bool)
-    >>> np.abs(fit_directions(changes, pattern, np.ones(3)).effects[2]).round(3)
+    >>> np.abs(fit_directions(changes, pattern, np.ones(3), np.array([0, 1, 1])).effects[2]).round(3)
     array([2., 3.])
     """
-    weighted = changes * np.sqrt(weights)[:, None]
-    is_main = pattern.sum(axis=1, keepdims=True) == 1 if main is None else main[:, None] == np.arange(pattern.shape[1])
-    directions, explained = _start(weighted, pattern, pattern & is_main), 0.0
+    roots, is_main = np.sqrt(weights), pattern & (main[:, None] == np.arange(pattern.shape[1]))
+    left, together = changes * roots[:, None], pattern.T.astype(float) @ pattern
+    is_shared = ~is_main.any(axis=0) & (((together == together.diagonal()) & is_main.any(axis=0)).sum(axis=1) > 1)
+    mixing, effects = np.zeros(pattern.T.shape), np.zeros(pattern.shape)
+    for factor in np.flatnonzero(is_shared):
+        effects[:, factor] = pattern[:, factor] * (left @ _main_axis(left[pattern[:, factor]]))
+        mixing[factor] = _solving(effects[:, [factor]], effects, mixing)[0]
+        left = left - np.outer(effects[:, factor], mixing[factor] @ (changes * roots[:, None]))
+    own = _alternated(left, pattern[:, ~is_shared], is_main[:, ~is_shared])
+    mixing[~is_shared], effects[:, ~is_shared] = _solving(own, effects, mixing), own
+    return Directions(mixing * roots, effects / roots[:, None])
+
+
+def _solving(own: Array, effects: Array, mixing: Array) -> Array:
+    """The weights that give the directions of `own` effects, from what the earlier factors leave of the changes."""
+    inverse = np.linalg.pinv(own, rcond=_NEGLIGIBLE)
+    return np.asarray(inverse - inverse @ effects @ mixing)
+
+
+def _alternated(changes: Array, pattern: Array, is_main: Array) -> Array:
+    """The effects along directions of length 1."""
+    directions, explained = _start(changes, pattern, is_main), 0.0
     for _ in range(_ROUNDS):
-        effects = effects_along(directions, weighted, pattern)
-        directions = _least_squares(effects, weighted)
+        effects = effects_along(directions, changes, pattern)
+        directions = _least_squares(effects, changes)
         before, explained = explained, float((effects.T @ effects * (directions @ directions.T)).sum())
         directions = _unit(directions)
         if explained - before <= _SETTLED * explained:
             break
-    directions = _without_nesting(directions, pattern)
-    return Directions(directions, effects_along(directions, changes, pattern))
+    return effects_along(_without_nesting(directions, pattern), changes, pattern)
 
 
 def effects_along(directions: Array, changes: Array, pattern: Array) -> Array:
@@ -72,14 +91,9 @@ def _least_squares(effects: Array, changes: Array) -> Array:
 
 
 def _start(changes: Array, pattern: Array, is_main: Array) -> Array:
-    """Each factor along the main axis of what the factors before it leave of its arms.
-
-    A response that several factors' arms share goes first, or those factors would take it up.
-    """
-    directions = np.zeros((pattern.shape[1], changes.shape[1]))
-    has_main, shared = is_main.any(axis=0), pattern.T.astype(float) @ pattern
-    is_wide = ((shared == shared.diagonal()) & has_main).sum(axis=1) > 1
-    for factor in np.argsort(np.where(has_main, 1, np.where(is_wide, 0, 2)), kind="stable"):
+    """Each factor along the main axis of what the factors before it leave of its arms."""
+    directions, has_main = np.zeros((pattern.shape[1], changes.shape[1])), is_main.any(axis=0)
+    for factor in np.argsort(~has_main, kind="stable"):
         own = (is_main if has_main[factor] else pattern)[:, factor]
         left = changes[own] - effects_along(directions, changes[own], pattern[own]) @ directions
         if (left**2).sum() > _NEGLIGIBLE * (changes[own] ** 2).sum():

@@ -12,6 +12,10 @@ from latentmap.effects.forecasts.guesses import MOST_CASES, Case, Changes, Guess
 from latentmap.stats.matrices import Array, evenly
 
 _SHARPNESSES = (4.0, 2.0, 8.0, 1.0, 16.0)  # how fast a domain's weight falls with its controls' distance
+_BEYOND_NOISE, _OFF_THE_FACTORS = (
+    3,
+    0.05,
+)  # times the noise, and the share of a gap that errors in the directions explain
 
 
 class Domains:
@@ -24,6 +28,24 @@ class Domains:
     def predict(self, domain: str, sources: Sequence[str], known: Sequence[Guess]) -> tuple[Guess, Array, Array]:
         """From the condition's change in each of the `sources`: ours, the plain mean, and our weights."""
         return self._weighted(domain, sources, known, self._sharpness)
+
+    def differ_beside_the_factors(self, one: str, other: str) -> bool:
+        """Whether the two domains' controls clearly differ in a way that no factor accounts for."""
+        changes, arms = self.changes, self.changes.arms
+        controls = [arm for arm in np.flatnonzero(arms.is_control) if arms.domains[arm] in (one, other)]
+        if len(controls) < 2:
+            return True
+        gap = changes.standard(
+            np.diff(changes.features.baselines[[self._names.index(n) for n in (one, other)]], axis=0)
+        )[0]
+        left = gap - np.linalg.lstsq(self._directions.T, gap)[0] @ self._directions
+        noise = (changes.noise / changes.spreads**2)[: changes.width].sum() * (1 / arms.precisions[controls]).sum()
+        return bool(left @ left > _BEYOND_NOISE * noise + _OFF_THE_FACTORS * gap @ gap)
+
+    @cached_property
+    def _directions(self) -> Array:
+        effects, changes = self.changes.summary.effects.values, self.changes.standard(self.changes.features.values)
+        return np.asarray(np.linalg.lstsq(effects * self.changes.summary.factors.targeted, changes)[0])
 
     @cached_property
     def trial(self) -> Trial:

@@ -101,7 +101,11 @@ class Forecaster:
         if (condition, domain) in self.arms.series:
             return self._at_a_dose(condition, dose, domain)
         runs = self.runs(condition)
-        if alike := transport.carrying_over(self.study, runs, domain):
+        # A draft knows only the factors that its conditions move. Where controls differ otherwise, it cannot vouch.
+        unknown = [
+            run for run in runs if self.study.drafted and self.domains.differ_beside_the_factors(run.domain, domain)
+        ]
+        if alike := transport.carrying_over(self.study, [run for run in runs if run not in unknown], domain):
             needed, sources = transport.needed_for_a_change(self.study, alike[0]), [run.domain for run in alike]
             found = [self._at_a_dose(condition, dose, source) for source in sources]
             weights = np.array([1 / (self.changes.standard(one.half_widths) ** 2 + 1e-30).sum() for one in found])
@@ -110,7 +114,7 @@ class Forecaster:
             half_widths = np.sqrt(weights**2 @ np.square([one.half_widths for one in found]))
             why = f"{condition} was not run in {domain}. {transport.argument(self.study, needed, sources, domain)}"
             basis = max("transported", *(one.basis for one in found), key=BASES.index)
-            trial = self.domains.trial
+            trials = []
         else:
             sources, trial, basis = [run.domain for run in runs], self.domains.trial, "extrapolated"
             found = [self._at_a_dose(condition, dose, source) for source in sources]
@@ -119,12 +123,13 @@ class Forecaster:
             if trial.gives_baseline:
                 ours, weights = Guess(plain, ours.doubt), np.full(len(sources), 1 / len(sources))
             change, half_widths = ours.change, self.changes.half_widths(ours, trial)
+            trials = [trial]
             shares = listed(f"{sources[n]} ({weights[n]:.0%})" for n in np.argsort(-weights, kind="stable"))
-            why = f"{condition} was not run in {domain}. {transport.objection(self.study, runs, domain)}"
+            why = f"{condition} was not run in {domain}. {transport.objection(self.study, runs, domain, bool(unknown))}"
             why += f" It is taken from {shares}" + ", by how alike their controls are" * bool(np.ptp(weights)) + "."
         reasons = (*dict.fromkeys(reason for one in found for reason in one.reasons), why)
-        trials = tuple(dict.fromkeys([*([trial] if not alike else []), *(own for one in found for own in one.trials)]))
-        return Forecast(change, half_widths, basis, reasons, trials, dict(zip(sources, weights.tolist(), strict=True)))
+        tried = tuple(dict.fromkeys([*trials, *(own for one in found for own in one.trials)]))
+        return Forecast(change, half_widths, basis, reasons, tried, dict(zip(sources, weights.tolist(), strict=True)))
 
     def _at_a_dose(self, condition: str, dose: float | None, domain: str) -> Forecast:
         series = self.arms.series[condition, domain]

@@ -14,6 +14,7 @@ from latentmap.stats.matrices import Array
 from latentmap.stats.testing import FALSE_DISCOVERY_RATE, q_values
 
 _MOST_SINGLES, _MOST_CELLS = 40, 300  # the strongest are tried
+_CLEAR = 2  # times the squared length that noise alone gives a change
 
 _Candidate = tuple[str, str, float, Array, Array]
 
@@ -21,12 +22,15 @@ _Candidate = tuple[str, str, float, Array, Array]
 def suggestions(forecaster: Forecaster, factor: int | None, top: int) -> pd.DataFrame:
     """The `top` ones by their uncertainty, or by the size of their expected effect on a `factor`.
 
-    Only conditions that act are tried, each at its highest dose.
+    Only conditions that clearly act are tried, each at its highest dose. A change that is mostly noise would be
+    uncertain for that reason alone, and needs replicates rather than a new experiment.
     """
     changes, arms = forecaster.changes, forecaster.arms
-    acts = ~(q_values(arms.p_values) > FALSE_DISCOVERY_RATE)
+    noise = (changes.noise / changes.spreads**2)[: changes.width].sum() * arms.variances
+    is_clear = (changes.standard(changes.features.values) ** 2).sum(axis=1) > _CLEAR * noise
+    acts = is_clear & ~(q_values(arms.p_values) > FALSE_DISCOVERY_RATE)
     strength = arms.sizes if factor is None else np.abs(changes.summary.effects.values[:, factor])
-    highest = [int(series[-1]) for series in arms.series.values() if acts[series].any()]
+    highest = [int(series[-1]) for series in arms.series.values() if acts[series[-1]]]
     highest.sort(key=(-strength).__getitem__)
     rows = []
     for condition, domain, dose, change, half_widths in (*_pairs(forecaster, highest), *_cells(forecaster, highest)):
@@ -68,6 +72,11 @@ def _pairs(forecaster: Forecaster, highest: list[int]) -> Iterator[_Candidate]:
 def _cells(forecaster: Forecaster, highest: list[int]) -> Iterator[_Candidate]:
     arms, domains = forecaster.arms, forecaster.changes.features.domains
     doses = {arms.conditions[arm]: arms.doses[arm] for arm in highest}
+    # A domain with hardly any rows, such as a rare cell type, is no place for an experiment.
+    precisions = {arms.domains[arm]: arms.precisions[arm] for arm in np.flatnonzero(arms.is_control)}
+    domains = tuple(
+        name for name in domains if precisions.get(name, np.inf) >= np.median([*precisions.values()] or [0]) / 10
+    )
     unrun = [(name, domain) for name in doses for domain in domains if (name, domain) not in arms.series]
     for condition, domain in unrun[:_MOST_CELLS]:
         found = forecaster.forecast([condition], None, domain)

@@ -42,10 +42,14 @@ def argument(study: Study, needed: set[str], sources: Sequence[str], domain: str
     return f"In the selection diagram, {listed([*sources, domain])} {differ}. {rests}{drafted}"
 
 
-def objection(study: Study, runs: Sequence[Dataset], domain: str) -> str:
+def objection(study: Study, runs: Sequence[Dataset], domain: str, has_unknown_shifts: bool) -> str:
     """Why no run's change carries over."""
     blocking = [differing(study, run.domain, domain) & needed_for_a_change(study, run) for run in runs]
     if all(blocking):
         names = listed(study.graph.in_order(set().union(*blocking)))
         return f"The effect need not carry over, since {domain} differs from the other domains in {names}."
+    if has_unknown_shifts:
+        return (
+            f"The effect need not carry over, since the controls of {domain} differ in more than the drafted factors."
+        )
     return f"The effect need not carry over, since it differs between the domains that are like {domain}."

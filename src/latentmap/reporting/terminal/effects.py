@@ -21,7 +21,8 @@ _TITLES = {"reference": "no intervention", "additive": "additive guess", "predic
 _EVIDENCE = {
     "units": "The 95% intervals rest on the units.",
     "rows": "The 95% intervals take the rows as independent. If rows share wells or donors, name these as the `unit`.",
-    "none": "There are no replicates, so there are no intervals, and the unit is the spread between the conditions.",
+    "none": "There are no replicates, so there are no intervals, and each "
+    "feature's spread between the conditions stands in for a control row's.",
 }
 
 
