@@ -26,6 +26,7 @@ FEWEST_HELD_OUT = 12
 FEWEST_CHECKED = 30  # rows of a dataset
 _HELD_OUT_ROWS, _CHECKED_ROWS, _REHEARSED_ROWS = 60_000, 40_000, 6000  # of all datasets together
 _LEAST_ROWS, _MOST_CHECKED = 200, 3000  # of a dataset that has so many
+_REHEARSED_SMALL = 100  # datasets that are too small to check
 _ALONE_FROM = 100  # rows; smaller replicates are checked together
 FARTHEST_NOISE = 5  # so that one wild row fails no check
 
@@ -202,6 +203,11 @@ def gather(model: Fitted, data: Data) -> Evidence:
     controls = {one.domain: name for name, one in [*study.datasets.items()][::-1] if not one.interventions}
     most_held_out = max(_HELD_OUT_ROWS // len(data), _LEAST_ROWS)
     samples, held_out, rehearsals, arms = [], {}, [], []
+    of_regimes = Counter[int]()
+    for name, mask in seen.items():
+        of_regimes[study.regime_of[name]] += len(mask)
+    large = {name for name in data if of_regimes[study.regime_of[name]] >= FEWEST_CHECKED}
+    rehearsed = large.union(list(data)[:: ceil(len(data) / _REHEARSED_SMALL)])
     for name, rows in data.rows.items():
         most = _MOST_CHECKED if name == reference else np.clip(_CHECKED_ROWS // len(data), _LEAST_ROWS, _MOST_CHECKED)
         new, old = (random.permutation(np.flatnonzero(mask)) for mask in (~seen[name], seen[name]))
@@ -213,7 +219,10 @@ def gather(model: Fitted, data: Data) -> Evidence:
             within = first.within if rows.truth else first.latents
             is_new = rows.units is None or not np.isin(rows.units[new], rows.units[seen[name]]).all()
             held_out[name] = HeldOut(new, first.latents, within, first.loss, first.free_loss, first.second, is_new)
-        rehearsals.append(found.rehearsal(ceil(_REHEARSED_ROWS / len(data))))
+        if name in rehearsed:
+            rehearsals.append(found.rehearsal(ceil(_REHEARSED_ROWS / len(rehearsed))))
+        if name not in large:  # no check would use it, and each dataset's noise costs a decomposition
+            continue
         # New rows, however many, pin a latent no better than the rows of the fit did.
         sample = _sample(name, found, len(rows) * min(found.rows_of_the_fit / all_rows, 1), own.units)
         if dataset.hard and dataset.domain in controls:

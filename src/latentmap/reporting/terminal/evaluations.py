@@ -96,7 +96,7 @@ def _entries(entries: Mapping[str, tuple[str, str]]) -> Iterator[str]:
 
 
 def _for_effects(evaluation: Evaluation) -> Iterator[str]:
-    entries, guarantees = {}, dict[str, list[str]]()
+    entries, guarantees = dict[str, tuple[str, str]](), dict[str, list[str]]()
     for latent in without_nuisance(evaluation.map.study).latents:
         found = evaluation.verdicts[latent]
         if found.effects == "supported":
