@@ -170,7 +170,7 @@ def real():
 
 
 def picture():
-    draft = lm.discover(REAL, "knockout", "non-targeting", covariates="replicate", counts=True)
+    draft = lm.discover(REAL, "knockout", "non-targeting", unit="replicate", counts=True)
     lm.pictures.save(lm.pictures.draft(draft), Path(__file__).parents[1] / "docs" / "images" / "screen.png", force=True)
 
 

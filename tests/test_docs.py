@@ -1,13 +1,10 @@
-"""The README and the tutorial are run as they stand."""
+"""The README, the tutorial and the page on effects are run as they stand."""
 
 import re
 import shlex
 from pathlib import Path
 
-import anndata
-import numpy as np
 import pytest
-from scipy import sparse
 
 import latentmap as lm
 
@@ -19,19 +16,10 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def write_screen(path):
-    datasets = {"non-targeting": {}, "JAK2": {"soft": ["A"]}, "SMAD4": {"soft": ["B"]}}
-    study = lm.Study.from_dict({"graph": "A; B", "measurement": "counts", "datasets": datasets})
-    data = lm.simulate(study, 200, mixing="sensors", effects="mild", features=120)
-    labels = {"knockout": np.repeat(list(data), 200), "replicate": ["first", "second"] * 300}
-    anndata.AnnData(sparse.vstack(list(data.values()), format="csr"), obs=labels).write_h5ad(path)
-
-
-@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/effects.md"])
 def test_commands_and_code_run_and_print_what_is_shown(name, run, monkeypatch):
     monkeypatch.setattr("latentmap.learning.training.rows._ROWS_FOR_FULL_EFFORT", 10**6)  # shorter fits
     printed = ""
-    write_screen("screen.h5ad")
     for language, text in blocks(ROOT / name):
         if language == "yaml":
             Path("study.yaml").write_text(text)
@@ -42,7 +30,7 @@ def test_commands_and_code_run_and_print_what_is_shown(name, run, monkeypatch):
         else:  # `make` and `pip` are how CI itself starts
             commands = [shlex.split(line, comments=True) for line in text.splitlines() if line.startswith("latentmap")]
             printed = "".join(run(*command[1:]).stdout for command in commands)
-    assert Path("report.html").exists()
+    assert Path("model").exists()
 
 
 def test_the_studies_in_the_manual_are_valid(tmp_path):

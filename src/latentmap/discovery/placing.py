@@ -235,14 +235,15 @@ def _spreads_along(
 
 
 def _joining(shifts: Shifts, placement: Placement, faint: list[int]) -> dict[int, tuple[int, ...]]:
-    """The faint changes with their factors. Where changes keep to lines, one must clearly lie along a factor."""
+    """The faint changes that lie along a factor, with their factors. Where changes keep to lines, that must be clear."""
     if not faint or not len(placement.weights):
         return {}
     members = placement.with_makers(faint)
     products = shifts.products(members, placement.damping, placement.spread_directions)
     found = placement.grouping(members)
     along = np.abs(found.weights @ products.gram).max(axis=0) / np.sqrt(products.noise)
-    joins = placement.has_remainders | (2 * len(found.weights) * special.ndtr(-along) < SIGNIFICANT)
+    level = FALSE_DISCOVERY_RATE if placement.has_remainders else SIGNIFICANT
+    joins = 2 * len(found.weights) * special.ndtr(-along) < level
     return {n: own for n, own, does in zip(faint, placed_beside(products, found), joins, strict=False) if does}
 
 

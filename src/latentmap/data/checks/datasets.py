@@ -29,7 +29,9 @@ _SERIAL = 0.3  # the correlation of a row with the next
 
 def findings(study: Study, data: Data, profile: Profile | None, useful: Array | None) -> Iterator[Finding]:
     """Compare replicates with each other, and datasets that should differ. The arguments are those of `Coordinates`."""
-    same = list(islice(((first, other) for first, *others in study.regimes for other in others), _MOST_PAIRS))
+    # A draft's conditions keep remainders of their own, also where they share a mechanism.
+    regimes = [names for names in study.regimes if not (study.drafted and study.dataset(names[0]).interventions)]
+    same = list(islice(((first, other) for first, *others in regimes for other in others), _MOST_PAIRS))
     different = _declared_different(study, data)
     largest = sorted(data, key=lambda name: -len(data.rows[name]))[:_ALL_PAIRS_UP_TO]
     compared = _involved([*different, *same])
