@@ -235,7 +235,7 @@ def _spreads_along(
 
 
 def _joining(shifts: Shifts, placement: Placement, faint: list[int]) -> dict[int, tuple[int, ...]]:
-    """The faint changes that lie along a factor, with their factors. Where changes keep to lines, that must be clear."""
+    """The faint changes that lie along a factor, with their factors. Where changes keep to lines, it must be clear."""
     if not faint or not len(placement.weights):
         return {}
     members = placement.with_makers(faint)

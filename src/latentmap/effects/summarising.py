@@ -30,6 +30,7 @@ from latentmap.study.labels import combinations
 from latentmap.study.nuisance import without_nuisance
 
 _MOST_RESPONSES = 200  # arms, the strongest first; each mixture takes a moment to fit
+_WIDE = 1.25  # times the control's spread
 _CONTROL_ROWS = 5000
 
 
@@ -219,5 +220,7 @@ def _responses(design: Design, arms: Arms, latents: Array) -> Iterator[Response]
         covariance = np.atleast_2d(np.cov(control.T))
         ridge = np.trace(covariance) / len(control) * np.eye(len(covariance))
         weights = np.linalg.solve(covariance + ridge, treated.mean(axis=0) - control.mean(axis=0))
-        if mixture := fit_mixture(control @ weights, treated @ weights):
+        mixture = fit_mixture(control @ weights, treated @ weights)
+        # One wide hump may be rows that all respond, each to its own degree, or two humps that overlap.
+        if mixture and not (mixture.high == 1 and mixture.spread > _WIDE):
             yield Response(arm, weights, mixture)
