@@ -14,7 +14,7 @@ FEATURES, NUISANCE = 7, 2
 
 
 def drawn(name):
-    """The marginals, and for each regime the response of (innovations of the plainest, nuisance) to its own."""
+    """The marginals, and for each regime the response of (innovations of the reference, nuisance) to its own."""
     structure, random = obeying(lm.example(name)), np.random.default_rng(0)
 
     def normal(*shape):
@@ -27,7 +27,7 @@ def drawn(name):
     of_latents, table = residuals(coefficients, torch.tensor(structure.targets)), torch.tensor(structure.table)
     sources = []
     for row in table:
-        matrix, shift = of_latents.rows(table[structure.plainest]).after(of_latents.rows(row).inverse())
+        matrix, shift = of_latents.rows(table[structure.reference]).after(of_latents.rows(row).inverse())
         padded = torch.cat([shift, shift.new_zeros(NUISANCE)])
         sources.append(Affine(torch.block_diag(matrix, torch.eye(NUISANCE)), padded))
     laws = [MultivariateNormal(y.shift, y.matrix @ y.matrix.T + noise) for y in map(view.after, sources)]

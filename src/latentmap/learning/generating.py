@@ -78,14 +78,14 @@ def additive_guess(parts: Parts, datasets: Sequence[Dataset], domain: str) -> Ar
 def loadings(parts: Parts) -> Array:
     """(coordinates, features…): the mean change of the rows for one of `encode`'s units, with the others held.
 
-    Where the measurement is curved, this is the average over the plainest regime.
+    Where the measurement is curved, this is the average over the reference regime.
     """
     latents, halves = reference_latents(parts, _ROWS_FOR_A_LOADING), np.diag(parts.spread / 2)
     return np.stack([_mean(parts, latents + half) - _mean(parts, latents - half) for half in halves])
 
 
 def feature_spreads(parts: Parts) -> Array:
-    """Each feature's standard deviation in the plainest regime, noise included. Counts are at the usual total."""
+    """Each feature's standard deviation in the reference regime, noise included. Counts are at the usual total."""
     latents = reference_latents(parts, _ROWS_FOR_A_SPREAD)
     if parts.counts is None:
         return np.asarray(parts.fit.measurement.generate(latents, np.random.default_rng(0)).std(axis=0))
@@ -95,7 +95,7 @@ def feature_spreads(parts: Parts) -> Array:
 
 def reference_latents(parts: Parts, rows: int) -> Array:
     prior = parts.fit.prior
-    return prior.sample(_even_noise(rows, len(parts.centre)), prior.structure.table[prior.structure.plainest])
+    return prior.sample(_even_noise(rows, len(parts.centre)), prior.structure.table[prior.structure.reference])
 
 
 def _latents(parts: Parts, changes: Mapping[str, Mechanism], noise: Array) -> Array:

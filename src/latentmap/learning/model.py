@@ -110,7 +110,7 @@ class Model:
 
     @property
     def reliability(self) -> dict[str, float]:
-        """For each latent, the share of its variance that one row recovers, under the model, in the plainest dataset.
+        """For each latent, the share of its variance that one row recovers, under the model, in the reference dataset.
 
         It is 1 for a flow, which has no noise. Of a vector, it is the mean over the coordinates.
         """
@@ -356,7 +356,7 @@ class Model:
     def loadings(self, *, relative: bool = False) -> Any:
         """How much each feature changes for one unit of each latent, with the other latents held.
 
-        Where the measurement is curved, as counts are, this is the average over the plainest dataset.
+        Where the measurement is curved, as counts are, this is the average over the reference dataset.
 
         Args:
             relative: Give each change in standard deviations of its own feature, so that features can be compared.

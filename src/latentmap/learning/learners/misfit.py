@@ -19,7 +19,7 @@ _MOST_REGIMES = 24
 _FEWEST_ROWS = 30  # of a regime in the sample
 _ROWS_FOR_A_BEND, _COORDINATES_FOR_A_BEND = 2000, 16  # each coordinate takes a regression on all the others
 _UNITS = 60
-_BLUR = 0.25  # inside a tight cluster, the faintest trace of a coordinate would give all of it away
+_JITTER = 0.25  # inside a tight cluster, the faintest trace of a coordinate would give all of it away
 _ROWS_A_TERM = 8
 _WILDEST = 6  # standard deviations
 
@@ -61,9 +61,9 @@ def _gap(noise: Array, size: int) -> float:
 def _bend(noise: Array, size: int) -> float:
     """The adjusted R² of random tanh features, beyond a linear regression."""
     random, units = np.random.default_rng(0), min(_UNITS, len(noise) // _ROWS_A_TERM)
-    shares, blurred = [], noise + _BLUR * random.standard_normal(noise.shape)
+    shares, jittered = [], noise + _JITTER * random.standard_normal(noise.shape)
     for i in range(min(size, noise.shape[1]) if noise.shape[1] > 1 else 0):
-        others = np.column_stack([np.delete(blurred, i, axis=1), np.ones(len(noise))])
+        others = np.column_stack([np.delete(jittered, i, axis=1), np.ones(len(noise))])
         curved = np.tanh(others @ random.standard_normal((others.shape[1], units)) / np.sqrt(others.shape[1] / 2))
         straight, bent = (_unexplained(terms, noise[:, i]) for terms in (others, np.hstack([others, curved])))
         shares.append(1 - bent / straight)

@@ -1,8 +1,8 @@
 """The law of a linear, noisy view of linear-Gaussian latents, in every regime at once.
 
-In the plainest regime, the latents are a linear image of standard normal innovations e, and the view is
+In the reference regime, the latents are a linear image of standard normal innovations e, and the view is
     y = offset + response · e + noise.
-Another regime replaces k conditionals. Its density is the plainest one's times exp(−gᵀJg / 2), where g holds the
+Another regime replaces k conditionals. Its density is the reference's times exp(−gᵀJg / 2), where g holds the
 standardised residuals of the k new and the k old conditionals, and J = diag(+1, …, −1, …). So one Cholesky factor
 serves all regimes, and each adds only a 2k × 2k system.
 """
@@ -20,17 +20,17 @@ from latentmap.learning.priors.structure import Structure
 
 
 class Departures:
-    """How each regime departs from the plainest. `groups` has (regimes, their new and old conditionals) for each k."""
+    """How each regime departs from the reference. `groups` has (regimes, their new and old conditionals) for each k."""
 
     def __init__(self, structure: Structure) -> None:
         table = torch.tensor(structure.table)
-        self.targets, self.plainest = torch.tensor(structure.targets), table[structure.plainest]
+        self.targets, self.reference = torch.tensor(structure.targets), table[structure.reference]
         self.regimes = len(table)
-        differs = table != self.plainest
+        differs = table != self.reference
         self.groups: list[tuple[Tensor, Tensor]] = []
         for count in sorted(set(differs.sum(1).tolist()) - {0}):
             regimes = torch.nonzero(differs.sum(1) == count)[:, 0]
-            sides = (table[regimes], self.plainest.expand(len(regimes), -1))
+            sides = (table[regimes], self.reference.expand(len(regimes), -1))
             self.groups.append((regimes, torch.cat([side[differs[regimes]].view(-1, count) for side in sides], dim=1)))
 
 
@@ -70,7 +70,7 @@ class _Group(NamedTuple):
 
 
 class Marginals:
-    """`view` maps the plainest regime's innovations to y. Its columns beyond the structure's size are nuisance."""
+    """`view` maps the reference regime's innovations to y. Its columns beyond the structure's size are nuisance."""
 
     def __init__(self, departures: Departures, coefficients: Coefficients, view: Affine, noise: Tensor) -> None:
         self.regimes, self.offset = departures.regimes, view.shift
@@ -81,8 +81,8 @@ class Marginals:
         if failure:  # a line search has gone too far
             self.log_volume = self.log_volume + math.inf
         of_latents = residuals(coefficients, departures.targets)
-        of_innovations = of_latents.after(of_latents.rows(departures.plainest).inverse())
-        readout = of_innovations.matrix @ self.response[:, : len(departures.plainest)].T
+        of_innovations = of_latents.after(of_latents.rows(departures.reference).inverse())
+        readout = of_innovations.matrix @ self.response[:, : len(departures.reference)].T
         self.groups = []
         for regimes, conditionals in departures.groups:
             (slopes, shift), own_readout = of_innovations.rows(conditionals), readout[conditionals]

@@ -43,7 +43,7 @@ class Noisy(ABC):
     def infer(self, numbers: Array, prior: Prior, regime: int | None = None) -> Array:
         scores = torch.from_numpy(self.scores(numbers))
         if regime is None:
-            latents, shares = self._latents(prior, prior.structure.plainest), torch.tensor(self.shares)
+            latents, shares = self._latents(prior, prior.structure.reference), torch.tensor(self.shares)
             parts = slices(len(scores), _ROWS_AT_ONCE)
             innovations = torch.cat([self._marginals(prior).innovations(scores[part], shares) for part in parts])
         else:
@@ -65,7 +65,7 @@ class Noisy(ABC):
         return np.asarray(numbers + (self.generate(after) - self.generate(before)))
 
     def reliability(self, prior: Prior) -> Array:
-        latents = self._latents(prior, prior.structure.plainest)
+        latents = self._latents(prior, prior.structure.reference)
         _, strengths, right, _ = self._axes(latents)
         variances = (latents.matrix @ right.T).square()
         return (variances @ (strengths**2 / (1 + strengths**2)) / variances.sum(1)).numpy()
@@ -88,7 +88,7 @@ class Noisy(ABC):
 
     def _marginals(self, prior: Prior) -> Marginals:
         if prior not in self._by_prior:
-            mixing, latents = torch.tensor(self.mixing), self._latents(prior, prior.structure.plainest)
+            mixing, latents = torch.tensor(self.mixing), self._latents(prior, prior.structure.reference)
             view, noise = Affine(mixing @ latents.matrix, mixing @ latents.shift), torch.eye(len(mixing)).double()
             self._by_prior[prior] = Marginals(Departures(prior.structure), prior.conditionals.coefficients, view, noise)
         return self._by_prior[prior]

@@ -49,7 +49,7 @@ class Measurement(Protocol):
         """The negative log likelihood of each row, or a bound on it."""
 
     def reliability(self, prior: Prior) -> Array:
-        """The share of each coordinate's variance that a row recovers, in the plainest regime."""
+        """The share of each coordinate's variance that a row recovers, in the reference regime."""
 
 
 def require_directions(found: int, least: int) -> None:

@@ -43,7 +43,7 @@ class Structure:
         return len(self.table[0])
 
     @cached_property
-    def plainest(self) -> int:
+    def reference(self) -> int:
         """The regime that shares the most conditionals with the others."""
         uses = Counter(conditional for row in self.table for conditional in row)
         return max(range(len(self.table)), key=lambda regime: sum(uses[c] for c in self.table[regime]))

@@ -1,4 +1,4 @@
-"""The plainest encoder of images: each pixel is a feature, or in larger images the mean of each square of pixels."""
+"""The reference encoder of images: each pixel is a feature, or in larger images the mean of each square of pixels."""
 
 from __future__ import annotations
 

@@ -67,10 +67,10 @@ class ConvolutionalLearner:
         prior = Prior(structure.with_independent(straightening.axes.shape[1])).double().requires_grad_(False)
         regress(prior, moments_of(latents))
 
-        is_plainest = regimes == structure.plainest if (regimes == structure.plainest).sum() > 1 else regimes >= 0
-        signal = straightening.latents(codes[is_plainest]).var(axis=0)
+        is_reference = regimes == structure.reference if (regimes == structure.reference).sum() > 1 else regimes >= 0
+        signal = straightening.latents(codes[is_reference]).var(axis=0)
         named, spare = np.hsplit(turn, [structure.size])
-        noise = variances[is_plainest].mean(axis=0) @ np.hstack([named, spare @ straightening.axes]) ** 2
+        noise = variances[is_reference].mean(axis=0) @ np.hstack([named, spare @ straightening.axes]) ** 2
         return Fit(Convolutional(training.finished(), straightening, signal / (signal + noise)), prior)
 
 

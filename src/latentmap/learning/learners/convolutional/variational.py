@@ -107,7 +107,7 @@ class Training:
         variances, axes = torch.linalg.eigh(covariance)
         whitener = (axes / variances.sqrt()) @ axes.T
         white, seed = noisy.mapped(whitener, -whitener @ centre), self.trainer.seed_for(name)
-        nearby = _seen_from_nearby(white, structure.plainest)
+        nearby = _seen_from_nearby(white, structure.reference)
         turn = journal.once(name, partial(best_matrix, structure, nearby, seed, journal.is_late))
         prior = Prior(structure)
         regress(prior, white.mapped(turn, torch.zeros_like(centre)))
@@ -115,16 +115,16 @@ class Training:
         return _StudyPrior(prior, centre, turn @ whitener, torch.from_numpy(self.pixels.samplers()[0].shares), weight)
 
 
-def _seen_from_nearby(moments: Moments, plainest: int) -> Moments:
+def _seen_from_nearby(moments: Moments, reference: int) -> Moments:
     """Moments in which the curvature between distant regimes decides little. A linear mixture fits them as before.
 
     Curvature grows with the square of the distance. So all means are drawn together by one factor, and a regime counts
-    for less the further it lies from the plainest.
+    for less the further it lies from the reference.
     """
     weights, means, covariances = moments
     differences = means[:, None] - means
     remoteness = (differences * torch.linalg.solve(covariances, differences.mT).mT).sum(2) / _NEARBY**2
-    weights = weights / (1 + torch.maximum(remoteness[plainest], remoteness[:, plainest]))
+    weights = weights / (1 + torch.maximum(remoteness[reference], remoteness[:, reference]))
     return Moments(weights / weights.sum(), means / remoteness.max().clamp(min=1), covariances)
 
 

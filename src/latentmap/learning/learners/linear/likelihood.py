@@ -19,7 +19,7 @@ _SPREAD_OF_LOG_SCALES = 1.5
 
 
 class Estimate(NamedTuple):
-    """y = view(innovations of the plainest regime, nuisance) + noise, with variances exp(`log_noise`)."""
+    """y = view(innovations of the reference regime, nuisance) + noise, with variances exp(`log_noise`)."""
 
     coefficients: Coefficients
     view: Affine
@@ -29,7 +29,7 @@ class Estimate(NamedTuple):
 class Likelihood:
     """`moments` are of `rows` rows in all. Source k of the noise adds column k of `noise_axes` times a normal.
 
-    In the plainest regime, each innovation has mean 0 and scale 1, which fixes the latents' units.
+    In the reference regime, each innovation has mean 0 and scale 1, which fixes the latents' units.
     """
 
     def __init__(self, structure: Structure, moments: Moments, rows: int, noise_axes: Tensor) -> None:
@@ -39,7 +39,7 @@ class Likelihood:
         self._by_group = [tuple(values[regimes] for values in moments) for regimes, _ in self.departures.groups]
         self._saturated, self._free = _saturated(moments, rows)
         self._context = context_mask(structure)
-        self._is_changed = ~torch.isin(torch.arange(len(self._context)), self.departures.plainest)
+        self._is_changed = ~torch.isin(torch.arange(len(self._context)), self.departures.reference)
         # A conditional is felt by the rows in which it comes or goes. Its parameters are scaled to that share.
         felt = torch.zeros(len(self._context), dtype=torch.float64)
         for (_, conditionals), (shares, *_) in zip(self.departures.groups, self._by_group, strict=True):

@@ -138,7 +138,7 @@ class Solver:
         """
         size, (response, offset) = self.structure.size, estimate.view
         departures, noise_axes = self.likelihood.departures, self.likelihood.noise_axes
-        innovations = residuals(estimate.coefficients, departures.targets).rows(departures.plainest)
+        innovations = residuals(estimate.coefficients, departures.targets).rows(departures.reference)
         over_noise = torch.linalg.solve(noise_axes * (estimate.log_noise / 2).exp(), response)
         beside_latents = torch.linalg.qr(over_noise).R[size:, size:]
         _, strengths, turn = torch.linalg.svd(beside_latents, full_matrices=False)

@@ -21,7 +21,7 @@ class Starts:
     def __init__(self, structure: Structure, moments: Moments, rows: int, noise_axes: Tensor) -> None:
         self.structure, self.moments, self.rows, self.noise_axes = structure, moments, rows, noise_axes
         self.table = torch.tensor(structure.table)
-        self.offset = moments.means[structure.plainest]
+        self.offset = moments.means[structure.reference]
         self.identity = torch.eye(len(self.offset), dtype=torch.float64)
         variances, axes = torch.linalg.eigh(self.identity - noise_axes @ noise_axes.T)
         self.signal_root = (axes * variances.clamp(min=_LEAST_SIGNAL).sqrt()) @ axes.T
@@ -31,12 +31,12 @@ class Starts:
 
         Latents whose changes are the least mixed with those of others choose first.
         """
-        plainest, (shares, means, covariances) = self.structure.plainest, self.moments
-        differs = (self.table != self.table[plainest]).double()
+        reference, (shares, means, covariances) = self.structure.reference, self.moments
+        differs = (self.table != self.table[reference]).double()
         relevance = differs * (shares / differs.sum(1).clamp(min=1) ** 2)[:, None]
         fewest_companions = torch.where(differs > 0, differs.sum(1, keepdim=True), torch.inf).amin(0)
         directions, left = self.identity.new_zeros(self.structure.size, len(self.identity)), self.identity
-        usual = (covariances[plainest] + self.identity) / 2
+        usual = (covariances[reference] + self.identity) / 2
         is_resolved = shares * self.rows >= _ROWS_A_DIRECTION * len(left)
         for i in fewest_companions.argsort(stable=True).tolist():
             own, roots = differs[:, i] > 0, relevance[:, i].sqrt()
