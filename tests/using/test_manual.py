@@ -13,7 +13,7 @@ def test_the_page_on_using_a_model_runs_as_it_stands(run):
             Path("study.yaml").write_text(text)
         elif language == "python":
             exec(text, names)
-        else:
+        elif language == "sh":
             for line in text.splitlines():
                 run(*line.split()[1:])
     assert np.abs(names["surprise"] / names["X"].std()).max() > 0.1  # the page says that the two differ

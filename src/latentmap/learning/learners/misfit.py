@@ -11,6 +11,7 @@ import numpy as np
 
 from latentmap.learning.parts import Fit
 from latentmap.learning.training.rows import SampleSize, TrainingRows
+from latentmap.stats.curved import curved_share
 from latentmap.stats.matrices import Array
 
 NEGLIGIBLE = 0.01  # a misfit, or a share of noise, that costs a latent about as much of its variance
@@ -18,9 +19,7 @@ _SAMPLE = SampleSize(cells=6_000_000, fewest=3000, most=16_000)
 _MOST_REGIMES = 24
 _FEWEST_ROWS = 30  # of a regime in the sample
 _ROWS_FOR_A_BEND, _COORDINATES_FOR_A_BEND = 2000, 16  # each coordinate takes a regression on all the others
-_UNITS = 60
 _JITTER = 0.25  # inside a tight cluster, the faintest trace of a coordinate would give all of it away
-_ROWS_A_TERM = 8
 _WILDEST = 6  # standard deviations
 
 
@@ -59,17 +58,7 @@ def _gap(noise: Array, size: int) -> float:
 
 
 def _bend(noise: Array, size: int) -> float:
-    """The adjusted R² of random tanh features, beyond a linear regression."""
-    random, units = np.random.default_rng(0), min(_UNITS, len(noise) // _ROWS_A_TERM)
-    shares, jittered = [], noise + _JITTER * random.standard_normal(noise.shape)
-    for i in range(min(size, noise.shape[1]) if noise.shape[1] > 1 else 0):
-        others = np.column_stack([np.delete(jittered, i, axis=1), np.ones(len(noise))])
-        curved = np.tanh(others @ random.standard_normal((others.shape[1], units)) / np.sqrt(others.shape[1] / 2))
-        straight, bent = (_unexplained(terms, noise[:, i]) for terms in (others, np.hstack([others, curved])))
-        shares.append(1 - bent / straight)
+    jittered = noise + _JITTER * np.random.default_rng(0).standard_normal(noise.shape)
+    coordinates = range(min(size, noise.shape[1]) if noise.shape[1] > 1 else 0)
+    shares = [curved_share(np.delete(jittered, i, axis=1), noise[:, [i]]) for i in coordinates]
     return float(np.mean(shares)) if shares else 0.0
-
-
-def _unexplained(terms: Array, target: Array) -> float:
-    slopes = np.linalg.solve(terms.T @ terms + 1e-8 * np.eye(terms.shape[1]), terms.T @ target)
-    return float((((target - terms @ slopes) ** 2).sum() + 1e-12) / (len(terms) - terms.shape[1]))

@@ -44,7 +44,11 @@ class NaturalGradient:
 
 
 class Adam:
-    """Kingma and Ba 2015. `moments` is (3, parameters): the two averages, and the weight that they have gathered."""
+    """Kingma and Ba 2015. `moments` is (3, parameters): the two averages, and the number of steps.
+
+    On the neural learner's parameters, a step of torch.optim.Adam takes four times as long, or a fifth longer if it is
+    fused. Its first use also imports torch's compiler, for two seconds.
+    """
 
     def __init__(self, moments: Tensor) -> None:
         self.moments = moments

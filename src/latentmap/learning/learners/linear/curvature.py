@@ -12,7 +12,8 @@ from scipy import linalg
 
 from latentmap.learning.learners.linear.reduction import Reduction
 from latentmap.learning.training.rows import SampleSize, TrainingRows
-from latentmap.stats.matrices import Array, slices
+from latentmap.stats.curved import standardised, tanh_features, tanh_weights
+from latentmap.stats.matrices import Array, slices, sums_by
 
 _MOSTLY_CURVATURE = 0.4  # of a direction's signal
 _SAMPLE = SampleSize(cells=6_000_000, fewest=4000, most=12_000)
@@ -49,7 +50,8 @@ def _straightened(reduction: Reduction, scaled: Array, regimes: Array, strong: i
     for part in slices(scaled.shape[1], _FEATURES_AT_ONCE):
         predicted = sources @ reduction.basis[:strong, part]
         bends += _bends(predicted, scaled[:, part]) @ reduction.projection[part, strong:factors]
-    units = _random_units(sources, min(_UNITS, len(scaled) // _ROWS_A_TERM))
+    weights = tanh_weights(strong, min(_UNITS, len(scaled) // _ROWS_A_TERM), np.random.default_rng(0))
+    units = tanh_features(standardised(sources), weights)
     both, freedom = _beyond_lines(np.hstack([weak, bends, units]), sources, regimes)
     inner, terms = np.hsplit(both, [weak.shape[1]])
     slopes, _, used, _ = np.linalg.lstsq(terms.T @ terms, terms.T @ inner, rcond=1e-8)
@@ -71,24 +73,14 @@ def _straightened(reduction: Reduction, scaled: Array, regimes: Array, strong: i
 
 def _bends(predicted: Array, scaled: Array) -> Array:
     """What a curve of each feature's own linear prediction adds to it, as where a sensor saturates."""
-    earlier = [_standardised(predicted)]
+    earlier = [standardised(predicted)]
     bounded, bends = np.tanh(earlier[0] / _LEVELS_OFF_AT), np.zeros_like(predicted)
     for term in (bounded * bounded, bounded * bounded * bounded):
         for other in earlier:
             term -= other * (term * other).mean(axis=0)
-        earlier.append(_standardised(term))
+        earlier.append(standardised(term))
         bends += earlier[-1] * (earlier[-1] * scaled).mean(axis=0)
     return bends
-
-
-def _random_units(sources: Array, count: int) -> Array:
-    random = np.random.default_rng(0)
-    slopes = random.standard_normal((sources.shape[1], count)) / np.sqrt(sources.shape[1])
-    return np.asarray(np.tanh(_standardised(sources) @ slopes + random.standard_normal(count)))
-
-
-def _standardised(values: Array) -> Array:
-    return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12))
 
 
 def _beyond_lines(values: Array, sources: Array, regimes: Array) -> tuple[Array, int]:
@@ -107,6 +99,4 @@ def _beyond_lines(values: Array, sources: Array, regimes: Array) -> tuple[Array,
 
 
 def _within(values: Array, regimes: Array) -> Array:
-    sums = np.zeros((regimes.max() + 1, values.shape[1]))
-    np.add.at(sums, regimes, values)
-    return np.asarray(values - sums[regimes] / np.bincount(regimes)[regimes, None])
+    return np.asarray(values - sums_by(regimes, values)[regimes] / np.bincount(regimes)[regimes, None])

@@ -22,6 +22,7 @@ from latentmap.learning.training.torch_state import one_thread
 
 _STEPS_A_ROUND = 250  # a round is what a checkpoint keeps
 _ROUNDS = 8
+_FEWEST_STEPS = 40
 _SETTLED = 0.05  # nats, over all rows
 _SETTLED_A_PARAMETER = 0.005
 _SAME_OPTIMUM = 1  # nats, over all rows
@@ -82,6 +83,7 @@ class Solver:
         """After one descent from `estimate`. Descents are numbered, so that a resumed fit finds each one again."""
         journal, likelihood = self.trainer.journal, self.likelihood
         self._descents += 1
+        steps = min(max(round(_STEPS_A_ROUND * _ROUNDS * effort), _FEWEST_STEPS), _STEPS_A_ROUND)
 
         def loss_of(point: Tensor) -> Tensor:
             trial = likelihood.unpacked(point)
@@ -96,7 +98,7 @@ class Solver:
             is_urgent = self._descents > 1 or len(self.whitener) >= _THREADS_PAY_FROM
             should_stop = journal.is_late if is_urgent else lambda: False
             with one_thread(len(self.whitener) < _THREADS_PAY_FROM):
-                found, has_settled = descend(loss_of, start, _STEPS_A_ROUND, tolerance, should_stop)
+                found, has_settled = descend(loss_of, start, steps, tolerance, should_stop)
             return torch.cat([found, found.new_tensor([has_settled])])
 
         point = likelihood.packed(estimate)
