@@ -76,7 +76,7 @@ def whole_matrix(matched: MatchedRows, edited: Matrix) -> Matrix:
     if dtype.kind != "f":
         dtype = np.result_type(dtype, np.min_scalar_type(edited.max()) if edited.dtype.kind == "i" else edited.dtype)
     if not sparse.issparse(matrix):
-        whole = matrix.astype(dtype)
+        whole = np.array(matrix, dtype)
         whole[:, positions] = dense(edited)
         return whole
     others = np.setdiff1d(np.arange(matrix.shape[1]), positions)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from latentmap.learning.encoders.protocol import Given
 from latentmap.learning.parts import Parts
 from latentmap.stats.matrices import Array, sums_by
 
-Control = str | int | Sequence[str] | Array | pd.Series
+Control: TypeAlias = str | int | Sequence[str] | Array | pd.Series
 """A label in the study's column `by`, or COLUMN=LABEL, which may be a pattern; several of these; or a mask."""
 
 _FEW_CONTROLS = 10
@@ -107,7 +107,8 @@ def _texts(control: Any) -> list[str]:
 
 def _is_control(parts: Parts, given: Given, control: Control, seen: set[str]) -> Array:
     """The labels that were looked through are added to `seen`."""
-    if (mask := np.asarray(control)).dtype == bool:
+    mask: Array = np.asarray(control)
+    if mask.dtype == bool:
         if mask.shape != (len(given),):
             cause = f"the mask of control rows has the shape {mask.shape}, but there are {counted(len(given), 'row')}"
             raise LatentmapError(cause, "give true or false for each row, or the control's label")

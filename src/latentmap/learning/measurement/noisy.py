@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,6 +17,16 @@ from latentmap.learning.priors.prior import Prior
 from latentmap.stats.matrices import Array, slices
 
 _ROWS_AT_ONCE = 2048  # each row is weighed against every regime
+
+
+class _Response(NamedTuple):
+    """Of one regime: the `latents` from its innovations, the SVD of the scores' response to these, and their mean."""
+
+    latents: Affine
+    left: Tensor
+    strengths: Tensor
+    right: Tensor
+    offset: Tensor
 
 
 class Noisy(ABC):
@@ -47,8 +58,7 @@ class Noisy(ABC):
             parts = slices(len(scores), _ROWS_AT_ONCE)
             innovations = torch.cat([self._marginals(prior).innovations(scores[part], shares) for part in parts])
         else:
-            latents = self._latents(prior, regime)
-            left, strengths, right, offset = self._axes(latents)
+            latents, left, strengths, right, offset = self._response(prior, regime)
             innovations = (scores - offset) @ (left * (strengths / (1 + strengths**2))) @ right
         return (innovations @ latents.matrix.T + latents.shift).numpy()
 
@@ -57,7 +67,7 @@ class Noisy(ABC):
 
     def abduct(self, numbers: Array, prior: Prior, regime: int) -> Array:
         """Of all the ways to whiten a row, this stays closest to its true innovations."""
-        left, strengths, right, offset = self._axes(self._latents(prior, regime))
+        _, left, strengths, right, offset = self._response(prior, regime)
         white = (torch.from_numpy(self.scores(numbers)) - offset) @ (left / (1 + strengths**2).sqrt())
         return (white @ right).numpy()
 
@@ -65,13 +75,12 @@ class Noisy(ABC):
         return np.asarray(numbers + (self.generate(after) - self.generate(before)))
 
     def reliability(self, prior: Prior) -> Array:
-        latents = self._latents(prior, prior.structure.reference)
-        _, strengths, right, _ = self._axes(latents)
+        latents, _, strengths, right, _ = self._response(prior, prior.structure.reference)
         variances = (latents.matrix @ right.T).square()
         return (variances @ (strengths**2 / (1 + strengths**2)) / variances.sum(1)).numpy()
 
     def loss_of_scores(self, numbers: Array, prior: Prior, regime: int) -> Array:
-        strengths = self._axes(self._latents(prior, regime))[1]
+        strengths = self._response(prior, regime).strengths
         log_volume = float(strengths.square().log1p().sum() + len(strengths) * math.log(2 * math.pi)) / 2
         return np.asarray((self.abduct(numbers, prior, regime) ** 2).sum(axis=1) / 2 + log_volume)
 
@@ -80,22 +89,29 @@ class Noisy(ABC):
         of_latents = residuals(prior.conditionals.coefficients, prior.targets)
         return of_latents.rows(prior.table[regime]).inverse()
 
-    def _axes(self, latents: Affine) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The singular value decomposition of the scores' response to the innovations, and the scores' mean."""
-        mixing = torch.tensor(self.mixing)
-        left, strengths, right = torch.linalg.svd(mixing @ latents.matrix, full_matrices=False)
-        return left, strengths, right, mixing @ latents.shift
+    def _response(self, prior: Prior, regime: int) -> _Response:
+        """The last one is kept, since callers ask several things of one regime before they go on to the next."""
+        kept = self._kept(prior)
+        if kept.get("regime") != regime:
+            mixing, latents = torch.tensor(self.mixing), self._latents(prior, regime)
+            axes = torch.linalg.svd(mixing @ latents.matrix, full_matrices=False)
+            kept.update(regime=regime, response=_Response(latents, axes.U, axes.S, axes.Vh, mixing @ latents.shift))
+        return cast(_Response, kept["response"])
 
     def _marginals(self, prior: Prior) -> Marginals:
-        if prior not in self._by_prior:
+        kept = self._kept(prior)
+        if "marginals" not in kept:
             mixing, latents = torch.tensor(self.mixing), self._latents(prior, prior.structure.reference)
             view, noise = Affine(mixing @ latents.matrix, mixing @ latents.shift), torch.eye(len(mixing)).double()
-            self._by_prior[prior] = Marginals(Departures(prior.structure), prior.conditionals.coefficients, view, noise)
-        return self._by_prior[prior]
+            kept["marginals"] = Marginals(Departures(prior.structure), prior.conditionals.coefficients, view, noise)
+        return cast(Marginals, kept["marginals"])
+
+    def _kept(self, prior: Prior) -> dict[str, object]:
+        return self._by_prior.setdefault(prior, {})
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_by_prior"}  # weak, so not for pickle
 
     @cached_property
-    def _by_prior(self) -> WeakKeyDictionary[Prior, Marginals]:
+    def _by_prior(self) -> WeakKeyDictionary[Prior, dict[str, object]]:
         return WeakKeyDictionary()

@@ -74,9 +74,10 @@ def prepare(study: Study, given: Any, drop_missing: bool, settings: Mapping[str,
         if not data.has_images:
             study = with_domain_nuisance(study, next(iter(data.values())).shape[1])
         prints, index = _split(study, data)
-        _, parts, ranks = index
+        regimes, parts, ranks = index
         is_held_out = parts == splitting.HELD_OUT
-        screen = Screen.of(study, data, np.argsort(ranks)[~is_held_out[np.argsort(ranks)]])
+        order = np.lexsort([ranks, regimes])
+        screen = Screen.of(study, data, order[~is_held_out[order]])
         seen = np.setdiff1d(prints[~is_held_out], prints[is_held_out])
         regressors = covariates.described(study.covariates, [rows.covariates for rows in data.rows.values()])
         codes = np.vstack([covariates.coded(regressors, rows.covariates, len(rows)) for rows in data.rows.values()])

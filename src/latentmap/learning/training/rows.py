@@ -86,9 +86,13 @@ class TrainingRows:
         return len(self.parts), self.width
 
     def __getitem__(self, rows: Array) -> Array:
-        pieces = Stream(self.matrices).map(self.numbers_of, rows, self.covariates[rows])
-        first, *others = (numbers for _, numbers in pieces)
-        return np.vstack([first, *others]) if others else first
+        # Matrix by matrix, since each piece of rows in random order would visit thousands of them.
+        order = np.argsort(np.searchsorted(self._starts, rows, side="right"), kind="stable")
+        found = np.zeros(0)
+        for places, numbers in Stream(self.matrices).map(self.numbers_of, rows[order], self.covariates[rows[order]]):
+            found = found if len(found) else np.empty((len(rows), *numbers.shape[1:]), numbers.dtype)
+            found[order[places]] = numbers
+        return found
 
     def training_length(self, effort: float) -> float:
         """Few rows are exhausted by fewer gradient steps."""
