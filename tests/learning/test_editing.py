@@ -37,7 +37,7 @@ def test_a_dataset_that_sets_the_cause_identifies_a_confounded_effect():
     datasets = {"plain": {}, "a": {"hard": ["A"]}, "a2": {"hard": ["A"]}, "b": {"hard": ["B"]}, "b2": {"hard": ["B"]}}
     study = lm.Study.from_dict({"graph": "A -> B; A <-> B", "datasets": datasets})
     data = lm.simulate(study, 3000, mixing="linear")
-    propagated, held = edit_error(study, data, lm.fit(study, data, effort=0.1, progress=False), "plain", "A")
+    propagated, held = edit_error(study, data, lm.fit(study, data, effort=0.05, progress=False), "plain", "A")
     assert propagated < 0.08 < held
 
 

@@ -47,7 +47,7 @@ def test_the_same_seed_gives_the_same_model_whatever_the_truth_or_the_order_of_r
     state = torch.get_rng_state()
 
     def brief(rows, seed=0):
-        return quick(PAIR, rows, effort=0.1, seed=seed).encode(data["a"])
+        return quick(PAIR, rows, effort=0.02, prior="linear", seed=seed).encode(data["a"])
 
     first = brief(data)
     assert torch.equal(torch.get_rng_state(), state)

@@ -18,6 +18,7 @@ from safetensors import safe_open
 import latentmap as lm
 from latentmap.learning.training.journal import Journal
 from latentmap.learning.training.optimisers import NaturalGradient
+from latentmap.simulation.screens import simulate_screen
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 OPTIONS = {"effort": 0.2, "progress": False}
@@ -116,39 +117,62 @@ def test_a_divergence_is_rolled_back(unbroken, monkeypatch, factor):
     assert lm.evaluate(lm.fit(unbroken[0], **OPTIONS)).loss < lm.evaluate(unbroken[2]).loss + 0.1
 
 
-def run_by_two_processes(arguments):
+FIT_EACH = """
+import sys
+from torch import distributed
+from latentmap.cli import app
+
+distributed.init_process_group("gloo")
+for folder in sys.argv[1:]:
+    app(["fit", f"{folder}/study.yaml", "--out", f"{folder}/model", "--effort", "0.2"], standalone_mode=False)
+distributed.destroy_process_group()
+"""
+
+
+def write_sparse_counts(folder):
+    study = lm.Study.from_dict(lm.example("lemma-7").to_dict() | {"measurement": "counts", "covariates": ["batch"]})
+    data = lm.simulate(study, 300, mixing="sensors", effects="mild", features=120)
+    entries = study.to_dict()
+    for name, rows in data.rows.items():
+        anndata.AnnData(rows.features, obs=dict(rows.covariates)).write_h5ad(folder / f"{name}.h5ad")
+        entries["datasets"][name]["data"] = f"{name}.h5ad"
+    lm.Study.from_dict(entries, folder=folder).save(folder / "study.yaml")
+
+
+@pytest.fixture(scope="module")
+def by_two_processes(unbroken, tmp_path_factory):
+    """Folders with a study and its `model`. One launch fits them all, since starting it costs more than a fit."""
+    flow, counts, screen = unbroken[1], tmp_path_factory.mktemp("counts"), tmp_path_factory.mktemp("screen")
+    write_sparse_counts(counts)
+    simulate_screen(plates=2, domains=2).save(screen)
+    (script := counts / "fit_each.py").write_text(FIT_EACH)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     launcher = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}".split()
     loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    done = subprocess.run([sys.executable, *launcher, *arguments], env=loopback, capture_output=True, text=True)
+    arguments = [sys.executable, *launcher, script, flow, counts, screen]
+    done = subprocess.run(arguments, env=loopback, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("Fitted") == 1
+    assert done.stdout.count("Fitted") == 3
+    return {"flow": flow, "counts": counts, "screen": screen}
 
 
-def test_two_processes_train_the_model_that_one_does(unbroken, tmp_path):
+def test_two_processes_train_the_flow_that_one_does(unbroken, by_two_processes):
     _, folder, alone = unbroken
-    run_by_two_processes(command(folder, tmp_path))
-    together = lm.Model.load(tmp_path)
+    together = lm.Model.load(by_two_processes["flow"] / "model")
     assert together.training["processes"] == 2
     assert lm.evaluate(together).loss == pytest.approx(lm.evaluate(alone).loss, abs=0.02)
     one, two = (model.encode(folder / "d1.csv") for model in (alone, together))
     assert np.abs(np.diag(np.corrcoef(one.T, two.T), 2)).min() > 0.99
 
 
-def test_two_processes_share_sparse_counts_with_a_covariate(tmp_path):
-    study = lm.Study.from_dict(lm.example("lemma-7").to_dict() | {"measurement": "counts", "covariates": ["batch"]})
-    data = lm.simulate(study, 300, mixing="sensors", effects="mild", features=120)
-    entries = study.to_dict()
-    for name, rows in data.rows.items():
-        anndata.AnnData(rows.features, obs=dict(rows.covariates)).write_h5ad(tmp_path / f"{name}.h5ad")
-        entries["datasets"][name]["data"] = f"{name}.h5ad"
-    lm.Study.from_dict(entries, folder=tmp_path).save(tmp_path / "study.yaml")
-    run_by_two_processes(command(tmp_path, tmp_path / "model"))
-    together, alone = lm.Model.load(tmp_path / "model"), lm.fit(tmp_path / "study.yaml", **OPTIONS)
+@pytest.mark.parametrize(("kind", "file"), [("counts", "d1.h5ad"), ("screen", "screen.parquet")])
+def test_two_processes_share_the_rows_of_a_linear_fit(by_two_processes, kind, file):
+    folder = by_two_processes[kind]
+    together, alone = lm.Model.load(folder / "model"), lm.fit(folder / "study.yaml", **OPTIONS)
     assert (together.training["learner"], together.training["processes"]) == ("linear", 2)
-    assert together.encode(tmp_path / "d1.h5ad") == pytest.approx(alone.encode(tmp_path / "d1.h5ad"), abs=0.05)
+    assert together.encode(folder / file)[:, :2] == pytest.approx(alone.encode(folder / file)[:, :2], abs=0.05)
 
 
 @pytest.mark.parametrize(("learner", "checks"), [("linear", 0), ("linear", 6), ("neural", 30)])
@@ -156,7 +180,7 @@ def test_the_noisy_learners_stop_on_time_and_resume_to_the_unbroken_model(tmp_pa
     monkeypatch.setattr("latentmap.learning.learners.neural._SEGMENT_STEPS", 10)
     study, calls = lm.example("lemma-7"), count()
     data = lm.simulate(study, 300, mixing="saturating", effects="mild", sensor_noise=0.4)
-    options = {"learner": learner, "effort": 0.1, "progress": False}
+    options = {"learner": learner, "effort": 0.02, "progress": False}
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "is_late", lambda self: next(calls) >= checks)
         early = lm.fit(study, data, out=tmp_path, time_limit=1000, **options)

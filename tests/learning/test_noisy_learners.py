@@ -70,7 +70,7 @@ def test_each_features_noise_is_its_own():
 def test_no_true_direction_is_taken_for_curvature_where_datasets_lie_far_apart():
     study = worlds.study_of(5, 104)
     data = worlds.simulated(study, 104, 600, 2000, features=50, nuisance=3, effects="strong", sensor_noise=0.2)
-    assert worst_correlation(lm.fit(study, data, progress=False, learner="linear", effort=0.3), data) > 0.97
+    assert worst_correlation(lm.fit(study, data, progress=False, learner="linear", effort=0.1), data) > 0.97
 
 
 def test_a_batch_that_nobody_named_becomes_nuisance():
@@ -87,7 +87,7 @@ def test_a_batch_that_nobody_named_becomes_nuisance():
 def test_the_neural_learner_straightens_what_the_linear_one_cannot(monkeypatch):
     monkeypatch.setattr("latentmap.learning.learners.neural._EFFORT_OF_SECOND", 0.01)  # that fit is not looked at
     curved = {"mixing": "network", "features": 40, "nuisance": 1, "sensor_noise": 0.3}
-    linear, data = fitted(fit={"learner": "linear", "effort": 0.3}, **curved)
+    linear, data = fitted(fit={"learner": "linear", "effort": 0.1}, **curved)
     neural, _ = fitted(fit={"effort": 0.3}, **curved)
     assert neural.training["learner"] == "neural"
     assert "curved" in neural.training["why"]

@@ -18,6 +18,7 @@ from latentmap.learning.priors.prior import Prior
 from latentmap.learning.priors.structure import obeying
 from latentmap.learning.storage.format_3 import KINDS
 
+pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
 STUDY = {
     "graph": "A -> B",
     "datasets": {"plain": {}, "a": {"hard": ["A"]}, "a2": {"hard": ["A"]}, "b": {"hard": ["B"]}},

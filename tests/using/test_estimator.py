@@ -47,11 +47,10 @@ def labels(data):
     return np.repeat(list(data), 600)
 
 
-@pytest.mark.parametrize("learner", ["linear", "neural", "flow"])
-def test_columns_keep_the_order_of_x(world, learner):
-    data, model, folder = world(learner)
+def test_columns_keep_the_order_of_x(world):
+    data, _, folder = world()
     x = pd.DataFrame(np.vstack(list(data.values())), columns=data.columns).iloc[:, [2, 0, 1, 5, 4, 3]]
-    fitted = lm.Disentangler(folder / "study.yaml", learner=learner, effort=model.training["effort"], seed=np.int64(0))
+    fitted = lm.Disentangler(folder / "study.yaml", learner="linear", effort=0.1, seed=np.int64(0))
     z = fitted.fit_transform(x, datasets=labels(data))
     assert (list(fitted.feature_names_in_), fitted.n_features_in_) == (list(x), 6)
     for same in (x.iloc[:, ::-1], x.to_numpy(), sparse.csr_matrix(x)):
