@@ -40,7 +40,9 @@ class Products:
 
     def cosines(self) -> Array:
         lengths = np.sqrt(self.gram.diagonal())
-        return np.asarray(self.gram / np.outer(lengths, lengths)).clip(-1, 1)
+        cosines = self.gram / lengths
+        cosines /= lengths[:, None]
+        return np.asarray(cosines.clip(-1, 1, out=cosines))
 
     def of_sums(self, weights: Array) -> Products:
         """The products of weighted sums of the changes, one for each row of `weights`."""
@@ -181,27 +183,23 @@ class Shifts:
     def products_of(self, mixing: sparse.csr_array, damping: float, stand_ins: Mapping[int, Array] = {}) -> Products:
         """The same for weighted sums of the arms' changes."""
         noise, axes, strengths = self.experiment.noise, self.experiment.whitening.axes, self.strengths
+        single = self._white.dtype
         of_axes, of_rest = strengths / (strengths + damping), 1 / (1 + damping)
         weights = np.r_[of_axes, np.full(axes.shape[1] - len(axes), of_rest)] ** 2
 
         def damped(vectors: Array) -> Array:
-            return np.asarray(of_rest * vectors + (vectors @ axes.T * (of_axes - of_rest)) @ axes)
+            along = vectors @ axes.T.astype(single) * (of_axes - of_rest).astype(single)
+            return np.asarray(of_rest * vectors + along @ axes.astype(single)) if damping else vectors
 
-        vectors, is_shift = mixing @ self._white, ~np.isin(np.arange(mixing.shape[0]), list(stand_ins))
+        vectors, is_shift = mixing.astype(single) @ self._white, ~np.isin(np.arange(mixing.shape[0]), list(stand_ins))
         for place, scores in stand_ins.items():
             vectors[place] = scores @ axes
         vectors = damped(vectors)
-        gram = vectors @ vectors.T
+        gram = (vectors @ vectors.T).astype(float)
         squares, variances = gram.diagonal() + 1e-30, noise.contrasts.variances_of(mixing)
         trace, trace_of_square = np.nan_to_num([noise.trace, noise.trace_of_square])
         if noise.is_known:
-            gram -= (
-                trace
-                * weights.mean()
-                * (mixing @ noise.contrasts.covariance_with(mixing))
-                * is_shift[:, None]
-                * is_shift
-            )
+            gram -= noise.contrasts.covariance_of(mixing * (is_shift * np.sqrt(trace * weights.mean()))[:, None])
         corrected = gram.diagonal() - np.where(is_shift, 0, variances * (of_axes**2).sum())
         np.fill_diagonal(gram, np.maximum(corrected, _LEAST_SIGNAL * squares))
         along = (damped(vectors) ** 2).sum(axis=1) / squares * np.nan_to_num(noise.trace / noise.dimensions)

@@ -89,13 +89,13 @@ def place(shifts: Shifts, settings: Settings, whole: Placement | None = None) ->
     # Where nothing can be tested, every treatment is placed.
     is_shifted = is_large & (shifts.p_values < level if shifts.experiment.noise.is_known else True)
     is_faint = is_large & ~is_shifted & (q_values(shifts.p_values) < FALSE_DISCOVERY_RATE)
-    may_spread = [n for n in shifts.treated if _has_spreads(shifts) and (whole is None or whole.hits[n])]
+    may_spread = [n for n in shifts.treated if _has_spreads(shifts) and (whole is None or n in whole.spread_ratios)]
     changed = _changed_spreads(shifts, is_shifted, may_spread, level)
     unshifted = [number for number in may_spread if not is_shifted[number]]
 
     # The factors that plain shifts show come first. What they do not account for may add others.
     members = [number for number in np.flatnonzero(is_shifted).tolist() if number not in combinations]
-    damping = whole.damping if whole else _clearest_damping(shifts, members)
+    damping = whole.damping if whole else float(_clearest_damping(shifts, members))
     placement = _grouped(shifts, members, {}, damping, settings.count, whole)
     along_factors = _spreads_along(shifts, placement, unshifted, changed, level)
     novel = {n: spread for n, spread in changed.items() if n not in along_factors and n not in combinations}

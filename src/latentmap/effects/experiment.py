@@ -189,7 +189,9 @@ def _within_replicates(
     df = moments.df - int(np.linalg.matrix_rank(design.covariate_scatter, 1e-6) if source.regressors else 0)
     if df < min(len(chosen), 1000) / 2:
         return design, preprocessor, None
-    spread = np.sqrt(moments.merged().pooled_covariance().diagonal()[:width])
+    spread = np.sqrt(
+        scatter.diagonal().clip(0) / df + moments.means[evenly(np.arange(len(chosen)), 1000), :width].var(axis=0)
+    )
     return design, preprocessor, Whitening.of_covariance(scatter / df, df, np.where(spread > 0, spread, 1))
 
 

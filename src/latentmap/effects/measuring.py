@@ -107,7 +107,9 @@ def measure(experiment: Experiment, pattern: Array, main: Array) -> Measured:
     coefficients, mixing = _fitted(noise, changes, pattern, main)
 
     # From here on, each direction has the true length 1, as far as that can be told.
-    shared = noise.contrasts.covariance_with(mixing)  # of the arms' noise with the directions'
+    shared = noise.contrasts.covariance_of(
+        sparse.eye_array(len(changes), format="csr"), mixing
+    )  # of the arms' noise with the directions'
     squares = np.einsum("ij,ij->i", *2 * [noise.whitening.white(mixing @ changes)])
     lengths = np.sqrt(np.maximum(squares - trace * (mixing @ shared).diagonal(), _LEAST_SIGNAL * squares + 1e-30))
     mixing, shared, coefficients = mixing / lengths[:, None], shared / lengths, coefficients * lengths

@@ -163,7 +163,7 @@ def _directions_evidence(experiment: Experiment, measured: Measured) -> tuple[Ar
     Half of the replicates give a direction with twice the noise, so the halves' cosine follows from the noise.
     """
     noise, mixing = experiment.noise, measured.mixing
-    errors = noise.trace * (mixing @ noise.contrasts.covariance_with(mixing)).diagonal()
+    errors = noise.trace * noise.contrasts.covariance_of(mixing).diagonal()
     squares, whole = (
         ((noise.whitening.white(mixing @ changes) ** 2).sum(axis=1) - np.nan_to_num(errors)).clip(1e-30)
         for changes in (experiment.changes, experiment.whole_changes)

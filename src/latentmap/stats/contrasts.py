@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from latentmap.stats.design import Design
-from latentmap.stats.matrices import Array, Matrix, dense, sums_by
+from latentmap.stats.matrices import Array, Matrix, dense
 from latentmap.stats.regression import Information
 
 _ROUNDING = 1e-6
@@ -117,14 +117,21 @@ class Contrasts:
 
     def covariance(self, arms: Array) -> Array:
         """Among the changes of these arms, which share their baseline."""
-        return np.asarray(self.covariance_with(sparse.eye_array(len(self._spreads), format="csr")[arms])[arms])
+        return self.covariance_of(sparse.eye_array(len(self._spreads), format="csr")[arms])
 
-    def covariance_with(self, mixing: Matrix) -> Array:
-        """(arms, sums): of each arm's change with weighted sums of the changes. `mixing` is (sums, arms)."""
-        weights = dense(mixing).T * self.is_measured[:, None]
-        on_levels = weights - self._baseline.T @ sums_by(self._domain, weights)
-        of_levels = self._less_baseline(self._spreads[:, None] * on_levels)
-        return np.asarray(of_levels + self._imbalance @ (self._imbalance.T @ weights))
+    def covariance_of(self, mixing: Matrix, others: Matrix | None = None) -> Array:
+        """Of some weighted sums of the changes, with `others` or among themselves. Both are (sums, arms)."""
+        left, right = (one * self.is_measured for one in (mixing, mixing if others is None else others))
+        in_domain = sparse.csr_array((np.ones(len(self._domain)), (np.arange(len(self._domain)), self._domain)))
+        # Apart from the diagonal, the covariance has a low rank: that of the baselines and the covariates.
+        with_baseline = (self._baseline * self._spreads).T
+        halved = with_baseline - in_domain * (self._baseline**2 @ self._spreads) / 2
+        one = sparse.hstack([in_domain, -halved, sparse.csr_array(self._imbalance)])
+        other = sparse.hstack([-halved, in_domain, sparse.csr_array(self._imbalance)])
+        covariance = dense(left @ one) @ dense(right @ other).T
+        own = sparse.coo_array((left * self._spreads) @ right.T)
+        covariance[own.row, own.col] += own.data
+        return np.asarray(covariance)
 
     @property
     def is_confounded(self) -> Array:

@@ -52,7 +52,8 @@ class GroupMoments:
             parts = np.split(centred[np.argsort(which, kind="stable")], np.cumsum(counts))[:-1]
             scatter = np.array([part.T @ part for part in parts]).reshape(len(parts), *2 * values.shape[1:])
         else:
-            scatter = centred.T @ centred if products == "pooled" else members @ centred**2
+            varied = centred if counts.min(initial=2) > 1 else centred[counts[which] > 1]
+            scatter = varied.T @ varied if products == "pooled" else members @ centred**2
         return cls(present, counts, means, scatter.astype(float), products)
 
     @classmethod
@@ -122,6 +123,8 @@ class GroupMoments:
 
     def _between(self, gaps: Array, weights: Array) -> Array:
         """What gaps between means add to the scatter."""
+        if self.products == "pooled":
+            gaps, weights = gaps[weights > 0], weights[weights > 0]
         scaled = gaps * np.sqrt(weights, dtype=gaps.dtype)[:, None]
         if self.products == "pooled":
             return np.asarray(scaled.T @ scaled)
