@@ -12,6 +12,11 @@ from latentmap.stats.matrices import Array
 from latentmap.study import Study
 
 
+def domain_in_design(study: Study, domain: str) -> str:
+    """A design gives no name to a study's only domain."""
+    return domain if len(study.domains) > 1 else ""
+
+
 def design_of(study: Study, rows: Data | Mapping[str, Rows], kept: Array | None = None) -> Design:
     """Each row's condition, domain, dose, unit and covariates. The datasets stand one below the other.
 

@@ -32,8 +32,9 @@ def feature_changes(design: Design, source: Source, weights: Array, has_own: boo
     levels = contrasts.levels(means) + origin
     changes = contrasts.changes(means) + (origin if design.baseline == "zero" else 0)
     baselines = (levels - changes)[np.unique(domain, return_index=True)[1]]
+    residuals = contrasts.residuals(means)
     with np.errstate(invalid="ignore"):
-        noise = np.einsum("ij,ij->j", *2 * [contrasts.residuals(means)], dtype=float) / np.float64(contrasts.df)
+        noise = np.einsum("ij,ij->j", residuals, residuals, dtype=float) / np.float64(contrasts.df)
     of_replicate = domain[design.arm_of_replicate]
     centres = sums_by(of_replicate, means * design.sizes[:, None])
     between = (centres**2 / np.bincount(of_replicate, design.sizes)[:, None]).sum(axis=0)

@@ -18,16 +18,15 @@ from scipy import sparse, special
 from latentmap.effects.experiment import Experiment
 from latentmap.stats.contrasts import Contrasts
 from latentmap.stats.directions import fit_directions
-from latentmap.stats.matrices import Array, sums_by
+from latentmap.stats.matrices import Array, squared_lengths, sums_by
 from latentmap.stats.noise import Noise
-from latentmap.stats.testing import VariancePrior, q_values
+from latentmap.stats.testing import NORMAL_QUANTILE, VariancePrior, q_values
 
 _LEAST_SIGNAL = 0.1  # of a direction's squared length; the correction for noise stops here, or it would divide by 0
 _LEAST_OWN = 0.05  # of a direction's squared length that must lie outside the others' span, for it to be read apart
 _REMAINDER = 0.1  # of a change's squared length. It is taken to be off its factors, so no strong arm decides alone
 _ERRORS = 3  # standard errors by which a direction's squared length must exceed 0
 _FEWEST_DF = 12  # with which some arms make a prior of their own
-_NORMAL_QUANTILE = float(special.ndtri(0.975))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,10 +106,9 @@ def measure(experiment: Experiment, pattern: Array, main: Array) -> Measured:
     coefficients, mixing = _fitted(noise, changes, pattern, main)
 
     # From here on, each direction has the true length 1, as far as that can be told.
-    shared = noise.contrasts.covariance_of(
-        sparse.eye_array(len(changes), format="csr"), mixing
-    )  # of the arms' noise with the directions'
-    squares = np.einsum("ij,ij->i", *2 * [noise.whitening.white(mixing @ changes)])
+    each_arm = sparse.eye_array(len(changes), format="csr")
+    shared = noise.contrasts.covariance_of(each_arm, mixing)  # of the arms' noise with the directions'
+    squares = squared_lengths(noise.whitening.white(mixing @ changes))
     lengths = np.sqrt(np.maximum(squares - trace * (mixing @ shared).diagonal(), _LEAST_SIGNAL * squares + 1e-30))
     mixing, shared, coefficients = mixing / lengths[:, None], shared / lengths, coefficients * lengths
     directions, among = mixing @ changes, mixing @ shared
@@ -201,7 +199,7 @@ def interval(values: Array, standard_errors: Array, df: Array, unit_errors: Arra
 
     def limit(side: int) -> Array:
         plain = values + side * half
-        return np.asarray(values + side * np.hypot(half, _NORMAL_QUANTILE * unit_errors * plain))
+        return np.asarray(values + side * np.hypot(half, NORMAL_QUANTILE * unit_errors * plain))
 
     low, high = limit(-1), limit(1)
     # A scale cannot change a sign.
@@ -211,11 +209,11 @@ def interval(values: Array, standard_errors: Array, df: Array, unit_errors: Arra
 def _fitted(noise: Noise, changes: Array, pattern: Array, main: Array) -> tuple[Array, Array]:
     """The arms' coefficients on the pattern, and the (factors, arms) weights that sum the changes to the directions."""
     white = noise.whitening.white(changes)
-    doubts = noise.contrasts.variances * np.nan_to_num(noise.trace) + _REMAINDER * (white**2).sum(axis=1)
-    is_used = pattern.any(axis=1) & noise.contrasts.is_measured & (doubts > 0)
+    error_variances = noise.contrasts.variances * np.nan_to_num(noise.trace) + _REMAINDER * (white**2).sum(axis=1)
+    is_used = pattern.any(axis=1) & noise.contrasts.is_measured & (error_variances > 0)
     mixing, coefficients = np.zeros(pattern.T.shape), np.zeros(pattern.shape)
-    fitted = fit_directions(white[is_used], pattern[is_used], 1 / doubts[is_used], main[is_used])
-    signs = np.where(doubts[is_used] ** -0.5 @ fitted.effects < 0, -1, 1)
+    fitted = fit_directions(white[is_used], pattern[is_used], 1 / error_variances[is_used], main[is_used])
+    signs = np.where(error_variances[is_used] ** -0.5 @ fitted.effects < 0, -1, 1)
     mixing[:, is_used], coefficients[is_used] = signs[:, None] * fitted.mixing, signs * fitted.effects
     return coefficients, mixing
 

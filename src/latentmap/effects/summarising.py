@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from latentmap.data.designs import design_of
+from latentmap.data.designs import design_of, domain_in_design
 from latentmap.data.rows import Data, Rows
 from latentmap.data.streaming import Stream
 from latentmap.effects.experiment import Experiment, Source
@@ -118,8 +118,7 @@ def _only_shifts(study: Study, is_linear: bool) -> bool:
 
 def _targets(study: Study, design: Design, latents: tuple[str, ...]) -> tuple[Array, Array]:
     """(arms, factors): where the study intervenes; and each arm's first target, or -1."""
-    has_domains = len(study.domains) > 1
-    datasets = {(one.condition, one.domain * has_domains): one for one in study.datasets.values()}
+    datasets = {(one.condition, domain_in_design(study, one.domain)): one for one in study.datasets.values()}
     places: dict[str, list[int]] = {}
     for place, latent in enumerate(latents):
         places.setdefault(latent, []).append(place)

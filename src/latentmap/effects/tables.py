@@ -83,7 +83,8 @@ def doses(summary: Summary) -> pd.DataFrame:
 
 def domains(summary: Summary) -> pd.DataFrame:
     """Each effect less its mean in the other domains, for the factors that the condition hits in any of them."""
-    arms, alike = summary.arms, {}  # type: ignore[var-annotated]
+    arms = summary.arms
+    alike: dict[tuple[str, str], list[int]] = {}
     for arm in np.flatnonzero(~arms.is_control).tolist():
         alike.setdefault((arms.conditions[arm], str(arms.doses[arm])), []).append(arm)
     sums = [

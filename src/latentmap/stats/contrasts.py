@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from latentmap.stats.design import Design
-from latentmap.stats.matrices import Array, Matrix, dense
+from latentmap.stats.matrices import Array, Matrix, dense, squared_lengths
 from latentmap.stats.regression import Information
 
 _ROUNDING = 1e-6
@@ -169,7 +169,7 @@ def unit_correlation(design: Design, means: Array, row_variances: Array) -> floa
     contrasts, is_varying = Contrasts(design), row_variances > 0
     if design.evidence != "units" or not contrasts.df or not is_varying.any():
         return 0.0
-    squares = np.einsum("ij,ij->j", *2 * [contrasts.residuals(means)])[is_varying] / row_variances[is_varying]
+    squares = squared_lengths(contrasts.residuals(means).T)[is_varying] / row_variances[is_varying]
     between = max((squares.mean() - contrasts.df) / (contrasts.free @ design.sizes), 0)
     return float(between / (1 + between))
 

@@ -101,7 +101,8 @@ class Design:
         elif not differences:
             units, is_crossed = _nested_or_crossed(units, arms, arm_of_row, covariates)
         names, unit_of_row = np.unique(units, return_inverse=True)
-        pairs, replicate_of_row, sizes = np.unique(arm_of_row * len(names) + unit_of_row, False, True, True)
+        pair_of_row = arm_of_row * len(names) + unit_of_row
+        pairs, replicate_of_row, sizes = np.unique(pair_of_row, return_inverse=True, return_counts=True)
         arm_of_replicate, unit_of_replicate = pairs // len(names), names[pairs % len(names)].astype(str)
         of_covariates = _covariate_moments(covariates, replicate_of_row, sizes)
         of_replicates = replicate_of_row, arm_of_replicate, unit_of_replicate, sizes

@@ -42,6 +42,11 @@ def sums_by(groups: Array, values: Array) -> Array:
     return np.asarray(sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups))))) @ values)
 
 
+def squared_lengths(values: Array) -> Array:
+    """Of each row, without a copy of the matrix."""
+    return np.asarray(np.einsum("ij,ij->i", values, values))
+
+
 def dense(matrix: Matrix) -> Array:
     """The matrix with its zeros written out."""
     return np.asarray(matrix if isinstance(matrix, np.ndarray) or not sparse.issparse(matrix) else matrix.toarray())

@@ -42,7 +42,9 @@ class GroupMoments:
     def of(cls, values: Array, groups: Array | int = 0, products: Products = "none") -> GroupMoments:
         """From (rows, columns), and each row's group or the one that all are in. Single precision stays single."""
         values = values.astype(np.result_type(values, np.float32), copy=False)
-        present, which, counts = np.unique(np.broadcast_to(groups, len(values)), False, True, True)
+        present, which, counts = np.unique(
+            np.broadcast_to(groups, len(values)), return_inverse=True, return_counts=True
+        )
         members = _members(which, len(present), values.dtype)
         means = (members @ values / counts[:, None]).astype(values.dtype)
         if products == "none":

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from latentmap.stats.contrasts import Contrasts
-from latentmap.stats.matrices import Array, evenly
+from latentmap.stats.matrices import Array, evenly, squared_lengths
 from latentmap.stats.testing import FALSE_ALARMS, POWER, Moderated, VariancePrior
 from latentmap.stats.whitening import Whitening, feature_scale
 
@@ -86,7 +86,7 @@ class Noise:
         """For no change at all, if the changes' noise has these `variances`, estimated with `df` degrees of freedom."""
         white = self.whitening.white(changes)
         with np.errstate(divide="ignore", invalid="ignore"):
-            ratios = np.einsum("ij,ij->i", white, white) / (variances * self.trace)
+            ratios = squared_lengths(white) / (variances * self.trace)
         return np.asarray(special.fdtrc(self.dimensions, df, ratios))
 
     def detectable(self, variances: Array, df: Array, level: float) -> Array:

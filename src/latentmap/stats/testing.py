@@ -17,6 +17,7 @@ FALSE_ALARMS = 0.01  # the chance that a screen in which nothing happens shows a
 SIGNIFICANT = 1e-3
 SUSPICIOUS = 0.02
 POWER = 0.8  # with which an effect is found, if it is called detectable
+NORMAL_QUANTILE = float(special.ndtri(0.975))  # the half-width of a 95% interval, in standard errors
 _MOST_DF = 1e6  # stands for infinity
 
 

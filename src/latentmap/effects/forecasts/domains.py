@@ -12,10 +12,8 @@ from latentmap.effects.forecasts.guesses import MOST_CASES, Case, Changes, Guess
 from latentmap.stats.matrices import Array, evenly
 
 _SHARPNESSES = (4.0, 2.0, 8.0, 1.0, 16.0)  # how fast a domain's weight falls with its controls' distance
-_BEYOND_NOISE, _OFF_THE_FACTORS = (
-    3,
-    0.05,
-)  # times the noise, and the share of a gap that errors in the directions explain
+_BEYOND_NOISE = 3  # times the squared gap that noise alone makes
+_OFF_THE_FACTORS = 0.05  # the share of a squared gap that errors in the directions explain
 
 
 class Domains:
@@ -35,11 +33,10 @@ class Domains:
         controls = [arm for arm in np.flatnonzero(arms.is_control) if arms.domains[arm] in (one, other)]
         if len(controls) < 2:
             return True
-        gap = changes.standard(
-            np.diff(changes.features.baselines[[self._names.index(n) for n in (one, other)]], axis=0)
-        )[0]
+        baselines = changes.features.baselines
+        gap = changes.standard(baselines[self._names.index(other)] - baselines[self._names.index(one)])
         left = gap - np.linalg.lstsq(self._directions.T, gap)[0] @ self._directions
-        noise = (changes.noise / changes.spreads**2)[: changes.width].sum() * (1 / arms.precisions[controls]).sum()
+        noise = changes.standard_noise.sum() * (1 / arms.precisions[controls]).sum()
         return bool(left @ left > _BEYOND_NOISE * noise + _OFF_THE_FACTORS * gap @ gap)
 
     @cached_property

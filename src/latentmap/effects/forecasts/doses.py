@@ -45,7 +45,7 @@ class Doses:
 
         # What lies off the main direction is drawn in as far as it is noise.
         off = standard - np.outer(sizes, direction @ standard)
-        noise = (changes.noise / changes.spreads**2)[: changes.width].sum() * variances.sum() * (1 - 1 / len(series))
+        noise = changes.standard_noise.sum() * variances.sum() * (1 - 1 / len(series))
         shrinkage = min(noise / ((off**2).sum() + 1e-30), 1) / 2
         weights = (1 - shrinkage) * weights + shrinkage * (weights @ sizes) * direction
         change = weights @ values

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from latentmap.data.designs import domain_in_design
 from latentmap.effects.forecasts import transport
 from latentmap.effects.forecasts.domains import Domains
 from latentmap.effects.forecasts.doses import Doses
@@ -83,7 +84,8 @@ class Forecaster:
             change = plain[0] if trial.gives_baseline else ours.change[0]
             half_widths = self.changes.half_widths(Guess(change, ours.doubt[0]), trial)
             how = "their plain sum" if trial.gives_baseline else "their sum, with the noise taken out"
-            how += ", and what like combinations left over" * bool(trial.cases and not trial.gives_baseline)
+            if trial.cases and not trial.gives_baseline:
+                how += ", and what like combinations left over"
         else:
             change, how = np.sum([one.change for one in found], axis=0), "their plain sum"
             interaction = self.changes.half_widths(Guess(change, self.pairs.interaction(change)), trial)
@@ -93,9 +95,8 @@ class Forecaster:
 
     def runs(self, condition: str) -> list[Dataset]:
         """Its datasets, one for each domain in which it was run."""
-        has_domains = len(self.study.domains) > 1
         own = (one for one in self.study.datasets.values() if one.condition == condition)
-        return [one for one in own if (condition, one.domain * has_domains) in self.arms.series]
+        return [one for one in own if (condition, domain_in_design(self.study, one.domain)) in self.arms.series]
 
     def _single(self, condition: str, dose: float | None, domain: str) -> Forecast:
         if (condition, domain) in self.arms.series:
@@ -126,7 +127,8 @@ class Forecaster:
             trials = [trial]
             shares = listed(f"{sources[n]} ({weights[n]:.0%})" for n in np.argsort(-weights, kind="stable"))
             why = f"{condition} was not run in {domain}. {transport.objection(self.study, runs, domain, bool(unknown))}"
-            why += f" It is taken from {shares}" + ", by how alike their controls are" * bool(np.ptp(weights)) + "."
+            weighting = ", by how alike their controls are" if np.ptp(weights) else ""
+            why += f" It is taken from {shares}{weighting}."
         reasons = (*dict.fromkeys(reason for one in found for reason in one.reasons), why)
         tried = tuple(dict.fromkeys([*trials, *(own for one in found for own in one.trials)]))
         return Forecast(change, half_widths, basis, reasons, tried, dict(zip(sources, weights.tolist(), strict=True)))

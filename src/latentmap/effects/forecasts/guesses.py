@@ -8,15 +8,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from latentmap.effects.summary import Arms, FeatureChanges, Summary
 from latentmap.stats.matrices import Array, evenly, finite_medians
+from latentmap.stats.testing import NORMAL_QUANTILE
 
 MOST_CASES = 200  # of a trial
 _FEWEST_CASES = 3  # from which an interval's width is learned
 _FEWEST_FOR_A_BULK, _MOST_FOR_A_BULK = 20, 500  # arms
-_NORMAL_QUANTILE = float(special.ndtri(0.975))
 
 
 class Guess(NamedTuple):
@@ -116,11 +115,16 @@ class Changes:
         noise = ((axes[:, : len(treated) // 2].T @ values) ** 2).mean(axis=0)
         return np.asarray(noise * np.median(strengths) / strengths[: len(treated) // 2].mean())
 
+    @cached_property
+    def standard_noise(self) -> Array:
+        """The features' `noise`, each as a share of its own variance."""
+        return np.asarray((self.noise / self.spreads**2)[: self.width])
+
     def measured(self, arm: int) -> Guess:
         """The doubt is the standard error."""
         return Guess(self.of(arm), np.sqrt(self.noise * self.arms.variances[arm]))
 
-    def trial(self, kind: str, baseline: str, cases: Iterable[Case], usual_width: float = _NORMAL_QUANTILE) -> Trial:
+    def trial(self, kind: str, baseline: str, cases: Iterable[Case], usual_width: float = NORMAL_QUANTILE) -> Trial:
         """With too few cases, the intervals have their `usual_width`."""
         if not (found := list(cases)):
             return Trial(kind, baseline, 0, None, None, (usual_width, usual_width))

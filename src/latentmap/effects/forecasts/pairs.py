@@ -65,9 +65,8 @@ class Pairs:
         centre, reading, directions = self._shrinkage
         denoised = centre + self.changes.standard(np.where(is_own, 0, values) - centre) @ reading @ directions
         starts = np.cumsum([0, *map(len, parts)])[:-1]
-        return np.add.reduceat(np.where(is_own, values, denoised)[which], starts), np.add.reduceat(
-            values[which], starts
-        )
+        denoised = np.where(is_own, values, denoised)
+        return np.add.reduceat(denoised[which], starts), np.add.reduceat(values[which], starts)
 
     @cached_property
     def _shrinkage(self) -> tuple[Array, Array, Array]:
@@ -78,7 +77,7 @@ class Pairs:
         values = (values - centre) / np.sqrt(changes.arms.variances[singles, None].clip(1e-12))
         standard = changes.standard(values)
         strengths, axes = np.linalg.eigh(standard @ standard.T)
-        noise = (changes.noise / changes.spreads**2)[: changes.width].mean() * (changes.width + len(singles))
+        noise = changes.standard_noise.mean() * (changes.width + len(singles))
         is_kept = strengths > max(noise, 1e-9 * strengths[-1])
         strengths, axes = strengths[is_kept], axes[:, is_kept]
         return centre, standard.T @ axes / strengths, (1 - noise / strengths)[:, None] * (axes.T @ values)

@@ -26,7 +26,7 @@ def suggestions(forecaster: Forecaster, factor: int | None, top: int) -> pd.Data
     uncertain for that reason alone, and needs replicates rather than a new experiment.
     """
     changes, arms = forecaster.changes, forecaster.arms
-    noise = (changes.noise / changes.spreads**2)[: changes.width].sum() * arms.variances
+    noise = changes.standard_noise.sum() * arms.variances
     is_clear = (changes.standard(changes.features.values) ** 2).sum(axis=1) > _CLEAR * noise
     acts = is_clear & ~(q_values(arms.p_values) > FALSE_DISCOVERY_RATE)
     strength = arms.sizes if factor is None else np.abs(changes.summary.effects.values[:, factor])

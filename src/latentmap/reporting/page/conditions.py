@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from latentmap.data.designs import domain_in_design
 from latentmap.reporting.page.charts import HeatMap, Scale
 from latentmap.stats.testing import FALSE_DISCOVERY_RATE
 from latentmap.study import Study
@@ -36,7 +37,7 @@ class Conditions:
         """All effects, ranked so that a condition's first row is on its main factor, at its strongest dose."""
         effects = _judged(self.table("effects"), "effect")
         firsts = {
-            (dataset.condition, dataset.domain if len(self.study.domains) > 1 else "", dataset.interventions[0].latent)
+            (dataset.condition, domain_in_design(self.study, dataset.domain), dataset.interventions[0].latent)
             for dataset in self.study.datasets.values()
             if dataset.interventions
         }
