@@ -100,10 +100,14 @@ def about_findings(conditions: Mapping[str, Condition]) -> Iterator[str]:
     if turned:
         named = listed((f"{name} at {dose:g}" for name, dose in turned.items()), most=12)
         yield f"The direction turns at high doses, as toxic ones make it do: {named}."
-    if astray := [n for n, one in conditions.items() if one.latents and (one.agreement or 1) < _DISAGREES]:
-        yield f"These labels were pooled with others whose change they do not share: {listed(astray, most=12)}."
-    if faint := [n for n, one in found.items() if not one.latents and (one.q or 1) < FALSE_DISCOVERY_RATE]:
+    if dissenting := [n for n, one in conditions.items() if one.latents and _is_under(one.agreement, _DISAGREES)]:
+        yield f"These labels were pooled with others whose change they do not share: {listed(dissenting, most=12)}."
+    if faint := [n for n, one in found.items() if not one.latents and _is_under(one.q, FALSE_DISCOVERY_RATE)]:
         yield f"These may differ from the control, but too little to be given a factor: {listed(faint, most=12)}."
+
+
+def _is_under(value: float | None, limit: float) -> bool:
+    return value is not None and value < limit
 
 
 def _turning_doses(found: Condition) -> list[float | None]:

@@ -10,7 +10,7 @@ _MOST_PIECES = 12  # a longer label is no combination that anyone ran
 _MARK = r"(?:sg|g|guide|gRNA|sgRNA|sh|si)"
 # STAT1g2, STAT1_sg2, sgSTAT1-2. A bare number, as in STAT1_2, marks a guide only after the name of a feature.
 _GUIDES = re.compile(rf"(?P<gene>.+?)(?:(?<=[A-Z\d]){_MARK}|[-_.](?i:{_MARK}))[-_.]?\d{{1,2}}")
-_PREFIXED = re.compile(r"(?:sg|sh|si)[-_]?(?P<gene>[A-Z].*?)[-_.#]\d{1,2}")
+_PREFIXED = re.compile(r"(?:sg|sh|si)[-_]?(?!RNA[-_.#]\d+$)(?P<gene>[A-Z].*?)[-_.#]\d{1,2}")  # sgRNA_1 names no gene
 _NUMBERED = re.compile(r"(?P<gene>.+?)[-_.#]\d{1,2}")
 
 
@@ -49,6 +49,8 @@ def gene_of(guide: str, features: Collection[str] = ()) -> str:
 
     >>> [gene_of(name, ["TP53"]) for name in ["STAT1g2", "Stat1_sg1", "sgIRF1-3", "TP53_2", "drug_2", "drug2", "ATG5"]]
     ['STAT1', 'Stat1', 'IRF1', 'TP53', 'drug_2', 'drug2', 'ATG5']
+    >>> gene_of("sgRNA_1"), gene_of("siRNASEL-1")
+    ('sgRNA_1', 'RNASEL')
     """
     if guide in features:
         return guide
