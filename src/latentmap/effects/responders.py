@@ -42,7 +42,8 @@ class Mixture:
 
     def probability(self, scores: Array) -> Array:
         """That each row responded. Past either law's centre it no longer changes, since tails say little."""
-        standard = np.clip((scores - self.centre) / self.scale, *sorted([-np.sign(self.shift), self.shift]))
+        lowest, highest = sorted([-np.sign(self.shift), self.shift])
+        standard = np.clip((scores - self.centre) / self.scale, lowest, highest)
         idle, moved = _log_densities(self.log_density, standard, self.shift, self.spread)
         return np.asarray(special.expit(moved - idle + special.logit(self.share)))
 

@@ -92,7 +92,7 @@ def _least_squares(effects: Array, changes: Array) -> Array:
 
 def _start(changes: Array, pattern: Array, is_main: Array) -> Array:
     """Each factor along the main axis of what the factors before it leave of its arms."""
-    directions, has_main = np.zeros((pattern.shape[1], changes.shape[1])), is_main.any(axis=0)
+    directions, has_main = np.zeros((pattern.shape[1], changes.shape[1])), np.asarray(is_main.any(axis=0))
     for factor in np.argsort(~has_main, kind="stable"):
         own = (is_main if has_main[factor] else pattern)[:, factor]
         left = changes[own] - effects_along(directions, changes[own], pattern[own]) @ directions
