@@ -152,3 +152,37 @@ def test_responders_are_counted_and_each_row_gets_its_probability(run, drafted):
     command = "encode", "model", "bare.csv", "--responders", "--out", "y.csv"
     assert "--dataset" in run(*command, status=2).stderr
     run(*command, "--dataset", "drug1")
+
+
+def test_two_factors_with_one_direction_give_no_sure_zero_and_no_support(fitting):
+    screen = simulate_screen(2, 1, 10, idle=0, rows=20)
+    datasets = {"control": {}, "drug1": {"soft": ["A"]}, "drug2": {"soft": ["B"]}}
+    keys = {"data": {"file": "-", "by": "condition"}, "unit": "unit", "datasets": datasets}
+    model = fitting[0](lm.Study.from_dict({"graph": "A; B"} | keys), screen.table, learner="linear")
+    off_target = model.effects().query("not target")
+    assert (off_target["high"] > 3).all() and (off_target["low"] < 0).all()
+    assert "supported" not in {verdict.effects for verdict in lm.evaluate(model, screen.table).verdicts.values()}
+
+
+@pytest.mark.parametrize("column", ["well", "plate"])
+def test_a_condition_with_a_well_or_a_plate_of_its_own_is_not_supported(fitting, column):
+    cells = simulate_screen(1, 1, 10, idle=0, units=12, effect=10).table.drop(columns="unit")
+    cells[column] = np.where(cells["condition"] == "control", np.where(cells.index % 2, "p", "q"), "r")
+    cells["well"] = cells["condition"] + "-1" if column == "well" else cells.index.map("w{}".format)
+    model = fitting[1](cells, by="condition", control="control")
+    assert lm.evaluate(model, cells).verdicts["drug1"].effects == "untested"
+    assert ("from a batch" in " ".join(model.prediction("drug1").reasons)) == (column == "plate")
+
+
+def test_wells_that_are_named_by_position_are_replicates_on_each_plate(fitting):
+    cells = simulate_screen(2, 2, 10, units=3, control_units=3, rows=20, plates=3).table
+    cells = cells.drop(columns="unit").assign(well=cells["condition"].str[::-1])
+    model = fitting[1](cells, by="condition", control="control", unit="well", covariates="plate")
+    assert set(model.effects()["units"]) == {3}
+
+
+def test_one_condition_in_three_wells_has_its_true_size():
+    for seed in range(5):
+        screen = simulate_screen(1, 1, 12, idle=0, control_units=3, rows=40, replicate_sd=0.2, seed=seed)
+        found = lm.discover(screen.table, **screen.keywords, progress=False).conditions["drug1"].effect
+        assert found == pytest.approx(screen.effects["effect"].item(), rel=0.25)

@@ -162,3 +162,17 @@ def test_a_model_that_misses_its_own_data_is_called_out(fitting):
 def test_a_wrong_request_gets_its_cause_and_the_nearest_names(sites, asked, message):
     with pytest.raises(lm.LatentmapError, match="(?s)" + message):
         sites.predict(**asked)
+
+
+def test_no_effect_is_transported_where_its_like_fail_to_carry_over(fitting):
+    home = table({"ctrl": {}, "A": {0: 3}, "A2": {0: 3}}, site="T")
+    cells = pd.concat([home, table({"ctrl": {}, "A": {}}, seed=1, site="B")])
+    found = fitting[1](cells, by="arm", control="ctrl", domain="site").prediction("A2", domain="B")
+    assert found.basis == "extrapolated" and "A moves the same factors differently" in found.reasons[-1]
+    assert found.values["low"]["x0"] < 0.5
+
+
+def test_domains_without_replicates_still_give_a_prediction(fitting):
+    cells = pd.concat([table({"ctrl": {}, "A": {0: 30}}, 1, n, site=name) for n, name in enumerate("xyz")])[:-1]
+    found = fitting[1](cells, by="arm", control="ctrl", domain="site").predict("A", domain="z")
+    assert found["x0"] == pytest.approx(30, abs=5)

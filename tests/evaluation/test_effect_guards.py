@@ -48,6 +48,7 @@ CASES = {
     "no effect": ("untested", "arms", {"p_values": 0.2}, {}),
     "one replicate": ("weak", "replicates", {"is_discordant": True}, {}),
     "a direction that does not return": ("weak", "factors", {"agreement": 0.3}, {}),
+    "a twin": ("weak", "factors", {"overlaps": 0.99}, {}),
     "an unsettled model": ("weak", "factors", {"units": 1}, {}, check("convergence", "B")),
     "no proof": ("untested", "factors", {"units": 1}, {"datasets": {"plain": {}, "a": {"hard": ["A"]}}}),
     "no unit": ("untested", "replicates", {"kind": "blocks"}, {}),

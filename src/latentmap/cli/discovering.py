@@ -7,7 +7,7 @@ import typer
 
 import latentmap as lm
 from latentmap import outputs
-from latentmap.cli.common import AsJson, Force, Layout, layout_keys, show
+from latentmap.cli.common import AsJson, Force, Layout, layout_keys, only_one, show
 from latentmap.errors import LatentmapError, Place, needing_learn
 
 
@@ -22,7 +22,8 @@ def discover(
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="STUDY", help="Write the drafted study here.")] = None,
     unit: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="What was treated or sampled independently: a well, a donor.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="What was treated or sampled independently: a well, a donor."),
     ] = None,
     dose: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of doses.")] = None,
     domain: Annotated[
@@ -82,7 +83,7 @@ def discover(
         layout=layout_keys(layout),
         min_rows=min_rows,
         drop_missing=drop_missing,
-        unit=unit,
+        unit=only_one("--unit", unit, "name one; a plate is a --covariate") if unit else None,
         dose=dose,
         domain=domain,
         differences=differences,

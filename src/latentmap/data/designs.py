@@ -39,14 +39,27 @@ def design_of(study: Study, rows: Data | Mapping[str, Rows], kept: Array | None 
 
     references = [study.datasets[name] for name in study.references if name in rows]
     has_controls = bool(study.control) or {one.domain for one in references} == {one.domain for one in datasets}
+    covariates = {name: np.concatenate([part.covariates[name] for part in parts])[chosen] for name in study.covariates}
+    units = joined([part.units for part in parts])
     return Design.of(
         np.array([dataset.condition for dataset in datasets])[dataset_of_row],
         {dataset.condition for dataset in references} if has_controls else (),
         domains=np.array([dataset.domain for dataset in datasets])[dataset_of_row] if len(study.domains) > 1 else None,
         doses=joined([part.doses for part in parts]),
-        units=joined([part.units for part in parts]),
-        covariates={
-            name: np.concatenate([part.covariates[name] for part in parts])[chosen] for name in study.covariates
-        },
+        units=None if units is None else within_plates(study.unit or "", units, covariates),
+        covariates=covariates,
         differences=study.differences,
     )
+
+
+def within_plates(column: str, units: Array, covariates: Mapping[str, Array]) -> Array:
+    """The units' names, made distinct: a well is named by its position, which every plate has.
+
+    >>> within_plates("well", np.array(["A1", "A1"]), {"plate": np.array(["p", "q"])}).tolist()
+    ['p:A1', 'q:A1']
+    """
+    for name, plates in covariates.items():
+        if "well" in column.casefold() and "plate" in name.casefold() and plates.dtype.kind != "f":
+            joined = np.char.add(np.char.add(plates.astype(str), ":"), units.astype(str))
+            return joined if len(np.unique(joined)) > len(np.unique(units)) else units
+    return units

@@ -27,7 +27,7 @@ from latentmap.data.reading import described, files_of, opened
 from latentmap.data.rows import Data, Rows
 from latentmap.data.selection import NoRowsError, Pool, Selector
 from latentmap.data.table import Table
-from latentmap.data.units import unnamed_design
+from latentmap.data.units import in_batches_of_their_own, unnamed_design
 from latentmap.errors import LatentmapError, Place, counted, listed
 from latentmap.files import PathLike
 from latentmap.stats.matrices import Array
@@ -242,7 +242,13 @@ def _unnamed_design(
     table, rows = pool.labels or pool.content, list(map(np.concatenate, conditions.values()))
     if doses := readers[pool].doses:
         rows = [part.to_numpy() for own in rows for _, part in pd.Series(own).groupby(doses.values[own])]
-    return unnamed_design(table, rows, taken, has_unit=bool(study.unit)) if isinstance(table, Table) else []
+    if not isinstance(table, Table):
+        return []
+    datasets = {name: own for name, (its_pool, own) in chosen.items() if its_pool is pool}
+    return [
+        *unnamed_design(table, rows, taken, has_unit=bool(study.unit)),
+        *in_batches_of_their_own(table, datasets, study.references, taken),
+    ]
 
 
 def _first_ids(table: Table) -> tuple[str, ...]:

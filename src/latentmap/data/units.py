@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from latentmap.data.columns import folded
 from latentmap.data.finding import Finding
 from latentmap.data.naming import suggestion
 from latentmap.data.table import Table
+from latentmap.errors import listed
 from latentmap.stats.matrices import Array
 
 
@@ -49,6 +50,23 @@ def unnamed_design(
 
 def _has_fractions(column: pd.Series) -> bool:
     return column.dtype.kind == "f" and bool(np.modf(column.to_numpy(float, na_value=0))[0].any())
+
+
+def in_batches_of_their_own(
+    table: Table, datasets: Mapping[str, Array], references: Collection[str], taken: Collection[str]
+) -> Iterator[Finding]:
+    """The datasets that share no level of an unnamed batch with a reference. `taken` is as in `unnamed_design`."""
+    controls, passed = [rows for name, rows in datasets.items() if name in references], set(map(folded, taken))
+    for position in range(0 if table.matrix is None else table.matrix.shape[1], len(table.names or ())):
+        column = table.title(position)
+        if not controls or folded(column) in passed or suggestion(column) != "batch":
+            continue
+        codes = table.labels(position).codes
+        has_control = np.bincount(codes[np.concatenate(controls)], minlength=codes.max() + 1) > 0
+        apart = tuple(name for name, rows in datasets.items() if not has_control[codes[rows]].any())
+        if apart and len(np.unique(codes)) < len(codes) / 2:
+            message = f"No control shares a value of {column!r} with {listed(apart)}, so an effect may be the batch's."
+            yield Finding("own batch", message, "run such conditions beside controls", (column,), apart)
 
 
 def _units(levels: dict[str, Array], batches: list[Array], condition: Array) -> Iterator[Finding]:

@@ -35,6 +35,7 @@ def about_the_evidence(screen: Screen, shifts: Shifts, pooled: Pooled) -> Iterat
     design, experiment = screen.design, shifts.experiment
     if design.baseline == "mean":
         yield "No control was named, so each condition is compared with the mean of all, and not with no treatment."
+        yield "An idle condition then seems to act, in the way opposite to the others."
     if pooled.gaps:
         farthest, typical = max(pooled.gaps, key=pooled.gaps.__getitem__), median(pooled.gaps.values())
         yield (
@@ -46,6 +47,8 @@ def about_the_evidence(screen: Screen, shifts: Shifts, pooled: Pooled) -> Iterat
             "No condition has replicates, so nothing tells how large the noise is, and there are no p-values. Every "
             "condition was given its nearest factors, though it may have no effect."
         )
+        if design.evidence == "units":
+            yield "If wells on different plates share a name, name the column of plates with --covariate."
     elif (design.replicates[~design.is_control] == 1).all():
         yield "Each condition has one replicate, so the tests take its noise to be that of the control's replicates."
     if len(experiment.outliers):

@@ -119,7 +119,7 @@ def _own_transcript(shifts: Shifts, arms: Array) -> float | None:
 
 def _turning_dose(shifts: Shifts, arms: Array, damping: float) -> float | None:
     """The first dose whose change points clearly elsewhere than that of the clear doses under it."""
-    clear = arms[~(shifts.p_of_arms[arms] > FALSE_DISCOVERY_RATE / len(arms))]
+    clear = arms[shifts.p_of_arms[arms] < FALSE_DISCOVERY_RATE / len(arms)]
     if len(clear) < 2:
         return None
     picking = sparse.eye_array(len(shifts.p_of_arms), format="csr")[clear]

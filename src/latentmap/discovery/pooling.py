@@ -61,7 +61,8 @@ def compare_labels(screen: Screen, experiment: Experiment) -> Pooled:
     lengths = [
         np.sqrt(np.maximum(x, _SIGNAL_TO_NOISE * noisy + 1e-30)) for x, noisy in zip(squares, noises, strict=True)
     ]
-    cosines = (product / lengths[0] / lengths[1]).clip(-1, 1)
+    # A dead guide's change is noise, which may point anywhere. So one under half of the others' length counts less.
+    cosines = (product / np.maximum(lengths[0], lengths[1] / 2) / lengths[1]).clip(-1, 1)
     distances = by_label((gaps**2).sum(axis=1) - of_arm * (1 / share - 1)).clip(0) / (trace / gaps.shape[1] or 1)
     found = Pooled({}, {})
     for code, own_arm in zip(label[is_pooled].tolist(), arm[is_pooled], strict=True):

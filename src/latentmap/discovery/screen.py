@@ -13,6 +13,7 @@ import numpy as np
 from latentmap import limits
 from latentmap.data.account import ColumnAccount, account_of_columns
 from latentmap.data.categories import Covariate, Doses, Units, doubtful_quantities, names_categories
+from latentmap.data.designs import within_plates
 from latentmap.data.features import Features, is_no_count
 from latentmap.data.pairing import paired
 from latentmap.data.reading import IN_MEMORY, opened, opened_labels
@@ -110,13 +111,14 @@ def read_screen(data: Any, asked: Request) -> Screen:
     rows, survey = _surveyed(features, rows, asked)
 
     def design_of(some: Array) -> Design:
+        of_rows = {name: column.values[some] for name, column in nuisance.items()}
         return Design.of(
             conditions[some],
             [labelling.control] if labelling.control and not asked.differences else [],
             domains=domains.values[some] if domains else None,
             doses=doses.values[some] if doses else None,
-            units=units.values[some] if units else None,
-            covariates={name: column.values[some] for name, column in nuisance.items()},
+            units=within_plates(unit, units.values[some], of_rows) if units and unit else None,
+            covariates=of_rows,
             differences=asked.differences,
         )
 
@@ -128,10 +130,13 @@ def read_screen(data: Any, asked: Request) -> Screen:
         informing = rows[np.sort(np.concatenate([own[parts[name] != HELD_OUT] for name, own in datasets.items()]))]
         design = design_of(informing)
 
+    treatments = list(by_condition.values())
+    if doses:
+        treatments = [own[same] for own in treatments for _, same in _grouped(doses.values[own])]
     found = [
         *doubtful_quantities({name: column.values[rows] for name, column in nuisance.items()}),
         *account.doubts,
-        *unnamed_design(pool.labels or table, list(by_condition.values()), taken, has_unit=design.evidence != "blocks"),
+        *unnamed_design(pool.labels or table, treatments, taken, has_unit=bool(unit)),
     ]
     notes += [*labelling.notes, *(one.message for one in account.notes), *map(str, found)]
     notes += _notes_on_values(survey, datasets, len(labelled), asked.counts)

@@ -17,7 +17,7 @@ from latentmap.stats.matrices import Array, Matrix, evenly
 from latentmap.stats.moments import GroupMoments
 from latentmap.stats.noise import Noise
 from latentmap.stats.preprocessing import Preprocessor
-from latentmap.stats.whitening import FEW_FEATURES, Whitening, feature_scale
+from latentmap.stats.whitening import FEW_FEATURES, FEWEST_DF, Whitening, feature_scale
 from latentmap.study.labels import own_features
 
 _SAMPLE_CELLS = 60_000_000  # by which features are chosen
@@ -255,12 +255,14 @@ def _between_replicates(design: Design, means: Array, whitening: Whitening) -> t
     """The noise of all coordinates and of the scores, the outliers, and the discordant pairs."""
     has_axes = len(whitening.axes) > 0
     correlation = unit_correlation(design, means, np.ones(means.shape[1])) if has_axes else 0.0
-    is_white, weights = has_axes and design.evidence == "blocks", design.weights(correlation)
+    weights = design.weights(correlation)
+    # The rows' whitening serves as it is for blocks of rows, and where the units are too few to improve on it.
+    is_white = has_axes and (design.evidence == "blocks" or Contrasts(design).df < FEWEST_DF)
     noise = Noise.of(Contrasts(design, weights), means, is_white=is_white)
     outliers, discordant = (np.flatnonzero(found & (design.evidence != "blocks")) for found in noise.outliers())
     if len(outliers):
         weights[outliers] = 0
-        noise = Noise.of(Contrasts(design, weights), means)
+        noise = Noise.of(Contrasts(design, weights), means, is_white=is_white)
     of_scores = None
     if 0 < 2 * len(whitening.axes) < means.shape[1] and noise.is_known:
         of_scores = Noise.of(Contrasts(design, weights), means @ whitening.axes.T, is_white=is_white)

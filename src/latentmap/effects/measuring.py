@@ -81,6 +81,7 @@ class Measured:
         weights: A change's product with them is its effect.
         mixing: (factors, arms). It sums the arms' changes to the directions.
         residuals: (replicates, factors): how far each replicate lies from its arm, in the effects' unit.
+        overlaps: For each factor, the largest cosine between its direction and another's, in either sense.
     """
 
     effects: FactorEffects
@@ -88,6 +89,7 @@ class Measured:
     weights: Array
     mixing: Array
     residuals: Array
+    overlaps: Array
 
 
 def measure(experiment: Experiment, pattern: Array, main: Array) -> Measured:
@@ -134,6 +136,8 @@ def measure(experiment: Experiment, pattern: Array, main: Array) -> Measured:
     # Noise that an arm shares with a direction enters as a square, and so does the estimate that is subtracted for it.
     subtracted = 2 * trace**2 / noise.scales.df.clip(1)[:, None]
     extra += (left_with @ inverse) ** 2 * (trace_of_square + subtracted)
+    # What only the pattern shares out may as well belong to a factor that it does not name.
+    extra += ~pattern * (effects - effects @ cosines @ inverse) ** 2
     # An arm that alone defines a factor has no effect on the others by construction, which is no certainty.
     multipliers = np.maximum(multipliers, variances[:, None] * ratios / 2)
 
@@ -149,7 +153,8 @@ def measure(experiment: Experiment, pattern: Array, main: Array) -> Measured:
     found, units = with_intervals(reading, noise.contrasts, noise.scales.df, len(experiment.control_rows))
     scatter = residuals / units / np.sqrt(noise.contrasts.weights.clip(1e-300))[:, None]
     per_unit = units[:, None]
-    return Measured(found, directions * per_unit, inverse @ duals / per_unit, mixing * per_unit, scatter)
+    overlaps = np.abs(cosines - np.eye(len(cosines))).max(axis=1).clip(max=1)
+    return Measured(found, directions * per_unit, inverse @ duals / per_unit, mixing * per_unit, scatter, overlaps)
 
 
 def with_intervals(reading: Reading, contrasts: Contrasts, scale_df: Array, rows: int) -> tuple[FactorEffects, Array]:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from latentmap.data.designs import design_of, domain_in_design
+from latentmap.data.naming import suggestion
 from latentmap.data.rows import Data, Rows
 from latentmap.data.streaming import Stream
 from latentmap.effects.experiment import Experiment, Source
@@ -76,17 +77,18 @@ def summarise(study: Study, data: Data, encoded: Encoded) -> tuple[Summary, Arra
     latents = tuple(latent for latent, own in named.items() for _ in own)
     targeted, main = _targets(study, design, latents)
     effects, units, scatter = _of_latents(experiment, encoded.unbiased[:, : len(latents)], targeted)
-    agreement, own_shares = np.full((2, len(latents)), np.nan)
+    agreement, own_shares, overlaps = np.full((3, len(latents)), np.nan)
     is_scalar = np.array([study.dims[latent] == 1 for latent in latents])
     if len(hit := np.flatnonzero(targeted[contrasts.is_measured].any(axis=0) & is_scalar)):
         measured = measure(experiment, targeted[:, hit], np.where(np.isin(main, hit), hit.searchsorted(main), -1))
         agreement[hit], own_shares[hit] = _directions_evidence(experiment, measured)
+        overlaps[hit] = measured.overlaps
         if is_table and _only_shifts(study, encoded.is_linear):
             signs[hit] = np.where((targeted * effects.values)[:, hit].T @ measured.effects.values < 0, -1, 1).diagonal()
             effects = _with_columns(effects, hit, measured.effects)
             units[hit], scatter[:, hit] = np.nan, measured.residuals
 
-    arms, is_kept = _arms(experiment), contrasts.weights > 0
+    arms, is_kept = _arms(experiment, _in_batches_of_their_own(study, data)), contrasts.weights > 0
     of_replicates = np.where(is_kept[:, None], effects.values[design.arm_of_replicate] + scatter, np.nan)
     is_discordant = np.isin(np.arange(len(is_kept)), experiment.discordant)
     names = tuple(design.unit_of_replicate.tolist())
@@ -94,10 +96,12 @@ def summarise(study: Study, data: Data, encoded: Encoded) -> tuple[Summary, Arra
         design.baseline,
         arms,
         feature_changes(design, source, contrasts.weights, bool(experiment.own)) if is_table else None,
-        Factors(tuple(n for own in named.values() for n in own), latents, targeted, units, agreement, own_shares),
+        Factors(
+            tuple(n for own in named.values() for n in own), latents, targeted, units, agreement, own_shares, overlaps
+        ),
         effects,
         Replicates(
-            design.evidence,
+            "blocks" if _rows_look_grouped(data) else design.evidence,
             design.arm_of_replicate,
             names,
             design.sizes,
@@ -171,7 +175,18 @@ def _directions_evidence(experiment: Experiment, measured: Measured) -> tuple[Ar
     return np.where(has_halves, squares / (squares + 2 * errors), np.nan), (1 - squares / whole).clip(0)
 
 
-def _arms(experiment: Experiment) -> Arms:
+def _rows_look_grouped(data: Data) -> bool:
+    """Whether a column that is called like a well or a plate groups the rows, though no unit is named."""
+    columns = (name for found in data.findings if found.kind in ("unit", "one unit") for name in found.columns)
+    return any(suggestion(name) in ("unit", "batch") for name in columns)
+
+
+def _in_batches_of_their_own(study: Study, data: Data) -> set[tuple[str, str]]:
+    apart = (study.datasets[name] for found in data.findings if found.kind == "own batch" for name in found.datasets)
+    return {(dataset.condition, domain_in_design(study, dataset.domain)) for dataset in apart}
+
+
+def _arms(experiment: Experiment, apart: set[tuple[str, str]]) -> Arms:
     design, contrasts = experiment.design, experiment.contrasts
     each = sparse.eye_array(len(design.arms), format="csr")
     return Arms(
@@ -186,7 +201,7 @@ def _arms(experiment: Experiment) -> Arms:
         contrasts.own_variances,
         experiment.sizes(each),
         np.where(design.is_control, np.nan, experiment.p_values(each)),
-        contrasts.is_confounded | contrasts.is_confined,
+        contrasts.is_confounded | contrasts.is_confined | [(arm.condition, arm.domain) in apart for arm in design.arms],
     )
 
 

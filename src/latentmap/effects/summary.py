@@ -89,6 +89,7 @@ class Factors:
         units: Its unit of effect in `encode`'s units; or NaN, where its direction comes from the arms' changes.
         agreement: The cosine to be expected between its directions in two halves of the replicates; or NaN.
         own_shares: The share of its direction that would be the targets' own transcripts, were they not left out.
+        overlaps: The largest cosine between its direction and another factor's, in either sense.
     """
 
     names: tuple[str, ...]
@@ -97,12 +98,14 @@ class Factors:
     units: Array
     agreement: Array
     own_shares: Array
+    overlaps: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Replicates:
     """Each one's arm, the name of its unit, its rows and its effects. `kind` is "units", "rows" or "blocks" of rows.
 
+    Single rows are "blocks" too where a column looks like a unit that nobody named.
     An outlier took no part in any estimate. In a discordant pair, the two lie far apart.
     """
 

@@ -20,6 +20,7 @@ from latentmap.stats.matrices import Array
 from latentmap.stats.testing import FALSE_DISCOVERY_RATE, q_values
 
 _MOST = 0.5  # of a direction, or of an effect
+_SAME_DIRECTION = 0.95  # a cosine
 _STAGES = ("targeting", "repeated", "unconfounded", "significant", "steady")
 
 
@@ -113,6 +114,11 @@ def _unrepeated_direction(case: Case) -> Iterator[str]:
         yield f"Its direction hardly returns: two halves of the replicates agree with a cosine of {case.agreement:.2f}."
 
 
+def _twin(case: Case) -> Iterator[str]:
+    if (cosine := case.summary.factors.overlaps[case.column]) > _SAME_DIRECTION and not case.is_from_model:
+        yield f"Its direction is almost that of another factor, with a cosine of {cosine:.2f}."
+
+
 def _unsettled_model(case: Case) -> Iterator[str]:
     for check in case.rows.checks if case.is_from_model else ():
         if check.kind in ("convergence", "agreement", "curvature") and check.outcome == "failed":
@@ -163,6 +169,7 @@ GUARDS: tuple[Guard[Case], ...] = (
         _unrepeated_direction,
         "Its conditions act, but do not rely on which features it moves. Add replicates.",
     ),
+    Guard("a twin", "weak", _twin, "Merge the two factors, or measure features that tell them apart."),
     Guard("an unsettled model", "weak", _unsettled_model, lambda case: case.ruling.advice),
     Guard("no proof", "untested", _no_proof, "`latentmap plan` names the experiments that would prove it."),
     Guard("no unit", "untested", _no_unit, "Name the column of wells, donors or days as the study's `unit`."),

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from latentmap.data.designs import domain_in_design
 from latentmap.display import Printable
 from latentmap.effects.forecasts import transport
 from latentmap.effects.forecasts.forecasting import Forecast, Forecaster
@@ -153,10 +154,9 @@ def predict(parts: Parts, forecaster: Forecaster | None, request: Request, featu
 def _runs(study: Study, name: str) -> list[Dataset]:
     if name in study.datasets:
         return [study.datasets[name]]
-    condition = next((key for key, labels in study.conditions.items() if name in labels), name)
-    if runs := [dataset for dataset in study.datasets.values() if dataset.condition == condition]:
-        return runs
-    raise unknown("condition" if study.data else "dataset", name, known_names(study))
+    if name not in known_names(study):
+        raise unknown("condition" if study.data else "dataset", name, known_names(study))
+    return [dataset for dataset in study.datasets.values() if dataset.condition == study.condition_of(name)]
 
 
 def _only_domain(study: Study, names: Sequence[str], runs: list[list[Dataset]]) -> str:
@@ -176,27 +176,23 @@ def _blocking(study: Study, dataset: Dataset, domain: str) -> bool:
     return bool(transport.differing(study, dataset.domain, domain) & soft)
 
 
-def _named_as_in_summary(study: Study, domain: str) -> str:
-    return domain * (len(study.domains) > 1)
-
-
 def _treated(forecaster: Forecaster, request: Request) -> list[Dataset]:
     controls = {forecaster.study.datasets[name].condition for name in forecaster.study.references}
     return [one for one in request.datasets if one.condition not in controls]
 
 
 def _are_measured(forecaster: Forecaster, request: Request) -> bool:
-    has_baseline = _named_as_in_summary(forecaster.study, request.domain) in forecaster.changes.features.domains
+    has_baseline = domain_in_design(forecaster.study, request.domain) in forecaster.changes.features.domains
     return has_baseline and all(forecaster.runs(one.condition) for one in _treated(forecaster, request))
 
 
 def _from_changes(parts: Parts, forecaster: Forecaster, request: Request, features: pd.Index) -> Prediction:
-    domain, treated = _named_as_in_summary(parts.study, request.domain), _treated(forecaster, request)
+    domain, treated = domain_in_design(parts.study, request.domain), _treated(forecaster, request)
     conditions = list(dict.fromkeys(one.condition for one in treated))
     found, width = forecaster.forecast(conditions, request.dose, domain), len(features)
     singles = dict.fromkeys(part for name in conditions for part in forecaster.parts.get(name, (name,)))
     additive = sum((forecaster.forecast([name], request.dose, domain).change for name in singles), 0 * found.change)
-    if found.arm is None and len(treated) > 1 and (parts.study.graph.directed or any(one.hard for one in treated)):
+    if found.is_sum and len(treated) > 1 and (parts.study.graph.directed or any(one.hard for one in treated)):
         together, *alone = (_modelled(parts, own, request.domain) for own in (treated, *([one] for one in treated)))
         beyond = together - sum(alone) + (len(alone) - 1) * _modelled(parts, [], request.domain)
         why = "What the study's edges and hard interventions make of them together was added."
@@ -226,7 +222,7 @@ def _from_mechanisms(parts: Parts, forecaster: Forecaster | None, request: Reque
     variances = np.zeros(len(change))
     given_back, additive = [], _on_scale(parts, values.get("additive", values["predicted"]).to_numpy())
     for dataset in _sources(parts.study, request):
-        arms = changes.arms.series.get((dataset.condition, _named_as_in_summary(study, dataset.domain)))
+        arms = changes.arms.series.get((dataset.condition, domain_in_design(study, dataset.domain)))
         if arms is None or changes.summary.baseline == "mean":
             continue
         measured, errors = changes.measured(int(arms[-1]))

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from latentmap.data.categories import Doses
+from latentmap.data.designs import domain_in_design
 from latentmap.data.rows import Data, Rows
 from latentmap.effects.summarising import Encoded, comparable, summarise
 from latentmap.effects.summary import Summary
@@ -79,7 +80,7 @@ def _arms_of_rows(parts: Parts, given: Given, dataset: str | None) -> Array:
         )
     else:
         conditions = [study.dataset(dataset).condition] * len(given)
-        domains = np.full(len(given), study.dataset(dataset).domain * (len(study.domains) > 1))
+        domains = np.full(len(given), domain_in_design(study, study.dataset(dataset).domain))
     doses = np.full(len(given), np.nan)
     if study.dose and table and len(column(study.dose)):
         doses = Doses(table, table.position(study.dose), np.arange(0)).values

@@ -12,6 +12,7 @@ from latentmap.stats.matrices import Array
 from latentmap.stats.testing import VariancePrior
 
 FEW_FEATURES = 40  # up to here, every direction is an axis
+FEWEST_DF = 15  # of residuals from which axes are estimated
 _MOST_AXES = 150
 _QUIETEST = 1e-6  # of a feature's variance; noiseless data must not magnify their rounding errors
 _RIDGE = 0.5  # added to the eigenvalues of the correlation matrix where the features far outnumber the residuals
@@ -71,7 +72,9 @@ class Whitening:
         values, vectors = values[::-1].clip(0), vectors[:, ::-1]
         floors = np.cumsum(values[::-1])[::-1] / (size - np.arange(len(values)))
         is_above_chance = values > floors * (1 + np.sqrt(size / df)) ** 2 + _QUIETEST
-        kept = int(np.argmin(np.r_[is_above_chance[: min(size, len(values), round(df)) - 1], False]))
+        kept = int(
+            np.argmin(np.r_[is_above_chance[: (min(size, len(values), round(df)) - 1) * (df >= FEWEST_DF)], False])
+        )
         axes = vectors[:, :kept].T @ standard / np.sqrt(values[:kept, None]) if is_wide else vectors[:, :kept].T
         ridge = _RIDGE * (size / (size + df)) ** 2
         return cls(scale, axes, values[:kept] + ridge, float(floors[kept] + ridge))

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 _JOINS = re.compile(r"[+|;_]")
 _MOST_PIECES = 12  # a longer label is no combination that anyone ran
 _MARK = r"(?:sg|g|guide|gRNA|sgRNA|sh|si)"
-# STAT1g2, STAT1_sg2, sgSTAT1-2. A bare number, as in STAT1_2, marks a guide only after the name of a feature.
-_GUIDES = re.compile(rf"(?P<gene>.+?)(?:(?<=[A-Z\d]){_MARK}|[-_.](?i:{_MARK}))[-_.]?\d{{1,2}}")
+# STAT1g2, STAT1_sg2, sgSTAT1-2. A bare digit, as in STAT1_2, marks a guide only after the name of a feature.
+_GUIDES = re.compile(rf"(?P<gene>.+?)(?:(?<=[A-Z\d]){_MARK}|[-_.](?i:(?!G\d){_MARK}|(?-i:g)))[-_.]?\d{{1,2}}")
 _PREFIXED = re.compile(r"(?:sg|sh|si)[-_]?(?!RNA[-_.#]\d+$)(?P<gene>[A-Z].*?)[-_.#]\d{1,2}")  # sgRNA_1 names no gene
-_NUMBERED = re.compile(r"(?P<gene>.+?)[-_.#]\d{1,2}")
+_NUMBERED = re.compile(r"(?P<gene>.+?)[-_.#]\d")
 
 
 def parts_of(label: str, alone: Collection[str]) -> tuple[str, ...]:
@@ -51,6 +51,8 @@ def gene_of(guide: str, features: Collection[str] = ()) -> str:
     ['STAT1', 'Stat1', 'IRF1', 'TP53', 'drug_2', 'drug2', 'ATG5']
     >>> gene_of("sgRNA_1"), gene_of("siRNASEL-1")
     ('sgRNA_1', 'RNASEL')
+    >>> gene_of("phase_G1"), gene_of("TNF_24", ["TNF"]), gene_of("Tp53_g2")
+    ('phase_G1', 'TNF_24', 'Tp53')
     """
     if guide in features:
         return guide

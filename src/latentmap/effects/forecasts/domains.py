@@ -11,6 +11,7 @@ from scipy import special
 from latentmap.effects.forecasts.guesses import MOST_CASES, Case, Changes, Guess, Trial
 from latentmap.stats.matrices import Array, evenly
 
+_ERRORS, _NOTABLE = 3.5, 0.2  # standard errors, and the share of an effect, by which it must differ
 _SHARPNESSES = (4.0, 2.0, 8.0, 1.0, 16.0)  # how fast a domain's weight falls with its controls' distance
 _BEYOND_NOISE = 3  # times the squared gap that noise alone makes
 _OFF_THE_FACTORS = 0.05  # the share of a squared gap that errors in the directions explain
@@ -26,6 +27,20 @@ class Domains:
     def predict(self, domain: str, sources: Sequence[str], known: Sequence[Guess]) -> tuple[Guess, Array, Array]:
         """From the condition's change in each of the `sources`: ours, the plain mean, and our weights."""
         return self._weighted(domain, sources, known, self._sharpness)
+
+    def acts_otherwise(self, one: str, other: str, factors: Array) -> str | None:
+        """A condition that was run in both domains, and whose effect on one of these `factors` clearly differs."""
+        arms, effects = self.changes.arms, self.changes.summary.effects
+        for arm in np.flatnonzero(~arms.is_control & (np.array(arms.domains) == one)).tolist():
+            if (twin := arms.at(arms.conditions[arm], other, arms.doses[arm])) is not None:
+                both = effects.values[[arm, twin]][:, factors]
+                error = np.sqrt(np.nan_to_num(effects.variances[[arm, twin]][:, factors]).sum(axis=0))
+                is_hit = self.changes.summary.factors.targeted[[arm, twin]][:, factors].any(axis=0)
+                if (
+                    is_hit & (np.ptp(both, axis=0) > np.maximum(_ERRORS * error, _NOTABLE * np.abs(both).max(axis=0)))
+                ).any():
+                    return arms.conditions[arm]
+        return None
 
     def differ_beside_the_factors(self, one: str, other: str) -> bool:
         """Whether the two domains' controls clearly differ in a way that no factor accounts for."""

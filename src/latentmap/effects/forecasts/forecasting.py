@@ -15,7 +15,7 @@ from latentmap.effects.forecasts.domains import Domains
 from latentmap.effects.forecasts.doses import Doses
 from latentmap.effects.forecasts.guesses import Changes, Guess, Trial
 from latentmap.effects.forecasts.pairs import Pairs
-from latentmap.errors import listed
+from latentmap.errors import LatentmapError, listed
 from latentmap.stats.matrices import Array
 from latentmap.study import Dataset, Study
 from latentmap.study.labels import combinations
@@ -33,6 +33,7 @@ class Forecast:
         trials: How the same kinds of prediction did on the study's own held-out arms.
         weights: The domains that it was taken from.
         arm: Where it was run just so.
+        is_sum: Whether it was put together from parts.
     """
 
     change: Array
@@ -42,6 +43,7 @@ class Forecast:
     trials: tuple[Trial, ...] = ()
     weights: Mapping[str, float] = field(default_factory=dict)
     arm: int | None = None
+    is_sum: bool = False
 
 
 class Forecaster:
@@ -77,9 +79,9 @@ class Forecaster:
             return found[0] if found else Forecast(self._nothing, self._nothing, "observed")
 
         trial, arms = self.pairs.trial, [one.arm for one in found if one.arm is not None]
-        reasons = [reason for one in found for reason in one.reasons if one.basis != "observed" or dose is None]
+        reasons = [reason for one in found for reason in one.reasons]
         trials = tuple(dict.fromkeys([trial, *(own for one in found for own in one.trials)]))
-        if len(arms) == len(found):
+        if len(arms) == len(found) and not self.arms.is_hidden[arms].any():
             ours, plain = self.pairs.predict([arms])
             change = plain[0] if trial.gives_baseline else ours.change[0]
             half_widths = self.changes.half_widths(Guess(change, ours.doubt[0]), trial)
@@ -91,7 +93,10 @@ class Forecaster:
             interaction = self.changes.half_widths(Guess(change, self.pairs.interaction(change)), trial)
             half_widths = np.sqrt(np.sum([one.half_widths**2 for one in found], axis=0) + interaction**2)
         reasons.append(f"{listed(parts)} were not run together. The prediction is {how}.")
-        return Forecast(change, half_widths, "extrapolated", tuple(reasons), trials, found[0].weights)
+        if self.changes.summary.baseline == "mean":
+            reasons.append("Without a control, each part is a change from the mean of all, so the sum is biased.")
+            half_widths = np.hypot(half_widths, np.sqrt(self.changes.typical_square(change)) * (not trial.cases))
+        return Forecast(change, half_widths, "extrapolated", tuple(reasons), trials, found[0].weights, is_sum=True)
 
     def runs(self, condition: str) -> list[Dataset]:
         """Its datasets, one for each domain in which it was run."""
@@ -102,14 +107,12 @@ class Forecaster:
         if (condition, domain) in self.arms.series:
             return self._at_a_dose(condition, dose, domain)
         runs = self.runs(condition)
-        # A draft knows only the factors that its conditions move. Where controls differ otherwise, it cannot vouch.
-        unknown = [
-            run for run in runs if self.study.drafted and self.domains.differ_beside_the_factors(run.domain, domain)
-        ]
-        if alike := transport.carrying_over(self.study, [run for run in runs if run not in unknown], domain):
+        doubts = {run.domain: self._doubt_of_the_diagram(run, domain) for run in runs}
+        if alike := transport.carrying_over(self.study, [run for run in runs if not doubts[run.domain]], domain):
             needed, sources = transport.needed_for_a_change(self.study, alike[0]), [run.domain for run in alike]
             found = [self._at_a_dose(condition, dose, source) for source in sources]
-            weights = np.array([1 / (self.changes.standard(one.half_widths) ** 2 + 1e-30).sum() for one in found])
+            errors = np.nan_to_num([self.changes.standard(one.half_widths) for one in found], nan=1)
+            weights = 1 / (errors**2 + 1e-30).sum(axis=1)
             weights /= weights.sum()
             change = weights @ [one.change for one in found]
             half_widths = np.sqrt(weights**2 @ np.square([one.half_widths for one in found]))
@@ -119,31 +122,45 @@ class Forecaster:
         else:
             sources, trial, basis = [run.domain for run in runs], self.domains.trial, "extrapolated"
             found = [self._at_a_dose(condition, dose, source) for source in sources]
-            known = [Guess(one.change, one.half_widths / self.quantile) for one in found]
+            known = [Guess(one.change, np.nan_to_num(one.half_widths) / self.quantile) for one in found]
             ours, plain, weights = self.domains.predict(domain, sources, known)
             if trial.gives_baseline:
                 ours, weights = Guess(plain, ours.doubt), np.full(len(sources), 1 / len(sources))
             change, half_widths = ours.change, self.changes.half_widths(ours, trial)
             trials = [trial]
             shares = listed(f"{sources[n]} ({weights[n]:.0%})" for n in np.argsort(-weights, kind="stable"))
-            why = f"{condition} was not run in {domain}. {transport.objection(self.study, runs, domain, bool(unknown))}"
+            why = f"{condition} was not run in {domain}. {transport.objection(self.study, runs, domain, doubts)}"
             weighting = ", by how alike their controls are" if np.ptp(weights) else ""
             why += f" It is taken from {shares}{weighting}."
         reasons = (*dict.fromkeys(reason for one in found for reason in one.reasons), why)
         tried = tuple(dict.fromkeys([*trials, *(own for one in found for own in one.trials)]))
         return Forecast(change, half_widths, basis, reasons, tried, dict(zip(sources, weights.tolist(), strict=True)))
 
+    def _doubt_of_the_diagram(self, run: Dataset, domain: str) -> str:
+        """What the data hold against carrying this run's change over to `domain`, whatever the diagram says."""
+        factors = np.isin(self.changes.summary.factors.latents, list(transport.needed_for_a_change(self.study, run)))
+        if other := self.domains.acts_otherwise(run.domain, domain, factors):
+            return f"{other} moves the same factors differently in {domain} and in {run.domain}"
+        # A draft knows only the factors that its conditions move.
+        if self.study.drafted and self.domains.differ_beside_the_factors(run.domain, domain):
+            return f"the controls of {domain} differ in more than the drafted factors"
+        return ""
+
     def _at_a_dose(self, condition: str, dose: float | None, domain: str) -> Forecast:
         series = self.arms.series[condition, domain]
         if dose is None:
             top = self.arms.doses[series[-1]]
             reasons = () if np.isnan(top) else (f"{condition} is taken at its highest dose, {top:g}.",)
-            return replace(self._observed(int(series[-1])), reasons=reasons)
+            found = self._observed(int(series[-1]))
+            return replace(found, reasons=(*reasons, *found.reasons))
+        if dose == 0:
+            return Forecast(self._nothing, self._nothing, "extrapolated", ("A dose of 0 does nothing.",))
         if (arm := self.arms.at(condition, domain, dose)) is not None:
             return self._observed(arm)
         series = series[self.arms.doses[series] > 0]
-        if dose == 0 or not len(series):
-            return Forecast(self._nothing, self._nothing, "extrapolated", ("A dose of 0 does nothing.",))
+        if not len(series):
+            cause = f"{condition!r} was run only at the dose 0, so it has no curve"
+            raise LatentmapError(cause, "leave out the dose; or give its rows their true dose, and fit again")
         doses, trial = self.arms.doses[series], self.doses.trial
         ours, plain = self.doses.predict(series, dose)
         if doses[0] < dose < doses[-1]:
@@ -164,4 +181,7 @@ class Forecaster:
         half_widths = np.where(self.changes.noise.any(), errors * self.quantile, np.nan)
         low, high, _ = self.changes.summary.effects.intervals(arm)
         half_widths[self.changes.width :] = (high - low) / 2
-        return Forecast(change, half_widths, "observed", arm=arm)
+        if not self.arms.is_hidden[arm]:
+            return Forecast(change, half_widths, "observed", arm=arm)
+        reason = f"The change under {self.arms.conditions[arm]} can hardly be told from a batch, and has no interval."
+        return Forecast(change, np.nan * half_widths, "observed", (reason,), arm=arm)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from latentmap.errors import listed
 from latentmap.study import Dataset, Study
@@ -42,14 +42,12 @@ def argument(study: Study, needed: set[str], sources: Sequence[str], domain: str
     return f"In the selection diagram, {listed([*sources, domain])} {differ}. {rests}{drafted}"
 
 
-def objection(study: Study, runs: Sequence[Dataset], domain: str, has_unknown_shifts: bool) -> str:
-    """Why no run's change carries over."""
+def objection(study: Study, runs: Sequence[Dataset], domain: str, doubts: Mapping[str, str]) -> str:
+    """Why no run's change carries over. `doubts` are the data's, for each run's domain."""
     blocking = [differing(study, run.domain, domain) & needed_for_a_change(study, run) for run in runs]
     if all(blocking):
         names = listed(study.graph.in_order(set().union(*blocking)))
         return f"The effect need not carry over, since {domain} differs from the other domains in {names}."
-    if has_unknown_shifts:
-        return (
-            f"The effect need not carry over, since the controls of {domain} differ in more than the drafted factors."
-        )
+    if doubt := next(filter(None, doubts.values()), None):
+        return f"The effect need not carry over, since {doubt}."
     return f"The effect need not carry over, since it differs between the domains that are like {domain}."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from latentmap import files
@@ -63,10 +64,12 @@ def effects_file(
     effects = model.effects()
     kind = "units" if summary_of(parts_of(model)).replicates.kind == "units" else "rows"
     evidence = kind if effects["q"].notna().any() else "none"
+    # Among many effects a few are significant by chance, so the condition must also change something as a whole.
+    acts = np.repeat(~(model.effects("conditions")["q"] > FALSE_DISCOVERY_RATE).to_numpy(), effects["factor"].nunique())
     return Findings(
         evidence,
         len(written),
-        _largest(effects, "effect", ["condition", "domain"]),
+        _largest(effects[effects["target"] | acts], "effect", ["condition", "domain"]),
         model.effects("doses").dropna(subset="half_dose").iloc[:, :6],
         _largest(model.effects("domains"), "difference", ["condition", "factor"]),
         _largest(model.effects("pairs"), "difference", ["condition", "domain"]),
