@@ -16,12 +16,13 @@ from latentmap.stats.design import Design
 from latentmap.stats.matrices import Array, Matrix, evenly
 from latentmap.stats.moments import GroupMoments
 from latentmap.stats.noise import Noise
-from latentmap.stats.preprocessing import Preprocessor
+from latentmap.stats.preprocessing import MOST_FEATURES, Preprocessor
 from latentmap.stats.whitening import FEW_FEATURES, FEWEST_DF, Whitening, feature_scale
 from latentmap.study.labels import own_features
 
-_SAMPLE_CELLS = 60_000_000  # by which features are chosen
-_COVARIANCE_CELLS = 300_000_000  # fewer would leave the faint programs of a large screen among the noise
+_SAMPLE_CELLS, _SAMPLE_ROWS = 60_000_000, 10_000  # by which features are chosen; the second suffices where all are kept
+_COVARIANCE_CELLS = 50_000_000
+_CELLS_FOR_SCORES = 300_000_000  # fewer would leave the faint programs of a large screen among the noise
 _SCORE_CELLS = 40_000_000
 _CONTROL_CELLS = 8_000_000
 
@@ -89,13 +90,16 @@ class Experiment:
         named = own_features({arm.condition for arm in design.arms if not arm.is_control}, source.features)
         named = named if len(source.features) > FEW_FEATURES else {}  # one of a few sensors is a program's readout
         wanted = sorted({feature for own in named.values() for feature in own})
-        sample = evenly(source.rows, max(_SAMPLE_CELLS // source.stream.width, 100))
+        width = source.stream.width
+        sample = evenly(
+            source.rows, int(np.clip(_SAMPLE_CELLS // width, 100, _SAMPLE_ROWS if width <= MOST_FEATURES else None))
+        )
         preprocessor = Preprocessor.of_sample(source.stream.take(sample), counts=source.counts, wanted=wanted)
         if design.baseline == "zero":
             preprocessor = replace(preprocessor, origin=0 * preprocessor.origin)
         if not len(preprocessor.columns):
             raise LatentmapError("no feature varies from row to row", "check the file and its columns")
-        design, preprocessor, whitening = _within_replicates(design, source, preprocessor)
+        design, preprocessor, whitening = _within_replicates(design, source, preprocessor, scores)
 
         is_usual = design.is_usual[design.arm_of_row]
         usual = np.flatnonzero(is_usual & (design.sizes > 1)[design.replicate_of_row])
@@ -164,7 +168,7 @@ def df_of(noise: Noise, mixing: Matrix) -> Array:
 
 
 def _within_replicates(
-    design: Design, source: Source, preprocessor: Preprocessor
+    design: Design, source: Source, preprocessor: Preprocessor, for_scores: bool
 ) -> tuple[Design, Preprocessor, Whitening | None]:
     """Learns the covariates' effects and the whitening from rows that share a replicate.
 
@@ -175,7 +179,7 @@ def _within_replicates(
         return design, preprocessor, None
     # Whole replicates are drawn, which keeps the most degrees of freedom; of large ones, a like share of the rows.
     width, replicate = len(preprocessor.columns), design.replicate_of_row
-    share = _COVARIANCE_CELLS / width / len(replicate)
+    share = (_CELLS_FOR_SCORES if for_scores else _COVARIANCE_CELLS) / width / len(replicate)
     of_rows = min(max(share, 100 / np.median(design.sizes)), 1)
     chosen = evenly(np.arange(len(design.sizes)), int(np.ceil(len(design.sizes) * share / of_rows)))
     places = np.flatnonzero(np.isin(replicate, chosen))

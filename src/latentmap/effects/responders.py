@@ -72,10 +72,10 @@ def fit_mixture(control: Array, treated: Array) -> Mixture | None:
         return -float(np.logaddexp(np.log(max(1 - share, 1e-300)) + idle, np.log(share) + moved).sum())
 
     bounds = [(_LEAST_SHARE, 1), (None, None), _SPREADS]
-    starts = [(share, scores.mean() / share, 0) for share in (0.3, 0.9)]
-    best = min(
-        (optimize.minimize(lambda x: loss(*x), x, bounds=bounds, tol=1e-7) for x in starts), key=lambda fit: fit.fun
-    )
+    is_one_hump = abs(scores.var() - 1) < 0.3  # then one start is enough
+    starts = [(share, scores.mean() / share, 0) for share in (0.9, 0.3)[: 1 if is_one_hump else 2]]
+    fits = (optimize.minimize(lambda x: loss(*x), x, bounds=bounds, tol=1e-7) for x in starts)
+    best = min(fits, key=lambda fit: fit.fun)
     share, shift, log_spread = map(float, best.x)
     if abs(shift) < LEAST_SHIFT:
         return None

@@ -110,7 +110,7 @@ def summarise(study: Study, data: Data, encoded: Encoded) -> tuple[Summary, Arra
             is_discordant,
         ),
         _interactions(experiment, arms),
-        tuple(_responses(design, arms, encoded.latents * signs)),
+        tuple(_responses(design, arms, encoded.latents * signs.astype(encoded.latents.dtype))),
     )
     return summary, signs
 
@@ -227,13 +227,16 @@ def _responses(design: Design, arms: Arms, latents: Array) -> Iterator[Response]
     controls = {arms.domains[arm]: latents[evenly(rows[arm], _CONTROL_ROWS)] for arm in np.flatnonzero(arms.is_control)}
     # A share of 40% with the least shift that can be told gives about this size.
     strongest = [arm for arm in np.argsort(-arms.sizes).tolist() if acts[arm] and arms.sizes[arm] > 0.3 * LEAST_SHIFT]
+    inverses: dict[str, Array] = {}
     for arm in sorted(strongest[:_MOST_RESPONSES]):
         control, treated = controls[arms.domains[arm]], latents[rows[arm]]
         if len(control) < FEWEST_ROWS:
             continue
-        covariance = np.atleast_2d(np.cov(control.T))
-        ridge = np.trace(covariance) / len(control) * np.eye(len(covariance))
-        weights = np.linalg.solve(covariance + ridge, treated.mean(axis=0) - control.mean(axis=0))
+        if arms.domains[arm] not in inverses:
+            covariance = np.atleast_2d(np.cov(control.T))
+            ridge = np.trace(covariance) / len(control) * np.eye(len(covariance))
+            inverses[arms.domains[arm]] = np.linalg.inv(covariance + ridge)
+        weights = (inverses[arms.domains[arm]] @ (treated.mean(axis=0) - control.mean(axis=0))).astype(latents.dtype)
         mixture = fit_mixture(control @ weights, treated @ weights)
         # One wide hump may be rows that all respond, each to its own degree, or two humps that overlap.
         if mixture and not (mixture.high == 1 and mixture.spread > _WIDE):

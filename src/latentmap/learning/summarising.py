@@ -31,7 +31,9 @@ def with_summary(parts: Parts, data: Data) -> Parts:
         numbers = parts.numbers(piece)
         latents.append(parts.in_users_units(fit.measurement.infer(numbers, fit.prior)).astype(np.float32))
         is_exact = fit.measurement.is_exact
-        unbiased.append(latents[-1] if is_exact else parts.in_users_units(fit.measurement.invert(numbers)))
+        unbiased.append(
+            latents[-1] if is_exact else parts.in_users_units(fit.measurement.invert(numbers)).astype(np.float32)
+        )
     encoded = Encoded(np.vstack(latents), np.vstack(unbiased), fit.measurement.is_linear)
     summary, signs = summarise(parts.study, replace(data, rows=rows), encoded)
     return replace(parts, summary=summary, spread=signs * parts.spread)
