@@ -29,6 +29,10 @@ def assert_gives(model, expected):
     }
     for name, values in results.items():
         assert values.astype(float) == pytest.approx(np.array(expected[name]), **tolerance), name
+    if "effects" in expected:
+        assert model.effects()[["effect", "low", "high"]].to_numpy() == pytest.approx(np.array(expected["effects"]))
+        assert model.effects("responders")["share"].tolist() == pytest.approx(expected["shares"])
+        assert model.predict("drug1", dose=10, domain="A").tolist() == pytest.approx(expected["observed"])
     if "data" in expected:
         evaluation = lm.evaluate(model, {k: np.array(x) for k, x in expected["data"].items()}, baselines=False)
         assert evaluation.rows == expected["held_out"]
