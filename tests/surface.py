@@ -39,6 +39,8 @@ COMMANDS = [
     "sample model --dataset a --rows 5 --out drawn.csv",
     "loadings model --out loadings.csv",
     "predict model --combine a,b --out both.csv",
+    "effects model --out effects.csv",
+    "suggest model",
     "discover screen.csv --by arm --control plain --out drafted.yaml",
     "draw study.yaml --out pictures",
     "report study.yaml --out report.html",

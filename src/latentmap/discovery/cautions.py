@@ -208,10 +208,10 @@ def about_slanted_conditions(shifts: Shifts, placement: Placement) -> Iterator[s
         )
 
 
-def about_features(screen: Screen) -> Iterator[str]:
+def about_features(screen: Screen, used: int) -> Iterator[str]:
     """Features that were not used, or that are on a scale where changes do not add."""
-    if (width := screen.source.stream.width) > MOST_FEATURES:
-        yield f"Of {counted(width, 'feature')}, the draft uses up to {MOST_FEATURES:,} that vary most with others."
+    if (width := screen.source.stream.width) > max(used, MOST_FEATURES):
+        yield f"Of {counted(width, 'feature')}, the draft uses {used:,}: those that vary, and vary most with others."
     if not screen.source.counts and _look_like_intensities(screen):
         yield (
             "Most features are positive with a long upper tail, as intensities are. On that scale one factor can look "

@@ -46,7 +46,10 @@ class Products:
 
     def of_sums(self, weights: Array) -> Products:
         """The products of weighted sums of the changes, one for each row of `weights`."""
-        return Products(weights @ self.gram @ weights.T, weights**2 @ self.noise, weights**2 @ self.square_errors)
+        gram = weights @ self.gram @ weights.T
+        # The correction for noise can leave a sum of faint changes with no length at all.
+        np.fill_diagonal(gram, np.maximum(gram.diagonal(), _LEAST_SIGNAL**2 * weights**2 @ self.gram.diagonal()))
+        return Products(gram, weights**2 @ self.noise, weights**2 @ self.square_errors)
 
     def among(self, some: Array) -> Products:
         return Products(self.gram[np.ix_(some, some)], self.noise[some], self.square_errors[some])

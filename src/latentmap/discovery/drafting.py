@@ -143,7 +143,7 @@ def discover(
         *(cautions.about_hardness(shifts, placement, graph) if hard else ()),
         *cautions.about_factors(shifts, placement, graph, factors),
         *cautions.about_slanted_conditions(shifts, placement),
-        *cautions.about_features(screen),
+        *cautions.about_features(screen, len(experiment.preprocessor.columns)),
     )
     similarity, baseline = cosines[np.ix_(effective, effective)], _BASELINES[screen.design.baseline]
     hit_by = _hit_by(factors, members, conditions)

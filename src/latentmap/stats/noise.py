@@ -117,19 +117,19 @@ def _cross_fitted(contrasts: Contrasts, means: Array, residuals: Array) -> tuple
     design, arm, scale = contrasts.design, contrasts.design.arm_of_replicate, feature_scale(means)
     most = _MOST_SIDE if means.shape[1] > _MOST_SIDE else _MOST_CELLS // max(means.shape[1], 200)
 
-    def fitted(to: Contrasts) -> Whitening:
+    def fitted(to: Contrasts, axes: int | None = None) -> Whitening:
         chosen = evenly(np.flatnonzero(to.free), most)
         evened = _evened(to.residuals(means)[chosen], arm[chosen], to.free[chosen])
-        return Whitening.of_residuals(evened, to.free[chosen].sum(), scale)
+        return Whitening.of_residuals(evened, to.free[chosen].sum(), scale, axes)
 
     # Small arms go whole, since an arm that loses one of two replicates has no residual left.
     goes_whole = (design.replicates[arm] < _FOLDS / 2) & (len(design.arms) >= _FOLDS)
     folds = np.where(goes_whole, arm, np.arange(len(arm))) % (_FOLDS if contrasts.df < 2 * _MOST_SIDE else 2)
-    duals = np.zeros_like(residuals)
+    whole, duals = fitted(contrasts), np.zeros_like(residuals)
     for fold in np.unique(folds[contrasts.free > 0]):
         is_out = folds == fold
-        duals[is_out] = fitted(Contrasts(design, contrasts.weights * ~is_out)).dual(residuals[is_out])
-    return fitted(contrasts), duals
+        duals[is_out] = fitted(Contrasts(design, contrasts.weights * ~is_out), len(whole.axes)).dual(residuals[is_out])
+    return whole, duals
 
 
 def _evened(residuals: Array, arm: Array, free: Array) -> Array:

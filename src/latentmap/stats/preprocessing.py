@@ -16,6 +16,7 @@ MOST_FEATURES = 2000
 _ROWS_FOR_THE_DEPTH = 4000
 _RAREST = 10  # a feature must differ from its extremes in this many sampled rows
 _PROGRAMS = 50  # features are chosen by their share in this many leading directions
+_ROWS_FOR_A_CHOICE = 300  # with fewer, the leading directions are mostly chance, and all features are kept
 _POWER_STEPS = 4
 
 
@@ -85,13 +86,12 @@ def _telling_columns(values: Array, wanted: Sequence[int]) -> Array:
     """The features that vary; of very many, those that share the most with others. `values` is overwritten."""
     varying = np.minimum((values > values.min(axis=0)).sum(axis=0), (values < values.max(axis=0)).sum(axis=0))
     is_usable = varying >= np.clip(len(values) // 100, 1, _RAREST)
-    if is_usable.sum() <= MOST_FEATURES:
+    if is_usable.sum() <= MOST_FEATURES or len(values) < _ROWS_FOR_A_CHOICE:
         return np.flatnonzero(is_usable)
     values -= values.mean(axis=0)
     values *= np.divide(1, np.sqrt(np.einsum("ij,ij->j", values, values)), where=is_usable, out=0 * values[0])
     # A randomised range finder (Halko, Martinsson and Tropp 2011).
-    programs = int(np.clip(len(values) // 4, 2, _PROGRAMS))
-    basis = np.random.default_rng(0).standard_normal((len(values), programs), dtype=np.float32)
+    basis = np.random.default_rng(0).standard_normal((len(values), _PROGRAMS), dtype=np.float32)
     for _ in range(_POWER_STEPS):
         basis = np.linalg.qr(values @ (values.T @ basis))[0]
     axes, strengths, _ = np.linalg.svd(values.T @ basis, full_matrices=False)

@@ -55,10 +55,10 @@ class Whitening:
         return cls(spread * noise, (span @ turn).T[is_varying][::-1], variances[is_varying][::-1])
 
     @classmethod
-    def of_residuals(cls, residuals: Array, df: float, scale: Array) -> Whitening:
+    def of_residuals(cls, residuals: Array, df: float, scale: Array, axes_wanted: int | None = None) -> Whitening:
         """From rows that may be fewer than the features. Eigenvalues that chance explains are levelled.
 
-        `scale` serves for the features that never vary.
+        `scale` serves for the features that never vary. `axes_wanted` makes it a like model to one from other rows.
         """
         size, squares = residuals.shape[1], np.einsum("ij,ij->j", residuals, residuals, dtype=float) / max(df, 1e-9)
         is_varying = squares > _QUIETEST**2 * scale**2
@@ -71,10 +71,10 @@ class Whitening:
         values, vectors = np.linalg.eigh(standard @ standard.T if is_wide else standard.T @ standard)
         values, vectors = values[::-1].clip(0), vectors[:, ::-1]
         floors = np.cumsum(values[::-1])[::-1] / (size - np.arange(len(values)))
-        is_above_chance = values > floors * (1 + np.sqrt(size / df)) ** 2 + _QUIETEST
-        kept = int(
-            np.argmin(np.r_[is_above_chance[: (min(size, len(values), round(df)) - 1) * (df >= FEWEST_DF)], False])
-        )
+        most = (min(size, int((values > _QUIETEST).sum()) + 1, len(values), round(df)) - 1) * (df >= FEWEST_DF)
+        taken = np.arange(most)  # each axis uses up a feature and a degree of freedom
+        is_above_chance = values[:most] > floors[:most] * (1 + np.sqrt((size - taken) / (df - taken))) ** 2
+        kept = int(np.argmin(np.r_[is_above_chance, False])) if axes_wanted is None else min(axes_wanted, most)
         axes = vectors[:, :kept].T @ standard / np.sqrt(values[:kept, None]) if is_wide else vectors[:, :kept].T
         ridge = _RIDGE * (size / (size + df)) ** 2
         return cls(scale, axes, values[:kept] + ridge, float(floors[kept] + ridge))
