@@ -18,7 +18,7 @@ from latentmap.stats.whitening import Whitening, feature_scale
 
 _FOLDS = 10
 _MOST_CELLS, _MOST_SIDE = 4_000_000, 800  # of the residuals from which a whitening is fitted
-_MOST_PROBES = 400
+_MOST_PROBES, _FEWEST_PAIRS = 400, 40
 _PRIOR_DF = 20  # for an arm's rough scale
 _OUTLYING = 4  # times the usual squared length of a residual
 
@@ -47,16 +47,16 @@ class Noise:
     def of(cls, contrasts: Contrasts, means: Array, *, is_white: bool = False) -> Noise:
         """From the replicates' `means`. Say `is_white` if they were whitened by rows that scatter as they do."""
         arm, free, residuals = contrasts.design.arm_of_replicate, contrasts.free, contrasts.residuals(means)
-        whitening, duals = Whitening.of_scale(np.ones(means.shape[1])), residuals
+        whitening, duals, folds = Whitening.of_scale(np.ones(means.shape[1])), residuals, np.zeros(len(arm))
         if not is_white and contrasts.df:
-            whitening, duals = _cross_fitted(contrasts, means, residuals)
+            whitening, duals, folds = _cross_fitted(contrasts, means, residuals)
         sums, df = np.einsum("ij,ij->i", duals, residuals, dtype=float), np.bincount(arm, free)
         squares = np.divide(sums, free, out=np.full(len(free), np.nan), where=free > 0)
         if not sums @ free > 1e-9 * np.square(means[0]).sum():
             unknown = Moderated(np.ones(len(df)), np.zeros(len(df)))
             return cls(contrasts, whitening, duals, squares, np.nan, np.nan, unknown)
 
-        trace, dimensions = float(sums.sum() / df.sum()), _dimensions(contrasts, residuals, duals, sums)
+        trace, dimensions = float(sums.sum() / df.sum()), _dimensions(contrasts, residuals, duals, sums, folds)
         scales = _scales(squares / trace, np.bincount(arm, sums) / np.maximum(df, 1e-9) / trace, df, dimensions)
         duals /= np.sqrt(scales.variances[arm, None]).astype(duals.dtype)
         weighted = Contrasts(contrasts.design, contrasts.weights / scales.variances[arm])
@@ -112,8 +112,8 @@ class Noise:
         return is_outlier & ~is_pair, is_far & is_pair
 
 
-def _cross_fitted(contrasts: Contrasts, means: Array, residuals: Array) -> tuple[Whitening, Array]:
-    """The whitening from all replicates, and each residual's dual in one from the other folds."""
+def _cross_fitted(contrasts: Contrasts, means: Array, residuals: Array) -> tuple[Whitening, Array, Array]:
+    """The whitening from all replicates, and each residual's dual in one from the other folds, and its fold."""
     design, arm, scale = contrasts.design, contrasts.design.arm_of_replicate, feature_scale(means)
     most = _MOST_SIDE if means.shape[1] > _MOST_SIDE else _MOST_CELLS // max(means.shape[1], 200)
 
@@ -129,7 +129,7 @@ def _cross_fitted(contrasts: Contrasts, means: Array, residuals: Array) -> tuple
     for fold in np.unique(folds[contrasts.free > 0]):
         is_out = folds == fold
         duals[is_out] = fitted(Contrasts(design, contrasts.weights * ~is_out), len(whole.axes)).dual(residuals[is_out])
-    return whole, duals
+    return whole, duals, folds
 
 
 def _evened(residuals: Array, arm: Array, free: Array) -> Array:
@@ -140,7 +140,7 @@ def _evened(residuals: Array, arm: Array, free: Array) -> Array:
     return np.asarray(residuals / np.sqrt(scales[arm, None]).astype(residuals.dtype))
 
 
-def _dimensions(contrasts: Contrasts, residuals: Array, duals: Array, sums: Array) -> float:
+def _dimensions(contrasts: Contrasts, residuals: Array, duals: Array, sums: Array, folds: Array) -> float:
     """Satterthwaite's: one over the mean squared cosine between two independent residuals.
 
     Real wells have more large cosines than normal ones would. Then the number that fits the largest 1% is taken.
@@ -150,10 +150,13 @@ def _dimensions(contrasts: Contrasts, residuals: Array, duals: Array, sums: Arra
     correlations = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
     cosines = duals[chosen] @ residuals[chosen].T / np.outer(lengths, lengths)
     is_apart = np.abs(correlations) < 0.9
+    # A residual that informed the other's whitening has too small a cosine with it.
+    is_unseen = is_apart & (folds[chosen] == folds[chosen, None])
+    is_apart = is_unseen if (is_unseen & (np.abs(correlations) < 0.1)).sum() >= _FEWEST_PAIRS else is_apart
     if not is_apart.any():
         return 1.0
     excess = ((cosines - correlations) ** 2)[is_apart].sum() / ((1 - correlations**2) ** 2)[is_apart].sum()
-    found, apart = 1 / max(excess, 1e-12), cosines[np.abs(correlations) < 0.1]
+    found, apart = 1 / max(excess, 1e-12), cosines[is_apart & (np.abs(correlations) < 0.1)]
     if len(apart) > _MOST_PROBES:
         found = min(found, special.chdtri(1, 0.01) / max(np.quantile(apart**2, 0.99), 1e-12))
     return float(np.clip(found, 1, residuals.shape[1]))
