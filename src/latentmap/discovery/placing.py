@@ -13,7 +13,7 @@ from latentmap.discovery.changes import Shifts
 from latentmap.discovery.factoring import find_factors, placed_beside
 from latentmap.discovery.grouping import Grouping, Tolerance, along_lines, misfits
 from latentmap.stats.matrices import Array, evenly
-from latentmap.stats.testing import FALSE_ALARMS, FALSE_DISCOVERY_RATE, SIGNIFICANT, q_values
+from latentmap.stats.testing import FALSE_ALARMS, FALSE_DISCOVERY_RATE, q_values
 
 _SMALLEST_LOG_RATIO = 0.12
 _SPREAD_DOMINATES = 3  # a spread's change stands in for the mean's where it is this many times as clear
@@ -242,7 +242,7 @@ def _joining(shifts: Shifts, placement: Placement, faint: list[int]) -> dict[int
     products = shifts.products(members, placement.damping, placement.spread_directions)
     found = placement.grouping(members)
     along = np.abs(found.weights @ products.gram).max(axis=0) / np.sqrt(products.noise)
-    level = FALSE_DISCOVERY_RATE if placement.has_remainders else SIGNIFICANT
+    level = FALSE_DISCOVERY_RATE if placement.has_remainders else significance(shifts)
     joins = 2 * len(found.weights) * special.ndtr(-along) < level
     return {n: own for n, own, does in zip(faint, placed_beside(products, found), joins, strict=False) if does}
 
