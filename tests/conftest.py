@@ -1,13 +1,37 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
+import shortcuts
+from threadpoolctl import threadpool_limits
 from typer.testing import CliRunner
 
 import latentmap as lm
 from latentmap.cli import app
 
-os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run side by side
+# The tests run side by side. The variables reach what is loaded from now on, and the limit what has been loaded.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+threadpool_limits(1)
+
+SLOWEST_FIRST = ("learning", "evaluation", "test_docs.py", "editor", "using", "effects", "reporting", "discovery")
+
+
+def pytest_collection_modifyitems(items):
+    """Quick files come last, so that both workers end together."""
+    ranks = {f"tests/{name}": rank for rank, name in enumerate(SLOWEST_FIRST)}
+    items.sort(key=lambda item: ranks.get("/".join(item.nodeid.split("::")[0].split("/")[:2]), len(ranks)))
+    gc.freeze()  # the collector would go through all imported modules again and again
+
+
+@pytest.fixture
+def one_start(monkeypatch):
+    shortcuts.start_once(monkeypatch)
+
+
+@pytest.fixture
+def short_flows(monkeypatch):
+    shortcuts.shorten_flows(monkeypatch)
 
 
 @pytest.fixture(scope="session")

@@ -65,7 +65,7 @@ def test_nothing_is_overwritten_without_force(run, study, command):
     run(*arguments, "--force")
 
 
-def test_from_simulation_to_edit(run, study):
+def test_from_simulation_to_edit(run, study, one_start):
     run("simulate", study, "--out", "d", "--rows", 300, "--mixing", "linear")
     assert as_json(run("check", "d/study.yaml", "--json"))["findings"][0]["kind"] == "few rows"
     fitted = run("fit", "d/study.yaml", "--out", "m", "--effort", 0.2, "--json")

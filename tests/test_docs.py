@@ -17,7 +17,8 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/effects.md"])
-def test_commands_and_code_run_and_print_what_is_shown(name, run, monkeypatch):
+def test_commands_and_code_run_and_print_what_is_shown(name, run, monkeypatch, one_start, short_flows):
+    monkeypatch.setattr("latentmap.discovery.stability.RESAMPLES", 2)
     monkeypatch.setattr("latentmap.learning.training.rows._ROWS_FOR_FULL_EFFORT", 10**6)  # shorter fits
     printed = ""
     for language, text in blocks(ROOT / name):

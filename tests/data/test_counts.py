@@ -32,6 +32,7 @@ def test_the_mean_of_each_feature_is_alike_at_any_depth(depth):
 
 
 @pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+@pytest.mark.usefixtures("one_start")
 def test_very_rare_genes_do_not_sway_the_latents():
     random, data = np.random.default_rng(2), {"plain": cells(1, 0, 3000), "trial": cells(1, 1, 3000)}
     data["trial"][:, ::2] *= 2

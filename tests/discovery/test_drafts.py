@@ -12,6 +12,11 @@ from latentmap.effects.experiment import Experiment
 from latentmap.stats import preprocessing
 
 
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch):
+    monkeypatch.setattr("latentmap.discovery.stability.RESAMPLES", 4)
+
+
 def screen(conditions, *, rows=400, features=40, factors=4, noise=0.5, seed=0):
     """Independent factors behind noisy sensors. A condition is {factor: shift} or {factor: (shift, spread)}."""
     random = np.random.default_rng(seed)

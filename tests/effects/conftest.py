@@ -2,18 +2,26 @@ import warnings
 from functools import cache
 
 import pytest
+import shortcuts
 
 import latentmap as lm
 from latentmap.simulation.screens import simulate_screen
 
 
 def fit_quietly(study, data, **options):
-    with warnings.catch_warnings(action="ignore", category=lm.LatentmapWarning):
+    with warnings.catch_warnings(action="ignore", category=lm.LatentmapWarning), pytest.MonkeyPatch.context() as patch:
+        shortcuts.start_once(patch)
         return lm.fit(study, data, effort=0.1, progress=False, **options)
 
 
+def draft_of(table, **told):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("latentmap.discovery.stability.RESAMPLES", 4)
+        return lm.discover(table, **told, progress=False)
+
+
 def fit_draft(table, **told):
-    return fit_quietly(lm.discover(table, **told, progress=False).study, table)
+    return fit_quietly(draft_of(table, **told).study, table)
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +36,7 @@ def drafted():
     @cache
     def made(**design):
         screen = simulate_screen(**design)
-        draft = lm.discover(screen.table, **screen.keywords, progress=False)
+        draft = draft_of(screen.table, **screen.keywords)
         return screen, draft, fit_quietly(draft.study, screen.table)
 
     return made

@@ -12,7 +12,7 @@ from latentmap.evaluation.verdicts import judge
 from latentmap.simulation.screens import simulate_screen
 from tests.evaluation.test_guards import check, evidence
 
-pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning"), pytest.mark.usefixtures("one_start")]
 
 
 def fitted(table, **keys):

@@ -14,7 +14,7 @@ from latentmap.evaluation.evaluating import rows_for
 from latentmap.evaluation.evidence import gather
 from latentmap.evaluation.refitting import Refitter
 
-pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning"), pytest.mark.usefixtures("one_start")]
 
 DATASETS = {"plain": {}} | {f"{latent}{n}": {"hard": [latent]} for latent in "ABC" for n in (1, 2)}
 CHAIN = {"graph": "A -> B -> C", "datasets": DATASETS}
@@ -22,7 +22,7 @@ SENSORS = {"mixing": "sensors", "effects": "mild", "sensor_noise": 0.4, "nuisanc
 
 
 def judged(stated, rows, **options):
-    model = lm.fit(lm.Study.from_dict(stated), rows, learner="linear", progress=False, **options)
+    model = lm.fit(lm.Study.from_dict(stated), rows, learner="linear", effort=0.125, progress=False, **options)
     return lm.evaluate(model, rows, baselines=False)
 
 
@@ -281,7 +281,7 @@ def test_an_unfinished_fit_is_weak_and_warns():
     assert any("time limit" in reason for reason in evaluation.verdicts["A"].reasons)
 
 
-def test_an_untrained_flow_is_not_supported():
+def test_an_untrained_flow_is_not_supported(short_flows):
     rows = dict(lm.simulate(study := lm.Study.from_dict(CHAIN), 1000, seed=101))
     evaluation = lm.evaluate(lm.fit(study, rows, learner="flow", prior="linear", effort=0.01, progress=False), rows)
     assert "failed" in outcomes(evaluation, "convergence")

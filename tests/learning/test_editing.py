@@ -33,7 +33,7 @@ def test_a_confounded_effect_is_refused(epilepsy):
 
 
 @pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
-def test_a_dataset_that_sets_the_cause_identifies_a_confounded_effect():
+def test_a_dataset_that_sets_the_cause_identifies_a_confounded_effect(one_start):
     datasets = {"plain": {}, "a": {"hard": ["A"]}, "a2": {"hard": ["A"]}, "b": {"hard": ["B"]}, "b2": {"hard": ["B"]}}
     study = lm.Study.from_dict({"graph": "A -> B; A <-> B", "datasets": datasets})
     data = lm.simulate(study, 3000, mixing="linear")

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import latentmap as lm
 from latentmap.data.rows import Data, Rows
 
-pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning"), pytest.mark.usefixtures("one_start")]
 STORED = Path(__file__).parents[1] / "fixtures" / "model-format-1"
 PAIR = lm.Study.from_dict({"graph": "A -> B", "datasets": {"plain": {}, "a": {"hard": ["A"]}, "b": {"hard": ["B"]}}})
 
@@ -42,7 +42,7 @@ def test_the_fit_reaches_the_map_where_the_baselines_do_not(epilepsy):
     assert evaluation.rows == dict.fromkeys(data, 300)
 
 
-def test_the_same_seed_gives_the_same_model_whatever_the_truth_or_the_order_of_rows():
+def test_the_same_seed_gives_the_same_model_whatever_the_truth_or_the_order_of_rows(short_flows):
     data = lm.simulate(PAIR, 400)
     state = torch.get_rng_state()
 
@@ -55,7 +55,7 @@ def test_the_same_seed_gives_the_same_model_whatever_the_truth_or_the_order_of_r
     assert not np.array_equal(first, brief(data, seed=1))
 
 
-def test_awkward_columns_and_unequal_datasets():
+def test_awkward_columns_and_unequal_datasets(short_flows):
     def awkward(x):
         return np.column_stack([np.round(200 * x[:, 0]) + 1e7, 1e-9 * np.exp(x[:, 1]), np.ones(len(x))])
 
@@ -66,7 +66,7 @@ def test_awkward_columns_and_unequal_datasets():
     assert not (model.sample("a", 20)[:, 0] % 1).any()
 
 
-def test_sensor_noise_is_dropped_and_further_signal_becomes_a_block():
+def test_sensor_noise_is_dropped_and_further_signal_becomes_a_block(short_flows):
     data = lm.simulate(PAIR, 2000, mixing="linear", features=20, sensor_noise=0.03)
     model = quick(PAIR, data)
     assert model.columns == ("A", "B")
@@ -131,7 +131,7 @@ def test_a_damaged_folder_is_refused(tmp_path, name, damage, cause):
         lm.Model.load(folder)
 
 
-def test_a_model_finds_its_data_after_either_has_moved(tmp_path):
+def test_a_model_finds_its_data_after_either_has_moved(tmp_path, short_flows):
     study = lm.simulate(PAIR, 200).save(tmp_path / "project" / "data")
     quick(study, None, out=tmp_path / "project" / "model", effort=0.1)
     shutil.copytree(tmp_path / "project" / "model", tmp_path / "alone")

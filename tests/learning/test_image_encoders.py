@@ -17,7 +17,7 @@ import latentmap as lm
 from latentmap.data.images import base
 from latentmap.learning.encoders.images.hub import Network, Weights
 
-pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning"), pytest.mark.usefixtures("one_start")]
 STUDY = lm.Study.from_dict(
     {"graph": "Top -> Low", "datasets": {"plain": {}, "top": {"hard": ["Top"]}, "low": {"hard": ["Low"]}}}
 )

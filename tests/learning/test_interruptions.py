@@ -13,6 +13,7 @@ from pathlib import Path
 import anndata
 import numpy as np
 import pytest
+import shortcuts
 from safetensors import safe_open
 
 import latentmap as lm
@@ -31,6 +32,20 @@ def unbroken(tmp_path_factory):
     return study, folder, lm.fit(study, **OPTIONS)
 
 
+@pytest.fixture(scope="module")
+def _briefly_fitted(unbroken):
+    with pytest.MonkeyPatch.context() as patch:
+        shortcuts.start_once(patch)
+        shortcuts.shorten_flows(patch)
+        return *unbroken[:2], lm.fit(unbroken[0], **OPTIONS)
+
+
+@pytest.fixture
+def brief(_briefly_fitted, one_start, short_flows):
+    """As `unbroken`, for a test whose fits all run in this process, and can be short."""
+    return _briefly_fitted
+
+
 def assert_resumes(unbroken, out):
     study, folder, model = unbroken
     resumed = lm.fit(study, out=out, resume=True, **OPTIONS)
@@ -43,7 +58,7 @@ def command(folder, out):
 
 
 @pytest.mark.parametrize("activity", ["trying many starts", "trying a neural prior", "polishing", "fitting without"])
-def test_a_crash_in_any_phase_loses_under_a_tenth(unbroken, tmp_path, monkeypatch, activity):
+def test_a_crash_in_any_phase_loses_under_a_tenth(brief, tmp_path, monkeypatch, activity):
     advance, calls, reached = Journal.advance, count(), []
 
     def crashing(self, doing, work):
@@ -54,10 +69,10 @@ def test_a_crash_in_any_phase_loses_under_a_tenth(unbroken, tmp_path, monkeypatc
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(Journal, "advance", crashing)
-        lm.fit(unbroken[0], out=tmp_path, **OPTIONS)
+        lm.fit(brief[0], out=tmp_path, **OPTIONS)
     with safe_open(tmp_path / "checkpoint.safetensors", "pt") as file:
         assert reached[0] - float(file.metadata()["progress"]) < 0.05
-    assert_resumes(unbroken, tmp_path)
+    assert_resumes(brief, tmp_path)
 
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
@@ -80,7 +95,7 @@ def test_signals(unbroken, tmp_path, sent, status):
     assert_resumes(unbroken, tmp_path)
 
 
-def test_a_full_disk(unbroken, tmp_path, monkeypatch):
+def test_a_full_disk(brief, tmp_path, monkeypatch):
     write, calls = Path.write_bytes, count()
 
     def filling(path, content):
@@ -91,23 +106,23 @@ def test_a_full_disk(unbroken, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(lm.LatentmapError, match="No space left"):
         patch.setattr(Path, "write_bytes", filling)
-        lm.fit(unbroken[0], out=tmp_path, **OPTIONS)
+        lm.fit(brief[0], out=tmp_path, **OPTIONS)
     assert (tmp_path / "checkpoint.safetensors").exists()
-    assert_resumes(unbroken, tmp_path)
+    assert_resumes(brief, tmp_path)
 
 
 @pytest.mark.parametrize("checks", [0, 150])
-def test_a_time_limit_gives_the_best_so_far_and_can_be_resumed(unbroken, tmp_path, monkeypatch, checks):
+def test_a_time_limit_gives_the_best_so_far_and_can_be_resumed(brief, tmp_path, monkeypatch, checks):
     calls = count()
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "is_late", lambda self: next(calls) >= checks)
-        early = lm.fit(unbroken[0], out=tmp_path, time_limit=1000, **OPTIONS)
-    assert np.isfinite(lm.Model.load(tmp_path).encode(unbroken[1] / "d1.csv")).all()
+        early = lm.fit(brief[0], out=tmp_path, time_limit=1000, **OPTIONS)
+    assert np.isfinite(lm.Model.load(tmp_path).encode(brief[1] / "d1.csv")).all()
     assert not early.training["finished"]
     assert not lm.evaluate(early).passed
     with pytest.raises(lm.LatentmapError, match="other settings"):
-        lm.fit(unbroken[0], out=tmp_path, resume=True, seed=5, **OPTIONS)
-    assert_resumes(unbroken, tmp_path)
+        lm.fit(brief[0], out=tmp_path, resume=True, seed=5, **OPTIONS)
+    assert_resumes(brief, tmp_path)
 
 
 @pytest.mark.parametrize("factor", [float("nan"), 1e4])

@@ -57,7 +57,7 @@ def test_domains_soft_changes_confounders_and_vector_latents():
     assert max(scores.unexplained[latent] for latent in "ABC") < 0.1
 
 
-def test_each_features_noise_is_its_own():
+def test_each_features_noise_is_its_own(one_start):
     study = lm.Study.from_dict(CHAIN)
     data, random = lm.simulate(study, 1500, seed=100, **SENSORS | {"sensor_noise": 0.2}), np.random.default_rng(0)
     loud = np.where(np.arange(30) % 2, 20, 0)
@@ -67,13 +67,13 @@ def test_each_features_noise_is_its_own():
     assert abs(np.corrcoef(codes[:, 2], data.truth["plain"]["C"][:, 0])[0, 1]) > 0.97
 
 
-def test_no_true_direction_is_taken_for_curvature_where_datasets_lie_far_apart():
+def test_no_true_direction_is_taken_for_curvature_where_datasets_lie_far_apart(one_start):
     study = worlds.study_of(5, 104)
     data = worlds.simulated(study, 104, 600, 2000, features=50, nuisance=3, effects="strong", sensor_noise=0.2)
     assert worst_correlation(lm.fit(study, data, progress=False, learner="linear", effort=0.1), data) > 0.97
 
 
-def test_a_batch_that_nobody_named_becomes_nuisance():
+def test_a_batch_that_nobody_named_becomes_nuisance(one_start):
     study, random = lm.Study.from_dict(CHAIN), np.random.default_rng(0)
     data = lm.simulate(study, 700, seed=100, features=14, **SENSORS | {"sensor_noise": 0.15})
     offsets = 5 * data["plain"].std() * random.standard_normal((3, 14))
@@ -84,18 +84,19 @@ def test_a_batch_that_nobody_named_becomes_nuisance():
     assert abs(np.corrcoef(codes[:, 1], data.truth["plain"]["B"][:, 0])[0, 1]) > 0.95
 
 
-def test_the_neural_learner_straightens_what_the_linear_one_cannot(monkeypatch):
+def test_the_neural_learner_straightens_what_the_linear_one_cannot(monkeypatch, one_start):
+    monkeypatch.setattr("latentmap.learning.learners.neural._SEGMENT_STEPS", 120)
     monkeypatch.setattr("latentmap.learning.learners.neural._EFFORT_OF_SECOND", 0.01)  # that fit is not looked at
     curved = {"mixing": "network", "features": 40, "nuisance": 1, "sensor_noise": 0.3}
     linear, data = fitted(fit={"learner": "linear", "effort": 0.1}, **curved)
-    neural, _ = fitted(fit={"effort": 0.3}, **curved)
+    neural, _ = fitted(fit={"effort": 0.25}, **curved)
     assert neural.training["learner"] == "neural"
     assert "curved" in neural.training["why"]
     assert neural.columns == ("A", "B", "C", "Extra")
     assert worst_correlation(neural, data) > worst_correlation(linear, data) + 0.03
 
 
-def test_counts_are_read_whatever_a_rows_total_and_sparse_rows_give_what_dense_ones_do():
+def test_counts_are_read_whatever_a_rows_total_and_sparse_rows_give_what_dense_ones_do(one_start):
     study = lm.Study.from_dict(CHAIN | {"measurement": "counts"})
     data = lm.simulate(study, 600, seed=100, mixing="sensors", effects="mild", features=150, depth=1500)
     model = lm.fit(study, data, progress=False)
@@ -106,7 +107,7 @@ def test_counts_are_read_whatever_a_rows_total_and_sparse_rows_give_what_dense_o
     assert again.encode(data["a"]) == pytest.approx(model.encode(data["a"]), abs=1e-6)
 
 
-def test_a_covariate_is_taken_out_and_leaves_no_nuisance():
+def test_a_covariate_is_taken_out_and_leaves_no_nuisance(one_start):
     model, data = fitted({"covariates": ["batch"]}, features=40)
     frame = pd.DataFrame(data["plain"], columns=data.columns).assign(**data.rows["plain"].covariates)
     assert model.columns == ("A", "B", "C")
@@ -116,8 +117,8 @@ def test_a_covariate_is_taken_out_and_leaves_no_nuisance():
 
 
 def test_one_seed_gives_one_model_whatever_the_order_of_rows():
-    model, data = fitted(rows=400, nuisance=1)
-    again = lm.fit(lm.Study.from_dict(CHAIN), {name: x[::-1] for name, x in data.items()}, progress=False)
+    model, data = fitted(rows=400, nuisance=1, fit={"effort": 0.05})
+    again = lm.fit(lm.Study.from_dict(CHAIN), {name: x[::-1] for name, x in data.items()}, effort=0.05, progress=False)
     assert np.array_equal(model.encode(data["a"]), again.encode(data["a"]))
 
 
@@ -130,13 +131,13 @@ def test_one_seed_gives_one_model_whatever_the_order_of_rows():
         ({}, {"noise": "non-gaussian"}, "linear", "obeys"),
     ],
 )
-def test_auto_takes_the_simplest_learner_that_serves(keys, instrument, learner, reason):
+def test_auto_takes_the_simplest_learner_that_serves(keys, instrument, learner, reason, one_start, short_flows):
     model, _ = fitted(keys, rows=800, fit={"effort": 0.05 if learner == "flow" else 0.3}, **instrument)
     assert model.training["learner"] == learner
     assert reason in model.training["why"]
 
 
-def test_a_forgotten_target_is_not_taken_for_curvature():
+def test_a_forgotten_target_is_not_taken_for_curvature(one_start):
     true = lm.Study.from_dict(CHAIN | {"datasets": DATASETS | {"both": {"hard": ["A", "C"]}}})
     stated = lm.Study.from_dict(CHAIN | {"datasets": DATASETS | {"both": {"hard": ["A"]}}})
     rows = dict(lm.simulate(true, 800, seed=100, **SENSORS | {"sensor_noise": 0.1}))

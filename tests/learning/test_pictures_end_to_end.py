@@ -13,7 +13,7 @@ from latentmap.data.writing import write_array
 from latentmap.learning.learners.convolutional import variational
 from latentmap.learning.learners.flow import alignment
 
-pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning"), pytest.mark.usefixtures("one_start")]
 STORED = Path(__file__).parents[1] / "fixtures"
 
 

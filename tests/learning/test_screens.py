@@ -100,8 +100,7 @@ def test_a_score_is_in_proportion_to_the_change_and_survives_storing(cell_lines,
     assert first[1] > 10 * np.abs(first[[0, 2]]).max()
 
 
-def test_a_draft_with_edges_has_the_block_for_its_domains_too(tmp_path, monkeypatch):
-    monkeypatch.setattr("latentmap.learning.learners.linear.learner._MOST_STARTS", 1)
+def test_a_draft_with_edges_has_the_block_for_its_domains_too(tmp_path, one_start):
     screen = simulate_screen(domains=2, batch_sd=2, rows=30, features=40, conditions=3, idle=0)
     study = lm.Study.from_dict(lm.Study.load(screen.save(tmp_path)).to_dict() | {"graph": "F1 -> F2; F3"})
     model = lm.fit(study, effort=0.1, progress=False)

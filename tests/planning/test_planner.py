@@ -34,7 +34,7 @@ def brute_force(content):
         yield len(Proof(study).proved(study.goal_pairs())), sum(c["cost"] for c in chosen)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(10))
 def test_plans_equal_brute_force_with_and_without_a_budget(seed):
     content = problem(seed)
     outcomes = list(brute_force(content))

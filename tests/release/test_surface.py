@@ -59,6 +59,7 @@ def test_every_released_flag_stands(release):
             assert set(choices) <= set(today["options"][flag]), (command, flag)
 
 
+@pytest.mark.usefixtures("one_start")
 def test_every_released_json_key_is_printed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     today = surface.json_keys()

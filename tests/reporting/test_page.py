@@ -15,7 +15,7 @@ from latentmap.simulation.screens import simulate_screen
 from tests.learning.test_image_encoders import STUDY, tinted, tiny_network
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning"), pytest.mark.usefixtures("one_start")]
 
 
 @pytest.fixture(scope="module")

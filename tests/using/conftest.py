@@ -3,10 +3,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import shortcuts
 
 import latentmap as lm
 from latentmap.learning.learners import neural
-from latentmap.learning.learners.linear import learner as linear
 
 CHAIN = {
     "graph": "A -> B",
@@ -26,7 +26,8 @@ class World(NamedTuple):
 def _brief_training():
     """These tests are of a model's uses, for which one start, and a network that has only begun to bend, will do."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(linear, "_MOST_STARTS", 1)
+        shortcuts.start_once(patch)
+        shortcuts.shorten_flows(patch)
         patch.setattr(neural, "_SEGMENT_STEPS", 10)
         yield
 

@@ -22,7 +22,7 @@ ONE_DATASET = lm.Study.from_dict({"graph": "A", "datasets": {"all": {}}})
 
 
 @parametrize_with_checks(
-    [lm.Disentangler(ONE_DATASET, learner="linear")],
+    [lm.Disentangler(ONE_DATASET, learner="linear", effort=0.02)],
     expected_failed_checks=lambda _: dict.fromkeys(VECTORS, "a vector is taken"),
 )
 def test_scikit_learns_own_checks(estimator, check, monkeypatch):

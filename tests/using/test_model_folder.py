@@ -16,9 +16,9 @@ from latentmap.learning import fitting
 from latentmap.learning.training.journal import Journal
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentmap.LatentmapWarning")
-FIT = ["fit", "w/study.yaml", "--learner", "linear", "--out", "w/model"]
+FIT = ["fit", "w/study.yaml", "--learner", "linear", "--effort", 0.05, "--out", "w/model"]
 LEARNERS = ["linear", "neural", "flow"]
-LINEAR = {"learner": "linear", "progress": False}
+LINEAR = {"learner": "linear", "effort": 0.05, "progress": False}
 
 
 @pytest.fixture(autouse=True)
@@ -45,6 +45,7 @@ def interrupt(*_, **__):
 
 @pytest.mark.parametrize("change", ["study", "data", "seed"])
 def test_resuming_another_fit_is_refused_or_really_fits(run, change):
+    run(*FIT, "--force")
     before, study, rows = files_of(), Path("w/study.yaml"), Path("w/a.csv")
     run(*FIT, "--resume")
     if change == "study":
