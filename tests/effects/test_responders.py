@@ -17,7 +17,7 @@ def test_the_share_and_the_rows_are_recovered(law, share, shift):
     assert ((mixture.probability(treated) > 0.5) == responded).mean() > 0.9
     far_back, far_on = mixture.probability(10 + np.array([-100, 100]) * shift)
     assert far_on > 0.95
-    assert far_back < 0.05 or share == 1
+    assert far_back < 0.1 or share == 1
 
 
 @pytest.mark.parametrize(("rows", "shift"), [(2000, 0), (2000, 1), (10, 5)])

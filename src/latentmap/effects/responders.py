@@ -14,6 +14,7 @@ from latentmap.stats.matrices import Array
 
 FEWEST_ROWS = 30
 LEAST_SHIFT = 2.0  # control standard deviations; under this, two laws make one hump
+_NEGLIGIBLE = 0.01  # nats a row
 _WIDEST_INTERVAL = 0.4
 _MOST_ROWS = 5000
 _GRID = np.linspace(-8, 8, 161)
@@ -76,6 +77,10 @@ def fit_mixture(control: Array, treated: Array) -> Mixture | None:
     starts = [(share, scores.mean() / share, 0) for share in (0.9, 0.3)[: 1 if is_one_hump else 2]]
     fits = (optimize.minimize(lambda x: loss(*x), x, bounds=bounds, tol=1e-7) for x in starts)
     best = min(fits, key=lambda fit: fit.fun)
+    # A spread of their own makes the responders' share much less sure, so they get one only if the rows insist.
+    even = optimize.minimize(lambda x: loss(*x), (*best.x[:2], 0), bounds=[*bounds[:2], (0, 0)], tol=1e-7)
+    if even.fun - best.fun < 2 + _NEGLIGIBLE * len(scores):
+        best, bounds = even, [*bounds[:2], (0, 0)]
     share, shift, log_spread = map(float, best.x)
     if abs(shift) < LEAST_SHIFT:
         return None

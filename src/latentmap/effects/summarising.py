@@ -39,13 +39,11 @@ class Encoded(NamedTuple):
     """What the model makes of the rows, in `encode`'s units.
 
     Attributes:
-        latents: As `encode` gives them by default.
-        unbiased: With no prior, so that a mean of many leaks nothing from other latents.
+        latents: With no prior. A prior would let a mean of many leak from other latents, and bend the scale.
         is_linear: Whether the features are linear in the latents.
     """
 
     latents: Array
-    unbiased: Array
     is_linear: bool
 
 
@@ -76,7 +74,7 @@ def summarise(study: Study, data: Data, encoded: Encoded) -> tuple[Summary, Arra
     named = coordinate_names(without_nuisance(study).dims)
     latents = tuple(latent for latent, own in named.items() for _ in own)
     targeted, main = _targets(study, design, latents)
-    effects, units, scatter = _of_latents(experiment, encoded.unbiased[:, : len(latents)], targeted)
+    effects, units, scatter = _of_latents(experiment, encoded.latents[:, : len(latents)], targeted)
     agreement, own_shares, overlaps = np.full((3, len(latents)), np.nan)
     is_scalar = np.array([study.dims[latent] == 1 for latent in latents])
     if len(hit := np.flatnonzero(targeted[contrasts.is_measured].any(axis=0) & is_scalar)):

@@ -129,7 +129,7 @@ class Interactions:
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """The mixture of an arm's rows. A row's score is its latents, as plain `encode` gives them, times `weights`."""
+    """The mixture of an arm's rows. A row scores its latents, as `encode --unbiased` gives them, times `weights`."""
 
     arm: int
     weights: Array

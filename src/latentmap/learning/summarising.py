@@ -26,15 +26,9 @@ def with_summary(parts: Parts, data: Data) -> Parts:
         return parts
     if parts.has_images:
         rows = {name: _some(one, evenly(np.arange(len(one)), _MOST_IMAGES)) for name, one in rows.items()}
-    fit, latents, unbiased = parts.fit, [], []
-    for piece in (piece for one in rows.values() for piece in parts.pieces(parts.read(one))):
-        numbers = parts.numbers(piece)
-        latents.append(parts.in_users_units(fit.measurement.infer(numbers, fit.prior)).astype(np.float32))
-        is_exact = fit.measurement.is_exact
-        unbiased.append(
-            latents[-1] if is_exact else parts.in_users_units(fit.measurement.invert(numbers)).astype(np.float32)
-        )
-    encoded = Encoded(np.vstack(latents), np.vstack(unbiased), fit.measurement.is_linear)
+    given = (parts.read(one) for one in rows.values())
+    latents = np.vstack([parts.in_users_units(parts.latents(one, unbiased=True)).astype(np.float32) for one in given])
+    encoded = Encoded(latents, parts.fit.measurement.is_linear)
     summary, signs = summarise(parts.study, replace(data, rows=rows), encoded)
     return replace(parts, summary=summary, spread=signs * parts.spread)
 
@@ -56,7 +50,7 @@ def summary_of(parts: Parts) -> Summary:
 def responded(parts: Parts, given: Given, dataset: str | None) -> Array:
     """Each row's probability: 0 for a control, and NaN where its condition's responders cannot be told."""
     summary, arms = summary_of(parts), _arms_of_rows(parts, given, dataset)
-    latents = parts.encoded(given, None, False)
+    latents = parts.encoded(given, None, True)
     found = np.where((arms >= 0) & summary.arms.is_control[arms], 0, np.nan)
     for response in summary.responses:
         is_own = arms == response.arm
