@@ -78,7 +78,7 @@ def doses(summary: Summary) -> pd.DataFrame:
             name = summary.factors.names[factor]
             rows.append([condition, domain, name, half, curve.low, curve.high, curve.top, curve.half, curve.slope])
     columns = ["condition", "domain", "factor", "half_dose", "low", "high", "curve_top", "curve_half", "curve_slope"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[3:], float))
 
 
 def domains(summary: Summary) -> pd.DataFrame:
@@ -138,6 +138,7 @@ def _contrasted(summary: Summary, sums: list[Any], others: str, *, share_a_contr
         row[:] = found.values[arm, factor], difference, np.sqrt(variance), df, found.unit_errors[factor]
     effect, difference, *errors = figures.T
     low, high, p_values = interval(difference, *errors)
-    columns = {"factor": [summary.factors.names[one[1]] for one in sums], "effect": effect, others: effect - difference}
+    names = np.array([summary.factors.names[one[1]] for one in sums], object)  # text, even where there are none
+    columns = {"factor": names, "effect": effect, others: effect - difference}
     named = _named(summary, np.array([one[0] for one in sums], int))
     return named.assign(**columns, difference=difference, low=low, high=high, q=q_values(p_values))
