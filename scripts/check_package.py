@@ -47,7 +47,7 @@ def check(source, folder):
 
     run(*install, f"latentmap[learn] @ {url}")
     page = Path(run(latentmap, "demo").stdout.splitlines()[-1])
-    if "<h2>Verdicts</h2>" not in page.read_text():
+    if '<p class="headline ' not in page.read_text():
         sys.exit("The demo's page shows no model.")
     print(f"Installed from {source}, latentmap works with and without [learn].")
 
