@@ -169,7 +169,7 @@ for room in np.linspace(0, 300_000, 11):
 def test_a_full_disk_is_an_error_for_anndata_too(tmp_path):
     pytest.importorskip("resource")
     done = subprocess.run([sys.executable, "-c", FULL_DISK], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0 and "error" not in done.stderr.casefold()  # libraries may warn of their own age
     assert done.stdout.splitlines() == ["cannot be written: File too large"] * 22
     assert [file.name for file in tmp_path.iterdir()] == ["old.h5ad"]
 

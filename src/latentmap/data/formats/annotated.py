@@ -113,7 +113,10 @@ def _parts(holder: Any, prefix: str = "") -> dict[str, str]:
     """The key of each matrix, by the name that users give it, such as `layers/counts`, or `rna/raw` in a MuData."""
     modalities = element(holder, "mod") or ()
     # To look at the X of a backed view would load it.
-    has_x = not modalities and (is_anndata(holder) or "X" in holder)
+    # Some versions of anndata store a missing X as an element of the type null.
+    has_x = not modalities and (
+        is_anndata(holder) or ("X" in holder and holder["X"].attrs.get("encoding-type") != "null")
+    )
     has_raw = element(holder, "raw" if is_anndata(holder) else "raw/X") is not None
     keys = {name: key for name, key, has_it in (("X", "X", has_x), ("raw", "raw/X", has_raw)) if has_it}
     for name in modalities:
