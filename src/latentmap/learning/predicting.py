@@ -269,12 +269,8 @@ def _basis_in_the_model(parts: Parts, request: Request) -> tuple[str, str]:
     )
     if wanted and sources and not stacked:
         targets = listed(study.graph.in_order({change.latent for change in wanted}))
-        others = study.graph.in_order(
-            {q for source in sources for q in transport.differing(study, source, request.domain)}
-        )
-        differ = f"differ only in {listed(others)}" if others else "differ in no mechanism"
         return "transported", (
-            f"In the selection diagram, {listed([*sources, request.domain])} {differ}. What the intervention does to "
+            f"{transport.differences_in_words(study, sources, request.domain)} What the intervention does to "
             f"{targets} was learned in {listed(sources)}, and all other mechanisms are known for {request.domain}."
         )
     how = "Shifts of one latent are added. " * bool(stacked)

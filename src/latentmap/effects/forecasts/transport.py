@@ -31,15 +31,20 @@ def carrying_over(study: Study, runs: Sequence[Dataset], domain: str) -> list[Da
     return alike if len({frozenset(run.interventions) for run in alike}) == 1 else []
 
 
-def argument(study: Study, needed: set[str], sources: Sequence[str], domain: str) -> str:
-    """Why an effect that rests on the `needed` mechanisms holds in `domain`."""
+def differences_in_words(study: Study, sources: Sequence[str], domain: str) -> str:
+    """A sentence on the mechanisms in which `domain` differs from the `sources`."""
     others = study.graph.in_order({latent for source in sources for latent in differing(study, source, domain)})
     differ = f"differ only in {listed(others)}" if others else "differ in no mechanism"
+    return f"In the selection diagram, {listed([*sources, domain])} {differ}."
+
+
+def argument(study: Study, needed: set[str], sources: Sequence[str], domain: str) -> str:
+    """Why an effect that rests on the `needed` mechanisms holds in `domain`."""
     rests = (
         f"The effect needs the mechanisms of {listed(study.graph.in_order(needed))}, and these are the same in both."
     )
     drafted = " The diagram is a draft's, so this is an estimate too." if study.drafted else ""
-    return f"In the selection diagram, {listed([*sources, domain])} {differ}. {rests}{drafted}"
+    return f"{differences_in_words(study, sources, domain)} {rests}{drafted}"
 
 
 def objection(study: Study, runs: Sequence[Dataset], domain: str, doubts: Mapping[str, str]) -> str:
